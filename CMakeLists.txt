@@ -1,0 +1,22 @@
+cmake_minimum_required(VERSION 3.21)
+project(ackline VERSION 0.1.0 LANGUAGES C
+        DESCRIPTION "Lock-free in-process message dispatch with one confirmation per message")
+
+if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
+  set(CMAKE_BUILD_TYPE RelWithDebInfo CACHE STRING "Build type" FORCE)
+endif()
+
+option(ACKLINE_BUILD_COMMAND "Build the ackline command" ${PROJECT_IS_TOP_LEVEL})
+option(ACKLINE_BUILD_TESTS "Build the tests" OFF)
+option(ACKLINE_BUILD_BENCH "Build the benchmarks" OFF)
+option(ACKLINE_WERROR "Treat warnings in the source as errors" OFF)
+set(ACKLINE_SANITIZE "" CACHE STRING "Sanitizers to build with: address,undefined or thread")
+
+include(tools/cmake/targets.cmake)
+
+add_subdirectory(engine)
+
+if(ACKLINE_BUILD_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()
