@@ -16,6 +16,9 @@ include(tools/cmake/targets.cmake)
 
 add_subdirectory(engine)
 
+# After every library: it links those that are built.
+add_subdirectory(tools/common)
+
 if(ACKLINE_BUILD_TESTS)
   enable_testing()
   add_subdirectory(tests)

@@ -1,0 +1,17 @@
+# What the command and the nginx module share. It is linked into them, and never installed.
+add_library(ackline-common STATIC EXCLUDE_FROM_ALL number.c properties.c scheme_memory.c url.c)
+set_target_properties(ackline-common PROPERTIES
+                      POSITION_INDEPENDENT_CODE ON C_VISIBILITY_PRESET hidden)
+target_include_directories(ackline-common PUBLIC ${PROJECT_SOURCE_DIR}/tools)
+target_link_libraries(ackline-common PUBLIC ackline::ackline_static)
+ackline_strict_warnings(ackline-common)
+
+# Each broker library that is built adds scheme_<name>.c, and defines ACKLINE_WITH_<NAME>.
+foreach(broker kafka rabbitmq)
+  if(TARGET ackline::${broker}_static AND EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/scheme_${broker}.c)
+    string(TOUPPER ${broker} upper)
+    target_sources(ackline-common PRIVATE scheme_${broker}.c)
+    target_compile_definitions(ackline-common PRIVATE ACKLINE_WITH_${upper})
+    target_link_libraries(ackline-common PRIVATE ackline::${broker}_static)
+  endif()
+endforeach()
