@@ -23,3 +23,7 @@ if(ACKLINE_BUILD_TESTS)
   enable_testing()
   add_subdirectory(tests)
 endif()
+
+if(ACKLINE_BUILD_BENCH)
+  add_subdirectory(bench)
+endif()
