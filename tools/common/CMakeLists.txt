@@ -1,5 +1,5 @@
 # What the command and the nginx module share. It is linked into them, and never installed.
-add_library(ackline-common STATIC EXCLUDE_FROM_ALL number.c properties.c scheme_memory.c url.c)
+add_library(ackline-common STATIC EXCLUDE_FROM_ALL broker_properties.c number.c properties.c scheme_memory.c url.c)
 set_target_properties(ackline-common PROPERTIES
                       POSITION_INDEPENDENT_CODE ON C_VISIBILITY_PRESET hidden)
 target_include_directories(ackline-common PUBLIC ${PROJECT_SOURCE_DIR}/tools)
