@@ -9,12 +9,17 @@ endif()
 option(ACKLINE_BUILD_COMMAND "Build the ackline command" ${PROJECT_IS_TOP_LEVEL})
 option(ACKLINE_BUILD_TESTS "Build the tests" OFF)
 option(ACKLINE_BUILD_BENCH "Build the benchmarks" OFF)
+option(ACKLINE_INSTALL "Add the install rules" ${PROJECT_IS_TOP_LEVEL})
 option(ACKLINE_WERROR "Treat warnings in the source as errors" OFF)
 set(ACKLINE_SANITIZE "" CACHE STRING "Sanitizers to build with: address,undefined or thread")
 
 include(tools/cmake/targets.cmake)
+include(tools/cmake/install.cmake)
+include(tools/cmake/optional.cmake)
 
 add_subdirectory(engine)
+
+# Optional libraries: one ackline_add_optional line each.
 
 # After every library: it links those that are built.
 add_subdirectory(tools/common)

@@ -29,7 +29,7 @@ endfunction()
 #
 # NAME "ackline" is the core. Any other, say "kafka", makes libackline-kafka, which links the core.
 # The sources are compiled once, in <library>-objects, for both ackline::NAME (shared) and
-# ackline::NAME_static.
+# ackline::NAME_static. Both are installed, with <library>.pc and a place in the CMake package.
 function(ackline_add_library name)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" "DESCRIPTION" "SOURCES;REQUIRES")
   set(library ackline-${name})
@@ -40,7 +40,11 @@ function(ackline_add_library name)
   set(dependencies Threads::Threads)
   if(arg_REQUIRES)
     pkg_check_modules(ackline_${name}_needs REQUIRED IMPORTED_TARGET GLOBAL ${arg_REQUIRES})
-    list(APPEND dependencies PkgConfig::ackline_${name}_needs)
+    # Once installed, plain linker flags: only a host that links this archive has to satisfy them.
+    list(APPEND dependencies $<BUILD_INTERFACE:PkgConfig::ackline_${name}_needs>)
+    foreach(flag IN LISTS ackline_${name}_needs_LDFLAGS)
+      list(APPEND dependencies $<INSTALL_INTERFACE:${flag}>)
+    endforeach()
   endif()
   set(headers ${PROJECT_SOURCE_DIR}/engine/include)
 
@@ -61,6 +65,9 @@ function(ackline_add_library name)
                         VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})
   # Fork handlers, ours and liburcu's, cannot be taken back, so dlclose must leave the code mapped.
   target_link_options(${library}-shared PRIVATE LINKER:-z,nodelete)
+  set(exports ${PROJECT_SOURCE_DIR}/tools/cmake/exports.map)
+  target_link_options(${library}-shared PRIVATE LINKER:--version-script=${exports})
+  set_target_properties(${library}-shared PROPERTIES LINK_DEPENDS ${exports})
 
   foreach(kind shared static)
     set_target_properties(${library}-${kind} PROPERTIES OUTPUT_NAME ${library})
@@ -70,4 +77,8 @@ function(ackline_add_library name)
       target_link_libraries(${library}-${kind} PUBLIC ackline-${kind})
     endif()
   endforeach()
+
+  if(ACKLINE_INSTALL)
+    ackline_install_library(${name} ${library} "${arg_DESCRIPTION}" "${arg_REQUIRES}")
+  endif()
 endfunction()
