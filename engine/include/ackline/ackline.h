@@ -19,6 +19,7 @@
 #include <ackline/engine.h>
 #include <ackline/memory.h>
 #include <ackline/message.h>
+#include <ackline/outbox.h>
 #include <ackline/producer.h>
 #include <ackline/trace.h>
 

@@ -31,7 +31,9 @@ ACKLINE_BEGIN_DECLS
     X(TIMEOUT, "timed out")                                                                        \
     X(FORKED, "the handle was inherited across fork()")                                            \
     X(NO_MEMORY, "out of memory, threads or descriptors")                                          \
-    X(NOT_FOUND, "not found")
+    X(NOT_FOUND, "not found")                                                                      \
+    X(DUPLICATE, "already stored")                                                                 \
+    X(STORE, "the store failed")
 
 typedef enum ackline_status {
 #define ACKLINE_STATUS_ENUMERATOR(name, text) ACKLINE_##name,

@@ -33,6 +33,11 @@ ACKLINE_API ackline_span_context ackline_span_current(void);
 typedef enum ackline_operation {
     ACKLINE_OPERATION_PUBLISH = 1,
     ACKLINE_OPERATION_SETTLE,
+    ACKLINE_OPERATION_MARK_DISPATCHED,
+    ACKLINE_OPERATION_OUTBOX_SCHEDULE,
+    ACKLINE_OPERATION_OUTBOX_ATTEMPT,
+    ACKLINE_OPERATION_OUTBOX_PROCESS,
+    ACKLINE_OPERATION_OUTBOX_POLL,
 } ackline_operation;
 
 /** The values are OpenTelemetry's. */

@@ -1,0 +1,15 @@
+/* What is the same for every store. */
+#include <ackline/store.h>
+
+void ackline_store_destroy(ackline_store *store)
+{
+    if (store)
+        store->destroy(store->state);
+}
+
+const char *ackline_row_state_text(ackline_row_state state)
+{
+    static const char *const texts[] = {"ready",  "waiting", "held",     "tripped",
+                                        "behind", "failed",  "completed"};
+    return (size_t)state < sizeof texts / sizeof *texts ? texts[state] : "unknown";
+}
