@@ -3,19 +3,28 @@
 #include <ackline/memory.h>
 #include <ackline/transport.h>
 
+#include "bus.h"
+
 typedef struct memory_transport {
     ackline_memory_options options;
     ackline_engine *engine;
 } memory_transport;
 
-__attribute__((cold)) static ackline_offer reject(ackline_producer *producer,
-                                                  ackline_delivery delivery, const char *reason)
+static const ackline_settlement injected_failure =
+    ACKLINE_SETTLEMENT(.flags = ACKLINE_CONFIRMATION_RETRIABLE, .outcome = ACKLINE_FAILED,
+                       .cause = ACKLINE_CAUSE_REJECTED, .reason = "rejected by should_fail");
+
+__attribute__((cold)) static ackline_offer
+fail(ackline_producer *producer, ackline_delivery delivery, const ackline_settlement *failure)
 {
-    const ackline_settlement settlement =
-        ACKLINE_SETTLEMENT(.flags = ACKLINE_CONFIRMATION_RETRIABLE, .outcome = ACKLINE_FAILED,
-                           .cause = ACKLINE_CAUSE_REJECTED, .reason = reason);
-    ackline_transport_settle(producer, delivery, &settlement);
+    ackline_transport_settle(producer, delivery, failure);
     return ACKLINE_OFFER_TAKEN;
+}
+
+static ackline_status check_for_bus(const ackline_message *message, void *state)
+{
+    const memory_transport *memory = state;
+    return akl_bus_check_size(memory->options.bus, message);
 }
 
 static ackline_offer memory_send(ackline_producer *producer, const ackline_message *message,
@@ -24,7 +33,13 @@ static ackline_offer memory_send(ackline_producer *producer, const ackline_messa
     const ackline_memory_options *options = &((const memory_transport *)state)->options;
 
     if (options->should_fail && options->should_fail(message, options->user))
-        return reject(producer, delivery, "rejected by should_fail");
+        return fail(producer, delivery, &injected_failure);
+    /* The bus goes first, since a failed message must have been delivered nowhere. */
+    if (options->bus) {
+        const ackline_settlement *failure = akl_bus_deliver(options->bus, message);
+        if (failure)
+            return fail(producer, delivery, failure);
+    }
     if (options->on_message)
         options->on_message(message, options->user);
     return ACKLINE_OFFER_ACKED;
@@ -33,6 +48,8 @@ static ackline_offer memory_send(ackline_producer *producer, const ackline_messa
 static void memory_destroy(void *state)
 {
     memory_transport *memory = state;
+    if (memory->options.bus)
+        akl_bus_drop(memory->options.bus);
     ackline_engine_release(memory->engine, memory);
 }
 
@@ -44,6 +61,8 @@ static ackline_status read_options(ackline_memory_options *ours,
     if (status == ACKLINE_OK && (ours->flags & ~ACKLINE_MEMORY_INLINE))
         return ackline_set_error(ACKLINE_INVALID, "ackline_memory_options has unknown flags 0x%x",
                                  ours->flags & ~ACKLINE_MEMORY_INLINE);
+    if (status == ACKLINE_OK && ours->bus)
+        return akl_bus_check(ours->bus);
     return status;
 }
 
@@ -67,11 +86,14 @@ ackline_status ackline_memory_producer_create(ackline_engine *engine,
     if (!state)
         return ackline_set_error(ACKLINE_NO_MEMORY, "no memory for a memory producer");
     *state = settings;
+    if (settings.options.bus)
+        akl_bus_hold(settings.options.bus);
 
     const bool is_inline = settings.options.flags & ACKLINE_MEMORY_INLINE;
     const ackline_transport transport =
         ACKLINE_TRANSPORT(.flags = is_inline ? ACKLINE_TRANSPORT_INLINE : 0, .system = "memory",
-                          .send = memory_send, .destroy = memory_destroy);
+                          .check = settings.options.bus ? check_for_bus : NULL, .send = memory_send,
+                          .destroy = memory_destroy);
     status = ackline_producer_create(engine, options, &transport, state, out);
     if (status != ACKLINE_OK)
         memory_destroy(state);
