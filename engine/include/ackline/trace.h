@@ -88,6 +88,7 @@ typedef struct ackline_observer {
     ackline_status (*end)(const ackline_span *span, void *state, void *user);
     void (*destroy)(void *user); /* from ackline_engine_destroy, after the last span */
     void *user;
+    uint64_t (*dropped)(void *user); /* how many spans it has lost, for the metrics; any thread */
 } ackline_observer;
 
 #define ACKLINE_OBSERVER(...)                                                                      \
