@@ -20,6 +20,7 @@ include(tools/cmake/optional.cmake)
 add_subdirectory(engine)
 
 # Optional libraries: one ackline_add_optional line each.
+ackline_add_optional(KAFKA producers/kafka REQUIRES rdkafka)
 
 # After every library: it links those that are built.
 add_subdirectory(tools/common)

@@ -1,0 +1,86 @@
+#include "outcome.h"
+
+#include <stdio.h>
+
+static ackline_cause cause_of(rd_kafka_resp_err_t error)
+{
+    switch (error) {
+    case RD_KAFKA_RESP_ERR_MSG_SIZE_TOO_LARGE:
+    case RD_KAFKA_RESP_ERR_RECORD_LIST_TOO_LARGE:
+        return ACKLINE_CAUSE_TOO_LARGE;
+    case RD_KAFKA_RESP_ERR__UNKNOWN_TOPIC:
+    case RD_KAFKA_RESP_ERR__UNKNOWN_PARTITION:
+    case RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART:
+    case RD_KAFKA_RESP_ERR_TOPIC_EXCEPTION:
+        return ACKLINE_CAUSE_UNROUTABLE;
+    case RD_KAFKA_RESP_ERR__AUTHENTICATION:
+    case RD_KAFKA_RESP_ERR__SSL:
+    case RD_KAFKA_RESP_ERR_SASL_AUTHENTICATION_FAILED:
+    case RD_KAFKA_RESP_ERR_TOPIC_AUTHORIZATION_FAILED:
+    case RD_KAFKA_RESP_ERR_CLUSTER_AUTHORIZATION_FAILED:
+        return ACKLINE_CAUSE_DENIED;
+    case RD_KAFKA_RESP_ERR__TRANSPORT:
+    case RD_KAFKA_RESP_ERR__RESOLVE:
+    case RD_KAFKA_RESP_ERR__FATAL:
+    case RD_KAFKA_RESP_ERR__PURGE_QUEUE:
+    case RD_KAFKA_RESP_ERR__PURGE_INFLIGHT:
+    case RD_KAFKA_RESP_ERR_NETWORK_EXCEPTION:
+        return ACKLINE_CAUSE_DISCONNECTED;
+    case RD_KAFKA_RESP_ERR__MSG_TIMED_OUT:
+    case RD_KAFKA_RESP_ERR__TIMED_OUT:
+    case RD_KAFKA_RESP_ERR__TIMED_OUT_QUEUE:
+    case RD_KAFKA_RESP_ERR_REQUEST_TIMED_OUT:
+        return ACKLINE_CAUSE_TIMED_OUT;
+    default:
+        return ACKLINE_CAUSE_REJECTED;
+    }
+}
+
+/* Only a fault of the message itself is final: topics, rights and brokers can be mended. */
+static bool is_retriable(rd_kafka_resp_err_t error, size_t batch_size)
+{
+    switch (error) {
+    case RD_KAFKA_RESP_ERR_TOPIC_EXCEPTION:
+        return false;
+    case RD_KAFKA_RESP_ERR_MSG_SIZE_TOO_LARGE:
+    case RD_KAFKA_RESP_ERR_RECORD_LIST_TOO_LARGE:
+    case RD_KAFKA_RESP_ERR_INVALID_MSG:
+    case RD_KAFKA_RESP_ERR_INVALID_RECORD:
+        /* The broker refuses a whole batch, and does not say which record was to blame. */
+        return batch_size > 1;
+    default:
+        return true;
+    }
+}
+
+void akl_kafka_trouble_note(akl_kafka_trouble *trouble, rd_kafka_resp_err_t error, const char *text)
+{
+    ackline_cause cause = cause_of(error);
+    if (cause != ACKLINE_CAUSE_DENIED && cause != ACKLINE_CAUSE_TIMED_OUT)
+        cause = ACKLINE_CAUSE_DISCONNECTED;
+    /* A refused login is followed by hang-ups, which explain less. */
+    if (trouble->cause == ACKLINE_CAUSE_DENIED && cause != ACKLINE_CAUSE_DENIED)
+        return;
+    trouble->cause = cause;
+    snprintf(trouble->text, sizeof trouble->text, "%s", text);
+}
+
+ackline_settlement akl_kafka_failure(rd_kafka_resp_err_t error, size_t batch_size,
+                                     const akl_kafka_trouble *trouble,
+                                     char reason[AKL_KAFKA_REASON_BYTES])
+{
+    ackline_cause cause = cause_of(error);
+    const bool is_vague = cause == ACKLINE_CAUSE_TIMED_OUT || cause == ACKLINE_CAUSE_DISCONNECTED;
+    if (is_vague && trouble->cause) {
+        cause = trouble->cause;
+        snprintf(reason, AKL_KAFKA_REASON_BYTES, "%.40s; last error: %.200s",
+                 rd_kafka_err2str(error), trouble->text);
+    } else {
+        snprintf(reason, AKL_KAFKA_REASON_BYTES, "%s", rd_kafka_err2str(error));
+    }
+    return (ackline_settlement)ACKLINE_SETTLEMENT(.flags = is_retriable(error, batch_size)
+                                                               ? ACKLINE_CONFIRMATION_RETRIABLE
+                                                               : 0,
+                                                  .outcome = ACKLINE_FAILED, .cause = cause,
+                                                  .reason = reason, .transport_code = error);
+}

@@ -1,0 +1,30 @@
+/* What librdkafka's errors mean for a message. */
+#ifndef AKL_KAFKA_OUTCOME_H
+#define AKL_KAFKA_OUTCOME_H
+
+#include <ackline/transport.h>
+#include <librdkafka/rdkafka.h>
+
+#define AKL_KAFKA_REASON_BYTES 256
+
+/**
+ * The last thing that went wrong with the cluster since the last ack. librdkafka tells a message
+ * only that it timed out or was purged; this says why. All zero means none.
+ */
+typedef struct akl_kafka_trouble {
+    ackline_cause cause;
+    char text[AKL_KAFKA_REASON_BYTES];
+} akl_kafka_trouble;
+
+void akl_kafka_trouble_note(akl_kafka_trouble *trouble, rd_kafka_resp_err_t error,
+                            const char *text);
+
+/**
+ * The settlement, as FAILED, of each of `batch_size` messages that met `error` together. It points
+ * to `reason`.
+ */
+ackline_settlement akl_kafka_failure(rd_kafka_resp_err_t error, size_t batch_size,
+                                     const akl_kafka_trouble *trouble,
+                                     char reason[AKL_KAFKA_REASON_BYTES]);
+
+#endif

@@ -1,0 +1,5 @@
+if(TARGET ackline::kafka)
+  add_executable(mock-kafka mock_kafka.c)
+  target_link_libraries(mock-kafka PRIVATE PkgConfig::ackline_kafka_needs)
+  ackline_strict_warnings(mock-kafka)
+endif()
