@@ -13,14 +13,18 @@ typedef ackline_status (*ackline_metrics_sink)(ackline_bytes text, void *user);
 
 /**
  * Render the figures of the engine and of its producers, outboxes and observers, and return what
- * `sink` returns. Allocates, and takes short locks, but never waits for a broker or a store.
+ * `sink` returns.
+ *
+ * An outbox's backlog is in its store. Each call has it read afresh, on another thread, and waits
+ * up to `store_wait_ns` for that; failing which it shows the reading before. With a wait of zero
+ * the call only allocates and takes short locks, so an event loop may make it.
  *
  * Threads: any, including a callback.
  *
  * @retval ACKLINE_NO_MEMORY `sink` was not called.
  */
-ACKLINE_API ackline_status ackline_metrics_render(ackline_engine *engine, ackline_metrics_sink sink,
-                                                  void *user);
+ACKLINE_API ackline_status ackline_metrics_render(ackline_engine *engine, uint64_t store_wait_ns,
+                                                  ackline_metrics_sink sink, void *user);
 
 /**
  * Combine the texts of several engines, say one in each worker process, into one.
