@@ -1,0 +1,10 @@
+# Each script uses Ackline from outside the checkout, as a host would.
+if(NOT ACKLINE_INSTALL OR ACKLINE_SANITIZE)
+  return()
+endif()
+
+foreach(script layout headers pkg-config cmake-package fetch-content dlopen)
+  ackline_add_script_test(install-${script} NO_SANITIZERS
+                          COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/${script}.sh ${PROJECT_BINARY_DIR})
+  set_tests_properties(install-${script} PROPERTIES ENVIRONMENT "CC=${CMAKE_C_COMPILER}")
+endforeach()
