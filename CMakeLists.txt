@@ -25,6 +25,10 @@ ackline_add_optional(KAFKA producers/kafka REQUIRES rdkafka)
 # After every library: it links those that are built.
 add_subdirectory(tools/common)
 
+if(ACKLINE_BUILD_COMMAND)
+  add_subdirectory(tools/command)
+endif()
+
 if(ACKLINE_BUILD_TESTS)
   enable_testing()
   add_subdirectory(tests)

@@ -1,0 +1,23 @@
+pkg_check_modules(command_needs REQUIRED IMPORTED_TARGET GLOBAL jansson)
+
+# Apart from the program, so that the tests can link it again around a faulty engine.
+add_library(ackline-command-objects OBJECT
+            bench.c command.c console.c histogram.c input.c jsonl.c line_reader.c main.c options.c
+            output.c send.c send_direct.c signals.c stress.c stress_round.c summary.c target.c)
+target_link_libraries(ackline-command-objects
+                      PUBLIC ackline-common PkgConfig::command_needs Threads::Threads)
+ackline_strict_warnings(ackline-command-objects)
+
+add_executable(ackline-command)
+set_target_properties(ackline-command PROPERTIES OUTPUT_NAME ackline)
+target_link_libraries(ackline-command PRIVATE ackline-command-objects)
+
+# The sanitizers bring their own malloc.
+if(NOT ACKLINE_SANITIZE)
+  pkg_check_modules(command_jemalloc REQUIRED IMPORTED_TARGET jemalloc)
+  target_link_libraries(ackline-command PRIVATE PkgConfig::command_jemalloc)
+endif()
+
+if(ACKLINE_INSTALL)
+  install(TARGETS ackline-command)
+endif()

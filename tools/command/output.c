@@ -1,0 +1,99 @@
+#include "command/output.h"
+
+#include "command/console.h"
+
+#include <errno.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define REPLACEMENT "\xef\xbf\xbd"
+#define MAX_CHARACTER_BYTES 4
+
+static atomic_bool has_failed; /* relaxed: it guards no other data */
+
+/* The size of the valid character at `text`, or zero. */
+static size_t character_size(const char *text, size_t available)
+{
+    for (size_t size = 1; size <= MAX_CHARACTER_BYTES && size <= available; size++) {
+        json_t *valid = json_stringn(text, size);
+        json_decref(valid);
+        if (valid)
+            return size;
+    }
+    return 0;
+}
+
+static json_t *repair(const char *text, size_t size)
+{
+    const size_t replacement_size = sizeof REPLACEMENT - 1;
+    char *repaired = akl_must(malloc(size * replacement_size + 1));
+    char *out = repaired;
+    for (size_t i = 0; i < size;) {
+        size_t valid = character_size(text + i, size - i);
+        out = valid ? mempcpy(out, text + i, valid) : mempcpy(out, REPLACEMENT, replacement_size);
+        i += valid ? valid : 1;
+    }
+    json_t *string = json_stringn(repaired, (size_t)(out - repaired));
+    free(repaired);
+    return string;
+}
+
+json_t *akl_json_text(ackline_bytes text)
+{
+    const char *data = text.size ? text.data : "";
+    json_t *string = json_stringn(data, text.size);
+    return akl_must(string ? string : repair(data, text.size));
+}
+
+static void note_failure(void)
+{
+    if (!atomic_exchange_explicit(&has_failed, true, memory_order_relaxed))
+        akl_say("cannot write to standard output: %s", strerror(errno));
+}
+
+void akl_output_json(json_t *object)
+{
+    char *text = akl_must(json_dumps(akl_must(object), JSON_COMPACT | JSON_REAL_PRECISION(12)));
+    akl_progress_clear();
+    if (puts(text) == EOF)
+        note_failure();
+    free(text);
+    json_decref(object);
+}
+
+static void set(json_t *object, const char *name, json_t *value)
+{
+    akl_must(json_object_set_new_nocheck(object, name, value) == 0 ? object : NULL);
+}
+
+json_t *akl_confirmation_json(const ackline_confirmation *confirmation, const akl_place *place)
+{
+    json_t *object = json_object();
+    if (place)
+        set(object, "file", akl_json_text(ackline_text(place->file)));
+    set(object, "line", place ? json_integer((json_int_t)place->line) : json_null());
+    set(object, "id", akl_json_text(confirmation->id));
+    set(object, "topic", akl_json_text(confirmation->topic));
+    set(object, "outcome", json_string(ackline_outcome_text(confirmation->outcome)));
+    set(object, "reason", akl_json_text(ackline_text(confirmation->reason)));
+    if (confirmation->outcome != ACKLINE_ACKED) {
+        set(object, "cause", json_string(ackline_cause_text(confirmation->cause)));
+        set(object, "code", json_integer(confirmation->transport_code));
+        set(object, "retriable",
+            json_boolean(confirmation->flags & ACKLINE_CONFIRMATION_RETRIABLE));
+    }
+    if (confirmation->flags & ACKLINE_CONFIRMATION_OFFSET) {
+        set(object, "partition", json_integer(confirmation->partition));
+        set(object, "offset", json_integer(confirmation->offset));
+    }
+    return object;
+}
+
+bool akl_output_flush(void)
+{
+    if (fflush(stdout) != 0 || ferror(stdout))
+        note_failure();
+    return !atomic_load_explicit(&has_failed, memory_order_relaxed);
+}

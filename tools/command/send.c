@@ -1,0 +1,72 @@
+#include "command/send.h"
+
+#include "command/command.h"
+#include "command/console.h"
+#include "command/signals.h"
+
+#include <ackline/extension.h>
+#include <inttypes.h>
+#include <string.h>
+
+static const char about[] =
+    "Send each line of the files, or of standard input, as a message, and wait for every outcome.\n"
+    "Exits with 0 if all were acked, 1 if not, and 2 for bad usage or input.";
+
+static ackline_status take_format(char *format, void *user)
+{
+    akl_input *input = user;
+    input->is_jsonl = strcmp(format, "jsonl") == 0;
+    if (input->is_jsonl || strcmp(format, "lines") == 0)
+        return ACKLINE_OK;
+    return ackline_set_error(ACKLINE_INVALID, "--format must be lines or jsonl");
+}
+
+static ackline_status complete(akl_send_request *request)
+{
+    akl_input *input = &request->input;
+    ackline_producer_options options;
+    ackline_status status = akl_target_read_options(&request->target, &options);
+    if (status != ACKLINE_OK)
+        return status;
+    input->max_message_bytes = options.max_message_bytes;
+    if (!input->topic)
+        input->topic = options.topic;
+    if (ackline_text(input->topic).size > ACKLINE_MAX_TOPIC_BYTES)
+        return ackline_set_error(ACKLINE_INVALID, "the topic is longer than %d bytes",
+                                 ACKLINE_MAX_TOPIC_BYTES);
+    return ACKLINE_OK;
+}
+
+static int run(akl_send_request *request)
+{
+    if (!akl_succeeded(complete(request)) || !akl_input_check(&request->input))
+        return AKL_EXIT_USAGE;
+    akl_signals_catch();
+    int status = akl_send_direct(request);
+    if (request->input.bad_lines == 0)
+        return status;
+    fprintf(stderr, "bad lines %" PRIu64 ", not sent\n", request->input.bad_lines);
+    return AKL_EXIT_USAGE;
+}
+
+int akl_command_send(int argc, char **argv)
+{
+    akl_send_request request = {0};
+    const akl_option options[] = {
+        AKL_TARGET_OPTIONS(&request.target),
+        {"topic", "TOPIC", "the topic of lines that name none", .text = &request.input.topic},
+        {"format", "FORMAT", "lines (the default), or jsonl: {\"body\": ..., \"key\": ...}",
+         .call = take_format, .user = &request.input},
+        {"json", NULL, "print each confirmation on standard output", .flag = &request.json},
+        AKL_FAIL_TOPIC_OPTION(&request.target),
+        {0},
+    };
+    const akl_syntax syntax = {"ackline send", "[FILE...]", about, options};
+
+    int status = AKL_EXIT_OK;
+    if (akl_options_parse(&syntax, argc, argv, &request.input.files, &status))
+        status = run(&request);
+    akl_input_release(&request.input);
+    akl_target_release(&request.target);
+    return status;
+}

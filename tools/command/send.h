@@ -1,0 +1,17 @@
+/* What `ackline send` was asked to do, and the ways of doing it. */
+#ifndef AKL_COMMAND_SEND_H
+#define AKL_COMMAND_SEND_H
+
+#include "command/input.h"
+#include "command/target.h"
+
+typedef struct akl_send_request {
+    akl_input input;
+    akl_target target;
+    bool json;
+} akl_send_request;
+
+/** Returns the exit status that the outcomes call for, whatever lines were bad. */
+int akl_send_direct(akl_send_request *request);
+
+#endif

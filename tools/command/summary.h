@@ -1,0 +1,33 @@
+/* Counts of outcomes and their latencies, and the report made from them. Not thread-safe. */
+#ifndef AKL_COMMAND_SUMMARY_H
+#define AKL_COMMAND_SUMMARY_H
+
+#include "command/histogram.h"
+
+#include <ackline/producer.h>
+#include <jansson.h>
+#include <stdio.h>
+
+/** Zero is empty. */
+typedef struct akl_summary {
+    uint64_t acked, failed, unknown;
+    akl_histogram latency_ns;
+} akl_summary;
+
+void akl_summary_count(akl_summary *summary, ackline_outcome outcome);
+void akl_summary_merge(akl_summary *into, const akl_summary *from);
+uint64_t akl_summary_total(const akl_summary *summary);
+
+/** Redraw the progress line. */
+void akl_summary_show_progress(const akl_summary *summary);
+
+/** Print the counts, the rate and any latencies. */
+void akl_summary_print(const akl_summary *summary, uint64_t elapsed_ns, FILE *to);
+
+/** The same figures as an object. */
+json_t *akl_summary_json(const akl_summary *summary, uint64_t elapsed_ns);
+
+/** Print the producer's topics that tripped, if any did. */
+void akl_summary_print_trips(ackline_producer *producer, FILE *to);
+
+#endif

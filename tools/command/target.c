@@ -1,0 +1,77 @@
+#include "command/target.h"
+
+#include "command/console.h"
+#include "common/url.h"
+
+#include <ackline/extension.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define DEFAULT_MAX_MESSAGE_BYTES ((size_t)1 << 20)
+
+void akl_target_set(akl_target *target, const char *name, const char *value)
+{
+    target->properties =
+        akl_must(realloc(target->properties, (target->count + 2) * sizeof *target->properties));
+    target->properties[target->count++] =
+        (akl_property){akl_must(strdup(name)), akl_must(strdup(value))};
+    target->properties[target->count] = (akl_property){0};
+}
+
+ackline_status akl_target_set_secret(akl_target *target, const char *name, const char *variable)
+{
+    const char *value = getenv(variable);
+    /* The variable goes unnamed: a slip of the shell puts the secret itself in its place. */
+    if (!value)
+        return ackline_set_error(ACKLINE_INVALID,
+                                 "the environment variable given for \"%s\" is not set", name);
+    akl_target_set(target, name, value);
+    return ACKLINE_OK;
+}
+
+ackline_status akl_target_take_property(char *text, void *target)
+{
+    akl_property property;
+    ackline_status status = akl_property_split(text, &property);
+    if (status == ACKLINE_OK)
+        akl_target_set(target, property.name, property.value);
+    return status;
+}
+
+ackline_status akl_target_take_secret(char *text, void *target)
+{
+    akl_property property;
+    if (akl_property_split(text, &property) != ACKLINE_OK)
+        return ackline_set_error(ACKLINE_INVALID, "a secret is written name=VARIABLE");
+    return akl_target_set_secret(target, property.name, property.value);
+}
+
+ackline_status akl_target_take_fail_topic(char *topic, void *target)
+{
+    akl_target_set(target, "fail_topic", topic);
+    return ACKLINE_OK;
+}
+
+ackline_status akl_target_read_options(const akl_target *target, ackline_producer_options *out)
+{
+    *out = (ackline_producer_options)ACKLINE_PRODUCER_OPTIONS(.max_message_bytes =
+                                                                  DEFAULT_MAX_MESSAGE_BYTES);
+    return akl_properties_apply(target->properties, out);
+}
+
+ackline_status akl_target_open(const akl_target *target, ackline_engine *engine,
+                               ackline_producer **out)
+{
+    return akl_producer_open(engine, target->url ? target->url : "memory://", target->properties,
+                             out);
+}
+
+void akl_target_release(akl_target *target)
+{
+    for (size_t i = 0; i < target->count; i++) {
+        free((void *)target->properties[i].name);
+        free((void *)target->properties[i].value);
+    }
+    free(target->properties);
+    *target = (akl_target){0};
+}

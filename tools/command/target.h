@@ -1,0 +1,45 @@
+/* Where messages go: a URL and its properties, gathered from options or a configuration file. */
+#ifndef AKL_COMMAND_TARGET_H
+#define AKL_COMMAND_TARGET_H
+
+#include "common/properties.h"
+
+/** Zero is memory:// with no properties. It must outlive its producer. */
+typedef struct akl_target {
+    const char *url;
+    akl_property *properties;
+    size_t count;
+} akl_target;
+
+/** The rows of an akl_option list that fill in a target. */
+/* clang-format off */
+#define AKL_TARGET_OPTIONS(target)                                                                 \
+    {"to", "URL", "memory:// (the default), kafka://HOST:PORT or amqp[s]://...",                   \
+     .text = &(target)->url},                                                                      \
+    {"property", "NAME=VALUE", "set a property of the producer; may be repeated",                  \
+     .letter = 'X', .call = akl_target_take_property, .user = (target)},                           \
+    {"secret", "NAME=VARIABLE", "the same, with the value from the environment",                   \
+     .letter = 'E', .call = akl_target_take_secret, .user = (target)}
+
+#define AKL_FAIL_TOPIC_OPTION(target)                                                              \
+    {"fail-topic", "TOPIC", "make memory:// reject this topic; may be repeated",                   \
+     .call = akl_target_take_fail_topic, .user = (target)}
+/* clang-format on */
+
+ackline_status akl_target_take_property(char *text, void *target);
+ackline_status akl_target_take_secret(char *text, void *target);
+ackline_status akl_target_take_fail_topic(char *topic, void *target);
+
+/** Both strings are copied. */
+void akl_target_set(akl_target *target, const char *name, const char *value);
+ackline_status akl_target_set_secret(akl_target *target, const char *name, const char *variable);
+
+/** The producer options that the properties set, with `max_message_bytes` always filled in. */
+ackline_status akl_target_read_options(const akl_target *target, ackline_producer_options *out);
+
+ackline_status akl_target_open(const akl_target *target, ackline_engine *engine,
+                               ackline_producer **out);
+
+void akl_target_release(akl_target *target);
+
+#endif
