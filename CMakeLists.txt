@@ -18,6 +18,7 @@ include(tools/cmake/install.cmake)
 include(tools/cmake/optional.cmake)
 
 add_subdirectory(engine)
+add_subdirectory(engine/stores)
 
 # Optional libraries: one ackline_add_optional line each.
 ackline_add_optional(KAFKA producers/kafka REQUIRES rdkafka)
