@@ -36,6 +36,9 @@ typedef struct ackline_message {
         .struct_size = sizeof(ackline_message), __VA_ARGS__                                        \
     }
 
+/** Write a new UUIDv7, as 36 characters and a NUL, for use as an id. Any thread. */
+ACKLINE_API void ackline_uuid7(char out[37]);
+
 typedef enum ackline_outcome {
     ACKLINE_ACKED = 1,
     ACKLINE_FAILED,  /* certainly not delivered */
@@ -53,11 +56,13 @@ typedef enum ackline_outcome {
     X(TIMED_OUT, "timed_out")                                                                      \
     X(EXPIRED, "expired")                                                                          \
     X(CANCELLED, "cancelled")                                                                      \
-    X(CLOSED, "closed")
+    X(CLOSED, "closed")                                                                            \
+    X(TRIPPED, "tripped")
 
 /**
- * Why a message was not acked, the same for every transport. EXPIRED, CANCELLED and CLOSED say
- * nothing about the broker, so they do not trip the breaker.
+ * Why a message was not acked, the same for every transport. EXPIRED, CANCELLED, CLOSED and
+ * TRIPPED (a delayed send came due on an open topic) never involved the broker, so they do not trip
+ * the breaker.
  */
 typedef enum ackline_cause {
 #define ACKLINE_CAUSE_ENUMERATOR(name, text) ACKLINE_CAUSE_##name,

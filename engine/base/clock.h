@@ -1,0 +1,17 @@
+/* Wall-clock time, for spans and ids. */
+#ifndef ACKLINE_ENGINE_BASE_CLOCK_H
+#define ACKLINE_ENGINE_BASE_CLOCK_H
+
+#include <stdint.h>
+#include <time.h>
+
+#define AKL_NS_PER_SECOND UINT64_C(1000000000)
+
+static inline uint64_t akl_unix_ns(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_REALTIME, &now);
+    return (uint64_t)now.tv_sec * AKL_NS_PER_SECOND + (uint64_t)now.tv_nsec;
+}
+
+#endif

@@ -1,0 +1,84 @@
+/* What the library keeps for each thread, and how it starts threads of its own. */
+#ifndef ACKLINE_ENGINE_BASE_THREAD_H
+#define ACKLINE_ENGINE_BASE_THREAD_H
+
+#include <ackline/engine.h>
+#include <pthread.h>
+#include <sched.h>
+
+#include "ring/cpu.h"
+
+/* Stands on the stack around every call into user code. */
+typedef struct akl_frame {
+    struct akl_frame *outer;
+    const ackline_engine *engine;
+    const ackline_span_context *context; /* for ackline_span_current; may be NULL */
+    const ackline_producer *driving;     /* whose transport is being called, if any */
+    uint64_t inline_delivery;            /* the one delivery that an inline send may settle */
+} akl_frame;
+
+typedef struct akl_thread {
+    akl_frame *frame;
+    uint32_t prepared_in; /* the fork generation in which akl_thread_prepare last ran */
+    uint64_t random[4];
+} akl_thread;
+
+extern _Thread_local akl_thread akl_this_thread;
+
+/* Starts at one, and is higher in each forked child. A handle remembers the one it was made in. */
+extern __attribute__((visibility("hidden"))) uint32_t akl_fork_generation;
+
+/* False if the hooks could not be registered. Each set is registered once in a process. */
+bool akl_register_fork_hooks(bool including_rcu);
+
+void akl_thread_prepare(akl_thread *thread);
+
+/* A thread's first call takes the locks and makes the system calls that later ones then skip. */
+AKL_INLINE akl_thread *akl_prepared_thread(void)
+{
+    akl_thread *thread = &akl_this_thread;
+    if (AKL_UNLIKELY(thread->prepared_in != akl_fork_generation))
+        akl_thread_prepare(thread);
+    return thread;
+}
+
+/* xoshiro256++, seeded from the kernel: fit for ids and jitter, not for secrets. */
+AKL_INLINE uint64_t akl_random(akl_thread *prepared)
+{
+    uint64_t *state = prepared->random;
+    const uint64_t sum = state[0] + state[3];
+    const uint64_t result = (sum << 23 | sum >> 41) + state[0];
+    const uint64_t shifted = state[1] << 17;
+
+    state[2] ^= state[0];
+    state[3] ^= state[1];
+    state[1] ^= state[2];
+    state[0] ^= state[3];
+    state[2] ^= shifted;
+    state[3] = state[3] << 45 | state[3] >> 19;
+    return result;
+}
+
+static inline void akl_frame_enter(akl_frame *frame, const ackline_engine *engine,
+                                   const ackline_span_context *context)
+{
+    *frame = (akl_frame){.outer = akl_this_thread.frame, .engine = engine, .context = context};
+    akl_this_thread.frame = frame;
+}
+
+static inline void akl_frame_leave(const akl_frame *frame)
+{
+    akl_this_thread.frame = frame->outer;
+}
+
+/* How many of this engine's callbacks the calling thread is inside. */
+unsigned akl_callback_depth(const ackline_engine *engine);
+
+/* Leaves `set` as it is when `cpus` is empty. */
+ackline_status akl_read_cpus(ackline_cpus cpus, cpu_set_t *set);
+
+/* The thread is named "prefix-role", runs on `cpus`, and has every signal blocked. */
+ackline_status akl_thread_start(pthread_t *thread, const char *prefix, const char *role,
+                                const cpu_set_t *cpus, void *(*run)(void *), void *argument);
+
+#endif

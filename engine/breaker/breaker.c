@@ -1,0 +1,324 @@
+/*
+ * The circuits.
+ *
+ * What happens often takes no lock: a lookup, a further trip of a circuit that is not closed, the
+ * step from open to half-open, and taking or giving back the probe's turn. Those change a topic's
+ * word by compare-and-swap, and never its generation. Opening and closing hold the table's mutex,
+ * and start a new generation. A probe carries the generation it was admitted in, so a late result
+ * finds another and decides nothing.
+ *
+ * The clock and on_circuit are the host's code, so they run outside read sections and the mutex.
+ */
+#include "engine/breaker/breaker.h"
+
+#include "engine/base/clock.h"
+#include "engine/dispatch/producer.h"
+
+#define DEFAULT_COOLDOWN_NS AKL_NS_PER_SECOND
+#define DEFAULT_MAX_COOLDOWN_NS (30 * AKL_NS_PER_SECOND)
+
+/* A probe is its generation, above a bit that says whether it holds the turn. */
+#define PROBE_HAS_TURN UINT64_C(1)
+#define PROBE_BY_HAND UINT64_MAX /* decides whichever generation is half-open */
+
+typedef struct sighting {
+    uint64_t word; /* zero, which is closed, if the topic is absent */
+    uint64_t open_until_ns;
+} sighting;
+
+void akl_breaker_init(ackline_breaker *breaker, ackline_engine *engine, ackline_producer *producer,
+                      const ackline_producer_options *options)
+{
+    const uint64_t first =
+        options->breaker_cooldown_ns ? options->breaker_cooldown_ns : DEFAULT_COOLDOWN_NS;
+    const uint64_t default_most = first > DEFAULT_MAX_COOLDOWN_NS ? first : DEFAULT_MAX_COOLDOWN_NS;
+    const uint64_t most =
+        options->breaker_max_cooldown_ns ? options->breaker_max_cooldown_ns : default_most;
+
+    breaker->engine = engine;
+    breaker->producer = producer;
+    breaker->threshold = options->breaker_threshold ? options->breaker_threshold : 1;
+    breaker->cooldown_ns = first < most ? first : most;
+    breaker->max_cooldown_ns = most;
+    akl_topics_init(&breaker->table,
+                    options->breaker_max_topics ? options->breaker_max_topics : AKL_MAX_TOPICS);
+}
+
+void akl_breaker_destroy(ackline_breaker *breaker)
+{
+    akl_topics_destroy(&breaker->table, breaker->engine);
+}
+
+static uint64_t generation_of(uint64_t word)
+{
+    return word >> AKL_CIRCUIT_GENERATION_SHIFT;
+}
+
+static uint64_t read_word(const akl_topic *topic)
+{
+    /* [circuit-word] acquire: an open word comes with its period's end. */
+    return atomic_load_explicit(&topic->word, memory_order_acquire);
+}
+
+static void report(ackline_breaker *breaker, ackline_bytes name, ackline_circuit state)
+{
+    const ackline_engine *engine = breaker->engine;
+    const ackline_span_context context = ackline_span_current();
+    akl_frame frame;
+
+    if (!engine->options.on_circuit)
+        return;
+    akl_frame_enter(&frame, engine, &context);
+    engine->options.on_circuit(breaker->producer, name, state, engine->options.user);
+    akl_frame_leave(&frame);
+}
+
+static sighting look(const ackline_breaker *breaker, ackline_bytes name)
+{
+    sighting seen = {0};
+
+    akl_topics_read_begin();
+    const akl_topic *topic = akl_topics_find(&breaker->table, name);
+    if (topic) {
+        seen.word = read_word(topic);
+        seen.open_until_ns = atomic_load_explicit(&topic->open_until_ns, memory_order_relaxed);
+    }
+    akl_topics_read_end();
+    return seen;
+}
+
+static bool swap_word(const ackline_breaker *breaker, ackline_bytes name, uint64_t from,
+                      uint64_t to)
+{
+    akl_topics_read_begin();
+    akl_topic *topic = akl_topics_find(&breaker->table, name);
+    /* Relaxed: it publishes nothing, and continues the release sequence of [circuit-word]. */
+    const bool is_swapped =
+        topic && atomic_compare_exchange_strong_explicit(
+                     &topic->word, &from, to, memory_order_relaxed, memory_order_relaxed);
+    akl_topics_read_end();
+    return is_swapped;
+}
+
+/* The topic's word, after ending its cooldown if that is over. */
+static uint64_t current_word(ackline_breaker *breaker, ackline_bytes name)
+{
+    for (;;) {
+        const sighting seen = look(breaker, name);
+        if (akl_circuit_of(seen.word) != ACKLINE_CIRCUIT_OPEN ||
+            akl_now(breaker->engine) < seen.open_until_ns)
+            return seen.word;
+
+        const uint64_t half_open = (seen.word & ~AKL_CIRCUIT_MASK) | ACKLINE_CIRCUIT_HALF_OPEN;
+        if (swap_word(breaker, name, seen.word, half_open)) {
+            report(breaker, name, ACKLINE_CIRCUIT_HALF_OPEN);
+            return half_open;
+        }
+    }
+}
+
+bool akl_breaker_admit(ackline_breaker *breaker, ackline_bytes topic, bool fail_fast,
+                       uint64_t *probe)
+{
+    *probe = 0;
+    for (;;) {
+        const uint64_t word = topic.size ? current_word(breaker, topic) : 0;
+        if (akl_circuit_of(word) != ACKLINE_CIRCUIT_HALF_OPEN)
+            return !fail_fast || akl_circuit_of(word) == ACKLINE_CIRCUIT_CLOSED;
+        if (fail_fast && (word & AKL_CIRCUIT_PROBING))
+            return false;
+        if (!fail_fast || swap_word(breaker, topic, word, word | AKL_CIRCUIT_PROBING)) {
+            *probe = generation_of(word) << 1 | (fail_fast ? PROBE_HAS_TURN : 0);
+            return true;
+        }
+    }
+}
+
+void akl_breaker_withdraw(ackline_breaker *breaker, ackline_bytes topic, uint64_t probe)
+{
+    const uint64_t word = probe >> 1 << AKL_CIRCUIT_GENERATION_SHIFT | ACKLINE_CIRCUIT_HALF_OPEN;
+    if (probe & PROBE_HAS_TURN)
+        swap_word(breaker, topic, word | AKL_CIRCUIT_PROBING, word);
+}
+
+/* Under the mutex. It overwrites any swap that it races with, as the new generation would. */
+static void begin_generation(ackline_breaker *breaker, akl_topic *topic, ackline_circuit state)
+{
+    const bool was_closed = akl_circuit_of(read_word(topic)) == ACKLINE_CIRCUIT_CLOSED;
+
+    /* Relaxed, but raised first: whoever has seen the circuit open must not find all quiet. */
+    if (was_closed && state != ACKLINE_CIRCUIT_CLOSED)
+        atomic_fetch_add_explicit(&breaker->not_closed, 1, memory_order_relaxed);
+    /* [circuit-word] release. */
+    atomic_store_explicit(&topic->word,
+                          ++breaker->generations << AKL_CIRCUIT_GENERATION_SHIFT | state,
+                          memory_order_release);
+    if (!was_closed && state == ACKLINE_CIRCUIT_CLOSED)
+        atomic_fetch_sub_explicit(&breaker->not_closed, 1, memory_order_relaxed);
+    topic->failures = 0;
+    akl_topics_rerank(&breaker->table, topic);
+}
+
+static void open_circuit(ackline_breaker *breaker, akl_topic *topic, uint64_t period_ns,
+                         uint64_t now_ns)
+{
+    topic->period_ns = period_ns < breaker->max_cooldown_ns ? period_ns : breaker->max_cooldown_ns;
+    /* Relaxed: [circuit-word] follows. */
+    atomic_store_explicit(&topic->open_until_ns, akl_add_saturating(now_ns, topic->period_ns),
+                          memory_order_relaxed);
+    begin_generation(breaker, topic, ACKLINE_CIRCUIT_OPEN);
+}
+
+/* Whether this probe's result settles the circuit, one way or the other. */
+static bool decides(const akl_topic *topic, uint64_t probe, uint64_t now_ns)
+{
+    const uint64_t word = read_word(topic);
+
+    if (probe != PROBE_BY_HAND)
+        return akl_circuit_of(word) == ACKLINE_CIRCUIT_HALF_OPEN &&
+               generation_of(word) == probe >> 1;
+    return akl_circuit_of(word) == ACKLINE_CIRCUIT_HALF_OPEN ||
+           (akl_circuit_of(word) == ACKLINE_CIRCUIT_OPEN &&
+            now_ns >= atomic_load_explicit(&topic->open_until_ns, memory_order_relaxed));
+}
+
+/* False if the entry has been evicted. Relaxed: a count, and a time that only ranks. */
+static bool count_trip(akl_topic *topic, uint64_t now_ns)
+{
+    const uint64_t trips = atomic_fetch_add_explicit(&topic->trips, 1, memory_order_relaxed);
+    atomic_store_explicit(&topic->last_trip_ns, now_ns, memory_order_relaxed);
+    return !(trips & AKL_TRIPS_EVICTED);
+}
+
+static bool count_without_change(ackline_breaker *breaker, ackline_bytes name, uint64_t probe,
+                                 uint64_t now_ns)
+{
+    akl_topics_read_begin();
+    akl_topic *topic = akl_topics_find(&breaker->table, name);
+    const bool is_counted = topic && akl_circuit_of(read_word(topic)) != ACKLINE_CIRCUIT_CLOSED &&
+                            !decides(topic, probe, now_ns) && count_trip(topic, now_ns);
+    akl_topics_read_end();
+    return is_counted;
+}
+
+/* Under the mutex. True if the circuit opened. */
+static bool count_with_change(ackline_breaker *breaker, akl_topic *topic, uint64_t probe,
+                              uint64_t now_ns)
+{
+    const uint64_t last_ns = atomic_load_explicit(&topic->last_trip_ns, memory_order_relaxed);
+
+    count_trip(topic, now_ns);
+    if (akl_circuit_of(read_word(topic)) != ACKLINE_CIRCUIT_CLOSED) {
+        if (!decides(topic, probe, now_ns))
+            return false;
+        open_circuit(breaker, topic, akl_add_saturating(topic->period_ns, topic->period_ns),
+                     now_ns);
+        return true;
+    }
+    /* Acks never touch the table, so it is time that tells old failures from a run of them. */
+    if (now_ns > akl_add_saturating(last_ns, breaker->max_cooldown_ns))
+        topic->failures = 0;
+    if (++topic->failures < breaker->threshold)
+        return false;
+    open_circuit(breaker, topic, breaker->cooldown_ns, now_ns);
+    return true;
+}
+
+__attribute__((noinline)) static void trip_under_mutex(ackline_breaker *breaker, ackline_bytes name,
+                                                       uint64_t probe, uint64_t now_ns)
+{
+    akl_topic_table *table = &breaker->table;
+    akl_topic *evicted = NULL;
+    unsigned char evicted_name[ACKLINE_MAX_TOPIC_BYTES];
+    size_t evicted_size = 0;
+
+    pthread_mutex_lock(&table->mutex);
+    akl_topic *topic = akl_topics_find(table, name);
+    if (!topic)
+        topic = akl_topics_add(table, breaker->engine, name, now_ns, &evicted);
+    if (!topic)
+        table->trips_of_absent++;
+    const bool has_opened = topic && count_with_change(breaker, topic, probe, now_ns);
+    if (evicted && akl_circuit_of(read_word(evicted)) != ACKLINE_CIRCUIT_CLOSED) {
+        atomic_fetch_sub_explicit(&breaker->not_closed, 1, memory_order_relaxed);
+        evicted_size = evicted->size;
+        memcpy(evicted_name, evicted->name, evicted_size);
+    }
+    akl_topics_unlock(table, breaker->engine);
+
+    if (evicted_size)
+        report(breaker, (ackline_bytes){evicted_name, evicted_size}, ACKLINE_CIRCUIT_CLOSED);
+    if (has_opened)
+        report(breaker, name, ACKLINE_CIRCUIT_OPEN);
+}
+
+void akl_breaker_fail(ackline_breaker *breaker, ackline_bytes topic, uint64_t probe)
+{
+    if (!topic.size)
+        return;
+    const uint64_t now_ns = akl_now(breaker->engine);
+    if (!count_without_change(breaker, topic, probe, now_ns))
+        trip_under_mutex(breaker, topic, probe, now_ns);
+}
+
+void akl_breaker_succeed(ackline_breaker *breaker, ackline_bytes topic, uint64_t probe)
+{
+    pthread_mutex_lock(&breaker->table.mutex);
+    akl_topic *entry = akl_topics_find(&breaker->table, topic);
+    const bool closes = entry && (probe == PROBE_BY_HAND || decides(entry, probe, 0));
+    const bool is_change = closes && akl_circuit_of(read_word(entry)) != ACKLINE_CIRCUIT_CLOSED;
+    if (closes)
+        begin_generation(breaker, entry, ACKLINE_CIRCUIT_CLOSED);
+    pthread_mutex_unlock(&breaker->table.mutex);
+    if (is_change)
+        report(breaker, topic, ACKLINE_CIRCUIT_CLOSED);
+}
+
+static bool can_hold(const ackline_breaker *breaker, ackline_bytes topic)
+{
+    return breaker && !akl_is_forked(breaker->engine) && topic.data && topic.size &&
+           topic.size <= ACKLINE_MAX_TOPIC_BYTES;
+}
+
+ackline_breaker *ackline_producer_breaker(ackline_producer *producer)
+{
+    return akl_check_producer(producer) == ACKLINE_OK ? &producer->breaker : NULL;
+}
+
+void ackline_breaker_trip(ackline_breaker *breaker, ackline_bytes topic)
+{
+    if (can_hold(breaker, topic))
+        akl_breaker_fail(breaker, topic, PROBE_BY_HAND);
+}
+
+void ackline_breaker_reset(ackline_breaker *breaker, ackline_bytes topic)
+{
+    if (can_hold(breaker, topic))
+        akl_breaker_succeed(breaker, topic, PROBE_BY_HAND);
+}
+
+ackline_circuit ackline_breaker_state(ackline_breaker *breaker, ackline_bytes topic)
+{
+    if (!breaker || akl_breaker_is_quiet(breaker) || !can_hold(breaker, topic))
+        return ACKLINE_CIRCUIT_CLOSED;
+    return akl_circuit_of(current_word(breaker, topic));
+}
+
+uint64_t ackline_breaker_open_ns(ackline_breaker *breaker, ackline_bytes topic)
+{
+    if (!can_hold(breaker, topic))
+        return 0;
+    const sighting seen = look(breaker, topic);
+    return akl_time_left_open(seen.word, seen.open_until_ns, akl_now(breaker->engine));
+}
+
+uint64_t ackline_breaker_trips(ackline_breaker *breaker, ackline_bytes topic)
+{
+    if (!can_hold(breaker, topic))
+        return 0;
+    akl_topics_read_begin();
+    const akl_topic *entry = akl_topics_find(&breaker->table, topic);
+    const uint64_t trips = entry ? atomic_load_explicit(&entry->trips, memory_order_relaxed) : 0;
+    akl_topics_read_end();
+    return trips & AKL_TRIPS_EVICTED ? 0 : trips;
+}

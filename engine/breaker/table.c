@@ -1,0 +1,210 @@
+#include "engine/breaker/table.h"
+
+#include <urcu/urcu-bp.h>
+
+#define XXH_INLINE_ALL
+#include <xxhash.h>
+
+#include "engine/dispatch/engine.h"
+
+/* A grace period can take milliseconds, so one serves this many evictions. */
+#define RETIRED_PER_GRACE_PERIOD 1024
+
+#ifdef AKL_TSAN
+#include <sanitizer/tsan_interface.h>
+/* ThreadSanitizer cannot see liburcu's grace periods. */
+static char grace_period;
+#define NOTE_READER_DONE() __tsan_release(&grace_period)
+#define NOTE_GRACE_PERIOD() __tsan_acquire(&grace_period)
+#else
+#define NOTE_READER_DONE() ((void)0)
+#define NOTE_GRACE_PERIOD() ((void)0)
+#endif
+
+typedef _Atomic(akl_topic *) topic_link;
+
+void akl_topics_init(akl_topic_table *table, uint32_t capacity)
+{
+    akl_thread *thread = akl_prepared_thread();
+    uint32_t buckets = 1;
+
+    while (buckets < capacity)
+        buckets *= 2;
+    table->bucket_mask = buckets - 1;
+    table->capacity = capacity;
+    /* Topics may come from outside, and must not be able to pick their chain. */
+    for (size_t i = 0; i < sizeof table->hash_key; i += sizeof(uint64_t))
+        memcpy(table->hash_key + i, &(uint64_t){akl_random(thread)}, sizeof(uint64_t));
+    pthread_mutex_init(&table->mutex, NULL);
+}
+
+static void free_retired(akl_topic *topic, ackline_engine *engine)
+{
+    while (topic) {
+        akl_topic *next = topic->next_retired;
+        ackline_engine_release(engine, topic);
+        topic = next;
+    }
+}
+
+void akl_topics_destroy(akl_topic_table *table, ackline_engine *engine)
+{
+    for (size_t i = 0; i < table->by_eviction.count; i++)
+        ackline_engine_release(engine, akl_topics_at(table, i));
+    free_retired(table->retired, engine);
+    ackline_engine_release(engine,
+                           (void *)atomic_load_explicit(&table->buckets, memory_order_relaxed));
+    pthread_mutex_destroy(&table->mutex);
+}
+
+void akl_topics_read_begin(void)
+{
+    urcu_bp_read_lock();
+}
+
+void akl_topics_read_end(void)
+{
+    NOTE_READER_DONE();
+    urcu_bp_read_unlock();
+}
+
+static uint32_t hash_of(const akl_topic_table *table, ackline_bytes name)
+{
+    return (uint32_t)XXH3_64bits_withSecret(name.data, name.size, table->hash_key,
+                                            sizeof table->hash_key);
+}
+
+static akl_topic *follow(const topic_link *link)
+{
+    /* [topic-link] acquire: a linked entry is whole. */
+    return atomic_load_explicit(link, memory_order_acquire);
+}
+
+static void point(topic_link *link, akl_topic *topic)
+{
+    /* [topic-link] release. */
+    atomic_store_explicit(link, topic, memory_order_release);
+}
+
+akl_topic *akl_topics_find(const akl_topic_table *table, ackline_bytes name)
+{
+    /* [topic-buckets] acquire: they have been cleared. */
+    const topic_link *buckets = atomic_load_explicit(&table->buckets, memory_order_acquire);
+    if (!buckets)
+        return NULL;
+
+    const uint32_t hash = hash_of(table, name);
+    akl_topic *topic = follow(&buckets[hash & table->bucket_mask]);
+    while (topic && (topic->hash != hash || topic->size != name.size ||
+                     memcmp(topic->name, name.data, name.size) != 0))
+        topic = follow(&topic->next);
+    return topic;
+}
+
+/* Lowest goes first: closed entries, then the longest quiet. Relaxed: a ranking may lag. */
+static uint64_t rank_of(const akl_topic *topic)
+{
+    const uint64_t word = atomic_load_explicit(&topic->word, memory_order_relaxed);
+    return (uint64_t)(akl_circuit_of(word) != ACKLINE_CIRCUIT_CLOSED) << 63 |
+           (atomic_load_explicit(&topic->last_trip_ns, memory_order_relaxed) & INT64_MAX);
+}
+
+void akl_topics_rerank(akl_topic_table *table, akl_topic *topic)
+{
+    akl_heap_remove(&table->by_eviction, &topic->eviction);
+    akl_heap_push(&table->by_eviction, &topic->eviction, rank_of(topic));
+}
+
+static akl_topic *evict(akl_topic_table *table, topic_link *buckets)
+{
+    /* Repeated trips take no lock and so leave the heap stale. Mend it as it is met. */
+    akl_topic *topic = akl_topics_at(table, 0);
+    for (size_t left = table->by_eviction.count; left && topic->eviction.key != rank_of(topic);
+         left--) {
+        akl_topics_rerank(table, topic);
+        topic = akl_topics_at(table, 0);
+    }
+
+    topic_link *link = &buckets[topic->hash & table->bucket_mask];
+    while (follow(link) != topic)
+        link = &follow(link)->next;
+    point(link, follow(&topic->next));
+    akl_heap_remove(&table->by_eviction, &topic->eviction);
+
+    /* Relaxed: one word orders this against every trip of the entry. */
+    table->trips_of_absent +=
+        atomic_fetch_or_explicit(&topic->trips, AKL_TRIPS_EVICTED, memory_order_relaxed);
+    topic->next_retired = table->retired;
+    table->retired = topic;
+    table->retired_count++;
+    return topic;
+}
+
+/* The buckets and the heap's array, in one block. */
+static topic_link *ensure_buckets(akl_topic_table *table, const ackline_engine *engine)
+{
+    const size_t count = (size_t)table->bucket_mask + 1;
+    topic_link *buckets = atomic_load_explicit(&table->buckets, memory_order_relaxed);
+
+    if (buckets)
+        return buckets;
+    buckets = akl_allocate(engine, (count + table->capacity) * sizeof(void *), AKL_LINE);
+    if (!buckets)
+        return NULL;
+    memset((void *)buckets, 0, count * sizeof *buckets);
+    table->by_eviction.nodes = (akl_heap_node **)(void *)(buckets + count);
+    /* [topic-buckets] release. */
+    atomic_store_explicit(&table->buckets, buckets, memory_order_release);
+    return buckets;
+}
+
+akl_topic *akl_topics_add(akl_topic_table *table, ackline_engine *engine, ackline_bytes name,
+                          uint64_t now_ns, akl_topic **evicted)
+{
+    topic_link *buckets = ensure_buckets(table, engine);
+    akl_topic *topic =
+        buckets ? akl_allocate_zeroed(engine, sizeof *topic + name.size, _Alignof(akl_topic))
+                : NULL;
+
+    if (!topic)
+        return NULL;
+    if (table->by_eviction.count == table->capacity)
+        *evicted = evict(table, buckets);
+
+    topic->hash = hash_of(table, name);
+    topic->size = (uint8_t)name.size;
+    memcpy(topic->name, name.data, name.size);
+    atomic_init(&topic->last_trip_ns, now_ns);
+    akl_heap_push(&table->by_eviction, &topic->eviction, rank_of(topic));
+
+    topic_link *bucket = &buckets[topic->hash & table->bucket_mask];
+    atomic_init(&topic->next, follow(bucket));
+    point(bucket, topic);
+    return topic;
+}
+
+void akl_topics_unlock(akl_topic_table *table, ackline_engine *engine)
+{
+    akl_topic *retired = table->retired_count >= RETIRED_PER_GRACE_PERIOD ? table->retired : NULL;
+
+    if (retired) {
+        table->retired = NULL;
+        table->retired_count = 0;
+    }
+    pthread_mutex_unlock(&table->mutex);
+    if (retired) {
+        urcu_bp_synchronize_rcu();
+        NOTE_GRACE_PERIOD();
+        free_retired(retired, engine);
+    }
+}
+
+uint64_t akl_topics_total_trips(akl_topic_table *table)
+{
+    pthread_mutex_lock(&table->mutex);
+    uint64_t total = table->trips_of_absent;
+    for (size_t i = 0; i < table->by_eviction.count; i++)
+        total += atomic_load_explicit(&akl_topics_at(table, i)->trips, memory_order_relaxed);
+    pthread_mutex_unlock(&table->mutex);
+    return total;
+}

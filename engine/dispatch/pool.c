@@ -1,0 +1,124 @@
+#include "engine/dispatch/pool.h"
+
+#include <stdio.h>
+
+#include "engine/dispatch/engine.h"
+
+#define SEARCHER (UINT32_C(1) << 16)
+#define SLEEPER UINT32_C(1)
+
+/* How many confirmations a worker runs for one producer before it turns to the next. */
+#define TURN 256
+
+/*
+ * [pool-idle] Every change to `idle` is relaxed. One side publishes work, fences and reads `idle`;
+ * the other leaves the searchers, fences and looks for work. So one of them sees the other.
+ */
+void akl_pool_wake_fenced(akl_pool *pool)
+{
+    uint32_t idle = atomic_load_explicit(&pool->idle, memory_order_relaxed);
+    /* The sleeper counts as a searcher from here, so that no one wakes a second for this work. */
+    while (idle && idle < SEARCHER)
+        if (atomic_compare_exchange_weak_explicit(&pool->idle, &idle, idle - SLEEPER + SEARCHER,
+                                                  memory_order_relaxed, memory_order_relaxed)) {
+            sem_post(&pool->wake_ups);
+            return;
+        }
+}
+
+static void leave_searchers(ackline_engine *engine, uint32_t joining)
+{
+    atomic_fetch_add_explicit(&engine->pool.idle, joining - SEARCHER, memory_order_relaxed);
+    akl_fence_after_rmw(); /* [pool-idle] */
+    if (akl_engine_has_work_approx(engine))
+        akl_pool_wake_fenced(&engine->pool);
+}
+
+void akl_pool_end_search(ackline_engine *engine, akl_server *server)
+{
+    server->is_searching = false;
+    leave_searchers(engine, 0);
+}
+
+/* Returns as a searcher again. If it sees work on its last look, it may be the one it wakes. */
+static void sleep_until_needed(ackline_engine *engine)
+{
+    leave_searchers(engine, SLEEPER);
+    while (sem_wait(&engine->pool.wake_ups))
+        continue;
+}
+
+static bool serve_each_lane(ackline_engine *engine, akl_server *server)
+{
+    const uint32_t count = akl_lane_count(engine);
+    bool found_work = false;
+
+    server->lost_a_race = false;
+    for (uint32_t i = 0; i < count; i++)
+        if (akl_lane_has_work_approx(engine->lanes[i])) {
+            akl_lane_serve(engine->lanes[i], UINT64_MAX, TURN, server);
+            found_work = true;
+        }
+    return found_work;
+}
+
+static void *work(void *argument)
+{
+    ackline_engine *engine = argument;
+    akl_pool *pool = &engine->pool;
+    const uint64_t spin_ns =
+        engine->options.flags & ACKLINE_ENGINE_SPIN ? AKL_NEVER : engine->options.idle_spin_ns;
+    akl_server server = {0};
+    akl_spin spin = {0};
+
+    /* Relaxed: nothing is owed by then, and the join orders the rest. */
+    while (!atomic_load_explicit(&pool->stopping, memory_order_relaxed)) {
+        const bool found_work = serve_each_lane(engine, &server);
+        if (found_work)
+            spin = (akl_spin){0};
+        if (found_work && !server.lost_a_race)
+            continue;
+        if (!server.is_searching) {
+            atomic_fetch_add_explicit(&pool->idle, SEARCHER, memory_order_relaxed);
+            server.is_searching = true;
+        }
+        if (found_work) {
+            /* Two workers at one cursor are slower than one. */
+            sched_yield();
+        } else if (!akl_spin_again(&spin, spin_ns)) {
+            sleep_until_needed(engine);
+            spin = (akl_spin){0};
+        }
+    }
+    return NULL;
+}
+
+void akl_pool_init(akl_pool *pool)
+{
+    sem_init(&pool->wake_ups, 0, 0);
+}
+
+ackline_status akl_pool_start(ackline_engine *engine)
+{
+    akl_pool *pool = &engine->pool;
+
+    for (; pool->started < engine->options.confirm_threads; pool->started++) {
+        char role[16];
+        snprintf(role, sizeof role, "pool%u", pool->started);
+        const ackline_status status = akl_thread_start(
+            &pool->threads[pool->started], engine->thread_name, role, &engine->cpus, work, engine);
+        if (status != ACKLINE_OK)
+            return status;
+    }
+    return ACKLINE_OK;
+}
+
+void akl_pool_destroy(akl_pool *pool)
+{
+    atomic_store_explicit(&pool->stopping, true, memory_order_relaxed);
+    for (uint32_t i = 0; i < pool->started; i++)
+        sem_post(&pool->wake_ups);
+    for (uint32_t i = 0; i < pool->started; i++)
+        pthread_join(pool->threads[i], NULL);
+    sem_destroy(&pool->wake_ups);
+}

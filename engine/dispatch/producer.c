@@ -1,0 +1,270 @@
+/* Creating, starting and destroying a producer. */
+#include "engine/dispatch/producer.h"
+
+#include <errno.h>
+#include <stdio.h>
+
+#define MIB ((size_t)1 << 20)
+#define SMALLEST_RING_BYTES 256
+#define LARGEST_RING_BYTES ((size_t)AKL_RING_MAX_LINES * AKL_LINE)
+#define DEFAULT_COUNT 65536
+
+static ackline_status check_limit(const char *name, size_t value, size_t limit)
+{
+    if (value > limit)
+        return ackline_set_error(ACKLINE_INVALID, "%s is %zu; the limit is %zu", name, value,
+                                 limit);
+    return ACKLINE_OK;
+}
+
+static ackline_status check_text(const char *name, const char *text, size_t limit)
+{
+    if (text && strnlen(text, limit + 1) > limit)
+        return ackline_set_error(ACKLINE_INVALID, "%s is longer than %zu bytes", name, limit);
+    return ACKLINE_OK;
+}
+
+static ackline_status read_options(ackline_producer_options *ours,
+                                   const ackline_producer_options *theirs)
+{
+    if (ackline_read_struct(ours, sizeof *ours, theirs, "ackline_producer_options") ||
+        akl_check_flags(ours->flags, ACKLINE_PRODUCER_FAIL_FAST, "ackline_producer_options") ||
+        check_text("name", ours->name, AKL_MAX_NAME_BYTES) ||
+        check_text("topic", ours->topic, ACKLINE_MAX_TOPIC_BYTES) ||
+        check_limit("ring_bytes", ours->ring_bytes, LARGEST_RING_BYTES) ||
+        check_limit("max_in_flight", ours->max_in_flight, AKL_MAX_SLOTS) ||
+        check_limit("max_delayed", ours->max_delayed, AKL_MAX_SLOTS) ||
+        check_limit("breaker_max_topics", ours->breaker_max_topics, AKL_MAX_TOPICS))
+        return ACKLINE_INVALID;
+    if (ours->breaker_max_cooldown_ns && ours->breaker_max_cooldown_ns < ours->breaker_cooldown_ns)
+        return ackline_set_error(ACKLINE_INVALID,
+                                 "breaker_max_cooldown_ns is less than breaker_cooldown_ns");
+
+    const size_t wanted_ring_bytes = ours->ring_bytes ? ours->ring_bytes : 4 * MIB;
+    for (ours->ring_bytes = SMALLEST_RING_BYTES; ours->ring_bytes < wanted_ring_bytes;)
+        ours->ring_bytes *= 2;
+    if (!ours->max_in_flight)
+        ours->max_in_flight = DEFAULT_COUNT;
+    if (!ours->max_delayed)
+        ours->max_delayed = DEFAULT_COUNT;
+    if (!ours->max_message_bytes)
+        ours->max_message_bytes = MIB;
+    return ACKLINE_OK;
+}
+
+static ackline_status read_transport(ackline_transport *ours, const ackline_transport *theirs,
+                                     const ackline_engine *engine)
+{
+    if (ackline_read_struct(ours, sizeof *ours, theirs, "ackline_transport") ||
+        akl_check_flags(ours->flags, ACKLINE_TRANSPORT_INLINE | ACKLINE_TRANSPORT_TIMED,
+                        "ackline_transport") ||
+        check_text("system", ours->system, AKL_MAX_NAME_BYTES))
+        return ACKLINE_INVALID;
+    if (!ours->system || !ours->send)
+        return ackline_set_error(ACKLINE_INVALID, "a transport needs a system and a send");
+    if (!(ours->flags & ACKLINE_TRANSPORT_INLINE))
+        return ACKLINE_OK;
+    if (ours->start || ours->poll || ours->stop)
+        return ackline_set_error(ACKLINE_INVALID, "an inline transport has no start, poll or stop");
+    if (akl_is_polled(engine))
+        return ackline_set_error(ACKLINE_INVALID, "an inline producer cannot run in poll mode");
+    return ACKLINE_OK;
+}
+
+static size_t smaller(size_t a, size_t b)
+{
+    return a < b ? a : b;
+}
+
+static void configure(ackline_producer *producer, const ackline_producer_options *options)
+{
+    const ackline_transport *transport = &producer->transport;
+    const size_t most_bytes = smaller(options->max_message_bytes, options->ring_bytes);
+    const size_t most_lines =
+        akl_record_lines(most_bytes + ACKLINE_MAX_HEADERS * AKL_HEADER_OVERHEAD, true);
+
+    snprintf(producer->system, sizeof producer->system, "%s", transport->system);
+    snprintf(producer->name, sizeof producer->name, "%s",
+             options->name && *options->name ? options->name : transport->system);
+    snprintf(producer->topic_text, sizeof producer->topic_text, "%s",
+             options->topic ? options->topic : "");
+    producer->transport.system = producer->system;
+    producer->topic = ackline_text(producer->topic_text);
+
+    producer->fork_generation = producer->engine->fork_generation;
+    producer->max_message_bytes = options->max_message_bytes;
+    producer->max_record_lines = (uint32_t)smaller(most_lines, options->ring_bytes / AKL_LINE);
+    producer->max_simple_bytes =
+        smaller(most_bytes, options->ring_bytes - sizeof(akl_record) - sizeof(akl_extras));
+    producer->is_fail_fast = options->flags & ACKLINE_PRODUCER_FAIL_FAST;
+    producer->is_inline = transport->flags & ACKLINE_TRANSPORT_INLINE;
+    producer->is_timed = (transport->flags & ACKLINE_TRANSPORT_TIMED) ||
+                         (producer->engine->options.flags & ACKLINE_ENGINE_TIMED);
+    producer->is_plain = !producer->is_inline && !producer->is_timed && !transport->check;
+    producer->cpus = producer->engine->cpus;
+    producer->parker.event_fd = -1;
+    atomic_init(&producer->close_deadline_ns, AKL_NEVER);
+    akl_delays_init(&producer->delays, (uint32_t)options->max_delayed, options->ring_bytes);
+    akl_breaker_init(&producer->breaker, producer->engine, producer, options);
+}
+
+static ackline_status set_aside(ackline_producer *producer, const ackline_producer_options *options)
+{
+    /* An inline producer uses its ring only for the flags in the tail. */
+    const uint32_t lines = producer->is_inline ? 1 : (uint32_t)(options->ring_bytes / AKL_LINE);
+    const uint32_t record_lines = producer->is_inline ? 1 : producer->max_record_lines;
+    void *memory =
+        akl_allocate(producer->engine, akl_ring_memory_size(lines, record_lines), 2 * AKL_LINE);
+
+    if (!memory)
+        return ackline_set_error(ACKLINE_NO_MEMORY, "no memory for a ring of %zu bytes",
+                                 options->ring_bytes);
+    akl_ring_init(&producer->ring, memory, lines, record_lines, 0);
+    if (!akl_slots_init(&producer->slots, producer->engine, (uint32_t)options->max_in_flight))
+        return ackline_set_error(ACKLINE_NO_MEMORY, "no memory for %zu messages in flight",
+                                 options->max_in_flight);
+    if (!akl_parker_init(&producer->parker, producer->transport.poll != NULL))
+        return ackline_set_error(ACKLINE_NO_MEMORY, "no descriptor for the pump: %s",
+                                 strerror(errno));
+    return ACKLINE_OK;
+}
+
+static void release(ackline_producer *producer)
+{
+    ackline_engine *engine = producer->engine;
+
+    akl_breaker_destroy(&producer->breaker);
+    akl_delays_destroy(&producer->delays, engine);
+    akl_parker_destroy(&producer->parker);
+    akl_slots_destroy(&producer->slots, engine);
+    ackline_engine_release(engine, producer->ring.lines);
+    ackline_engine_release(engine, producer);
+}
+
+ackline_status akl_producer_start(ackline_producer *producer)
+{
+    if (producer->has_thread || atomic_load_explicit(&producer->is_closing, memory_order_relaxed))
+        return ACKLINE_OK;
+
+    char role[16];
+    snprintf(role, sizeof role, "pump%u", (unsigned)((producer->serial - 1) % 1000));
+    const ackline_status status = akl_thread_start(&producer->thread, producer->engine->thread_name,
+                                                   role, &producer->cpus, akl_pump_run, producer);
+    producer->has_thread = status == ACKLINE_OK;
+    return status;
+}
+
+static ackline_status find_lane(ackline_engine *engine, akl_lane **out)
+{
+    const uint32_t count = akl_lane_count(engine);
+
+    for (uint32_t i = 0; i < count; i++)
+        if (!engine->lanes[i]->in_use) {
+            *out = engine->lanes[i];
+            return ACKLINE_OK;
+        }
+    if (count == AKL_MAX_PRODUCERS)
+        return ackline_set_error(ACKLINE_INVALID, "an engine takes up to %d producers",
+                                 AKL_MAX_PRODUCERS);
+    *out = akl_allocate_zeroed(engine, sizeof **out, _Alignof(akl_lane));
+    if (!*out)
+        return ackline_set_error(ACKLINE_NO_MEMORY, "no memory for a producer");
+    (*out)->engine = engine;
+    engine->lanes[count] = *out;
+    /* [lane-count] release. */
+    atomic_store_explicit(&engine->lane_count, count + 1, memory_order_release);
+    return ACKLINE_OK;
+}
+
+/* Under the control mutex. */
+static ackline_status join_engine(ackline_producer *producer)
+{
+    ackline_engine *engine = producer->engine;
+    akl_lane *lane = NULL;
+
+    if (atomic_load_explicit(&engine->is_closing, memory_order_relaxed))
+        return ackline_set_error(ACKLINE_CLOSED, "the engine is closed");
+    ackline_status status = find_lane(engine, &lane);
+    if (!lane)
+        return status;
+
+    producer->lane = lane;
+    producer->serial = ++engine->producers_made;
+    /* Relaxed: the lane's last pump has been joined. Its counters run on from there. */
+    producer->pump.settled = producer->pump.published = producer->pump.pool_cursor =
+        atomic_load_explicit(&lane->published, memory_order_relaxed);
+    if (engine->is_started && (status = akl_producer_start(producer)) != ACKLINE_OK)
+        return status;
+    lane->in_use = true;
+    atomic_store_explicit(&lane->producer, producer, memory_order_seq_cst); /* [visit] */
+    if (engine->is_started)
+        akl_ring_open_gate(&producer->ring);
+    return ACKLINE_OK;
+}
+
+ackline_status ackline_producer_create(ackline_engine *engine,
+                                       const ackline_producer_options *options,
+                                       const ackline_transport *transport, void *state,
+                                       ackline_producer **out)
+{
+    ackline_producer_options our_options;
+    ackline_transport our_transport;
+
+    if (!out)
+        return ackline_set_error(ACKLINE_INVALID, "out is NULL");
+    *out = NULL;
+    ackline_status status = ackline_engine_check(engine);
+    if (status == ACKLINE_OK)
+        status = read_options(&our_options, options);
+    if (status == ACKLINE_OK)
+        status = read_transport(&our_transport, transport, engine);
+    if (status != ACKLINE_OK)
+        return status;
+
+    ackline_producer *producer =
+        akl_allocate_zeroed(engine, sizeof *producer, _Alignof(ackline_producer));
+    if (!producer)
+        return ackline_set_error(ACKLINE_NO_MEMORY, "no memory for a producer");
+    producer->engine = engine;
+    producer->transport = our_transport;
+    producer->state = state;
+    configure(producer, &our_options);
+
+    status = akl_read_cpus(our_options.cpus, &producer->cpus);
+    if (status == ACKLINE_OK)
+        status = set_aside(producer, &our_options);
+    if (status == ACKLINE_OK) {
+        pthread_mutex_lock(&engine->control);
+        status = join_engine(producer);
+        pthread_mutex_unlock(&engine->control);
+    }
+    if (status == ACKLINE_OK)
+        *out = producer;
+    else
+        release(producer);
+    return status;
+}
+
+void akl_producer_free(ackline_producer *producer)
+{
+    if (producer->has_thread)
+        pthread_join(producer->thread, NULL);
+    akl_lane_vacate(producer->lane);
+    if (producer->transport.destroy)
+        producer->transport.destroy(producer->state);
+    release(producer);
+}
+
+void ackline_producer_destroy(ackline_producer *producer)
+{
+    if (!producer || !akl_may_destroy(producer->engine, "ackline_producer_destroy"))
+        return;
+    ackline_producer_close(producer, AKL_DESTROY_TIMEOUT_NS);
+    ackline_producer_close(producer, ACKLINE_FOREVER);
+    akl_producer_free(producer);
+}
+
+const char *ackline_producer_name(const ackline_producer *producer)
+{
+    return akl_check_producer(producer) == ACKLINE_OK ? producer->name : "";
+}

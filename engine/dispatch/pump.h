@@ -1,0 +1,56 @@
+/* The pump: the one thread that reads a producer's ring and drives its transport. */
+#ifndef ACKLINE_ENGINE_DISPATCH_PUMP_H
+#define ACKLINE_ENGINE_DISPATCH_PUMP_H
+
+#include "engine/base/thread.h"
+#include "engine/dispatch/slots.h"
+
+/* Why a run of offers ended. */
+typedef enum akl_pump_halt {
+    AKL_HALT_NONE,    /* it could have gone on */
+    AKL_HALT_EMPTY,   /* nothing more is committed */
+    AKL_HALT_BUSY,    /* the transport took no more */
+    AKL_HALT_NO_SLOT, /* the in-flight limit */
+} akl_pump_halt;
+
+/* Only the pump's own thread touches this. */
+typedef struct akl_pump {
+    uint64_t head;
+    akl_slot_cursor cursor;
+    uint64_t offers;    /* numbers the deliveries */
+    uint32_t unsettled; /* with the transport */
+    uint32_t batch_limit;
+    uint64_t settled, published; /* the lane's count with, and without, the batch in hand */
+    uint64_t acked;              /* not yet added to the producer's count */
+    bool has_given_up;
+
+    /* The marked delayed sends go when the head reaches the barrier: the tail as it then was. */
+    bool has_barrier;
+    uint64_t barrier;
+    uint64_t timer_ns;    /* by the engine's clock, when a message next comes due or times out */
+    uint64_t pool_cursor; /* the lane's cursor when the pump last let the pool catch up */
+
+    akl_frame frame;
+    ackline_message message;
+    ackline_header headers[ACKLINE_MAX_HEADERS];
+} akl_pump;
+
+void *akl_pump_run(void *producer);
+
+/* Offers up to a batch of the ring's records, and hands over what is settled. */
+akl_pump_halt akl_pump_offer_ring(ackline_producer *producer);
+
+/* The same for the timer queue. */
+akl_pump_halt akl_pump_offer_delayed(ackline_producer *producer);
+
+/* Ends an unsettled delivery. NULL means acked. */
+void akl_pump_settle(ackline_producer *producer, uint32_t slot,
+                     const ackline_settlement *settlement);
+
+/* Publishes what has been settled since the last call. */
+void akl_pump_hand_over(ackline_producer *producer);
+
+/* Settles as unknown whatever the stopped transport still holds. */
+void akl_pump_settle_abandoned(ackline_producer *producer);
+
+#endif

@@ -1,0 +1,131 @@
+#include "engine/observation/span.h"
+
+#include <assert.h>
+#include <endian.h>
+
+#include "engine/base/clock.h"
+#include "engine/dispatch/engine.h"
+
+static void fill_with_id(akl_thread *thread, uint8_t id[8])
+{
+    uint64_t bits;
+    while (AKL_UNLIKELY(!(bits = akl_random(thread))))
+        continue;
+    memcpy(id, &bits, sizeof bits);
+}
+
+void akl_context_root(bool sampled, ackline_span_context *out)
+{
+    akl_thread *thread = akl_prepared_thread();
+    *out = (ackline_span_context){.flags = sampled ? ACKLINE_TRACE_SAMPLED : 0};
+    fill_with_id(thread, out->trace_id);
+    fill_with_id(thread, out->trace_id + 8);
+    fill_with_id(thread, out->span_id);
+}
+
+/* By the id, so that every service with the same ratio keeps the same traces. */
+static bool ratio_samples(const akl_tracing *tracing, const ackline_span_context *context)
+{
+    uint64_t low;
+    memcpy(&low, context->trace_id + 8, sizeof low);
+    return (be64toh(low) & (AKL_SAMPLE_ALL - 1)) < tracing->sample_below;
+}
+
+void akl_context_under(const akl_tracing *tracing, const ackline_span_context *parent,
+                       ackline_span_context *out)
+{
+    if (parent && akl_has_context(parent)) {
+        *out = *parent;
+        fill_with_id(akl_prepared_thread(), out->span_id);
+        if (!tracing->ignores_parent)
+            return;
+    } else {
+        akl_context_root(false, out);
+    }
+    out->flags = (uint8_t)((out->flags & ~ACKLINE_TRACE_SAMPLED) | ratio_samples(tracing, out));
+}
+
+void akl_span_init(akl_span *span, ackline_operation operation, ackline_span_kind kind,
+                   const char *name, const ackline_span_context *context,
+                   const ackline_span_context *parent)
+{
+    span->view = (ackline_span){.struct_size = sizeof span->view,
+                                .operation = operation,
+                                .kind = kind,
+                                .name = name,
+                                .context = *context};
+    if (parent && akl_has_context(parent))
+        span->view.parent = *parent;
+}
+
+static void add_attribute(akl_span *span, ackline_attribute attribute)
+{
+    assert(span->view.attribute_count < AKL_MAX_ATTRIBUTES);
+    span->attributes[span->view.attribute_count++] = attribute;
+}
+
+void akl_span_add_text(akl_span *span, const char *name, ackline_bytes text)
+{
+    if (text.size)
+        add_attribute(span, (ackline_attribute){.name = name, .text = text});
+}
+
+void akl_span_add_number(akl_span *span, const char *name, int64_t number)
+{
+    add_attribute(span, (ackline_attribute){.name = name, .number = number});
+}
+
+void akl_span_fail(akl_span *span, const char *type, const char *text)
+{
+    span->view.error_type = type;
+    span->view.error_text = text;
+    akl_span_add_text(span, "error.type", ackline_text(type));
+}
+
+static bool observes(const ackline_observer *observer, const akl_span *span)
+{
+    return !(observer->flags & ACKLINE_OBSERVER_SAMPLED_ONLY) ||
+           (span->view.context.flags & ACKLINE_TRACE_SAMPLED);
+}
+
+static void note_result(ackline_engine *engine, uint32_t observer, ackline_status result)
+{
+    /* Relaxed: a count. */
+    if (result != ACKLINE_OK &&
+        !atomic_fetch_add_explicit(&engine->tracing.errors[observer], 1, memory_order_relaxed))
+        ackline_engine_log(engine, ACKLINE_LOG_WARNING,
+                           "observer %u failed: %s; its further errors are only counted",
+                           observer + 1, ackline_status_text(result));
+}
+
+void akl_span_begin(ackline_engine *engine, akl_span *span)
+{
+    akl_frame frame;
+
+    span->view.attributes = span->attributes;
+    span->view.start_unix_ns = akl_unix_ns();
+    akl_frame_enter(&frame, engine, &span->view.context);
+    for (uint32_t i = 0; i < engine->tracing.count; i++) {
+        const ackline_observer *observer = &engine->tracing.observers[i];
+        span->states[i] = NULL;
+        if (observer->begin && observes(observer, span))
+            note_result(engine, i, observer->begin(&span->view, &span->states[i], observer->user));
+    }
+    akl_frame_leave(&frame);
+}
+
+void akl_span_end(ackline_engine *engine, akl_span *span)
+{
+    const uint64_t now = akl_unix_ns();
+    akl_frame frame;
+
+    span->view.attributes = span->attributes;
+    span->view.end_unix_ns = now > span->view.start_unix_ns ? now : span->view.start_unix_ns;
+    akl_frame_enter(&frame, engine, &span->view.context);
+    for (uint32_t i = engine->tracing.count; i-- > 0;) {
+        const ackline_observer *observer = &engine->tracing.observers[i];
+        if (observer->end && observes(observer, span))
+            note_result(engine, i, observer->end(&span->view, span->states[i], observer->user));
+    }
+    akl_frame_leave(&frame);
+}
