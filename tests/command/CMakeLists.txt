@@ -1,0 +1,33 @@
+if(NOT TARGET ackline-command)
+  return()
+endif()
+
+find_package(Python3 3.9 REQUIRED COMPONENTS Interpreter)
+
+add_executable(ackline-spy spy.c)
+target_link_libraries(ackline-spy PRIVATE ackline-command-objects)
+target_link_options(ackline-spy PRIVATE
+                    LINKER:--wrap=ackline_engine_create,--wrap=ackline_memory_producer_create)
+
+# command_test(NAME MODULE [SLOW] [NO_SANITIZERS] [LAUNCHER command...] [ENVIRONMENT name=value...])
+function(command_test name module)
+  cmake_parse_arguments(PARSE_ARGV 2 arg "" "" "LAUNCHER;ENVIRONMENT")
+  ackline_add_script_test(command-${name} ${arg_UNPARSED_ARGUMENTS} COMMAND ${arg_LAUNCHER}
+    env PYTHONPATH=${CMAKE_CURRENT_SOURCE_DIR} ACKLINE_COMMAND=$<TARGET_FILE:ackline-command>
+        ACKLINE_SPY=$<TARGET_FILE:ackline-spy> ${arg_ENVIRONMENT}
+    ${Python3_EXECUTABLE} -B -m unittest ${module})
+endfunction()
+
+command_test(usage test_usage NO_SANITIZERS)
+command_test(input test_input)
+command_test(send test_send)
+command_test(load test_load)
+
+ackline_add_test(command-histogram NO_SANITIZERS
+                 SOURCES histogram.c ${PROJECT_SOURCE_DIR}/tools/command/histogram.c)
+target_include_directories(test-command-histogram PRIVATE ${PROJECT_SOURCE_DIR}/tools)
+
+if(TARGET ackline::kafka)
+  command_test(kafka test_kafka NO_SANITIZERS
+               ENVIRONMENT ACKLINE_MOCK_KAFKA=$<TARGET_FILE:mock-kafka>)
+endif()

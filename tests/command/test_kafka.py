@@ -1,0 +1,50 @@
+"""What only a broker can show: messages that are still in flight."""
+
+import json
+import os
+import signal
+
+from harness import CommandTest, eventually, parse
+
+
+class WithBroker(CommandTest):
+    def setUp(self):
+        super().setUp()
+        self.broker = self.start(program=os.environ["ACKLINE_MOCK_KAFKA"], stderr=None)
+        self.to = ("--to", "kafka://" + self.broker.stdout.readline().decode().strip(),
+                   "-X", "reconnect.backoff.max.ms=100", "-X", "delivery_timeout_ms=500000")
+
+    def tell(self, command):
+        self.broker.stdin.write(command + b"\n")
+        self.assertEqual(self.broker.stdout.readline(), b"ok\n")
+
+    @staticmethod
+    def await_line(process, text):
+        while text not in (line := process.stderr.readline()):
+            assert line, f"{text} never came"
+
+    def interrupt_with_one_in_flight(self):
+        self.tell(b"down")
+        process = self.start("send", *self.to, "--topic", "t", "--format", "jsonl", "--json")
+        process.stdin.write(b'{"body": 1}\nmarker\n')
+        self.await_line(process, b"<stdin>:2:")
+        process.send_signal(signal.SIGINT)
+        self.await_line(process, b"waiting for the messages in flight")
+        return process
+
+    def test_the_first_interrupt_waits_for_the_broker(self):
+        process = self.interrupt_with_one_in_flight()
+        self.tell(b"up")
+        (confirmed,) = parse(self.finish(process, 2).stdout)
+        self.assertEqual((confirmed["outcome"], confirmed["offset"]), ("acked", 0))
+
+    def test_the_second_gives_up_and_still_reports(self):
+        process = self.interrupt_with_one_in_flight()
+        eventually(lambda: process.send_signal(signal.SIGINT) or process.poll() is not None)
+        (confirmed,) = parse(self.finish(process, 2).stdout)
+        self.assertIn(confirmed["outcome"], ("failed", "unknown"))
+
+    def test_bench(self):
+        report = json.loads(self.ackline("bench", *self.to, "--seconds", "0.5", "--rate", "1000",
+                                         "--json").stdout)
+        self.assertGreater(report["acked"], 0)
