@@ -1,5 +1,12 @@
 /* What is the same for every store. */
 #include <ackline/store.h>
+#include <xxhash.h>
+
+uint32_t ackline_store_partition(ackline_bytes key, ackline_bytes id)
+{
+    const ackline_bytes hashed = key.size ? key : id;
+    return (uint32_t)(XXH64(hashed.data, hashed.size, 0) % ACKLINE_PARTITIONS);
+}
 
 void ackline_store_destroy(ackline_store *store)
 {

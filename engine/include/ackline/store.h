@@ -101,8 +101,9 @@ struct ackline_store {
                              void *transaction, void *state);
 
     /* In three steps, each bounded by `limit`:
-     * 1. Give rows that another program inserted for this destination their id and partition, in
-     *    sequence order. Step 3 stops short of the first row that still lacks them.
+     * 1. Give rows that another program inserted for this destination their id (ackline_uuid7)
+     *    and partition, in sequence order. Step 3 stops short of the first row that still lacks
+     * them.
      * 2. Inside the fence, make WAITING and HELD rows READY if due <= now, the earliest first, and
      *    at most (limit + 1) / 2 of them, so that they cannot crowd out new rows.
      * 3. Take the `limit` READY rows of the lowest sequence inside the fence that are not in
@@ -187,9 +188,6 @@ ACKLINE_API ackline_status ackline_memory_store_create(ackline_engine *engine, a
 
 /** The low 8 bits of XXH64, with seed 0, of the key; or of the id, if the key is empty. */
 ACKLINE_API uint32_t ackline_store_partition(ackline_bytes key, ackline_bytes id);
-
-/** Write a new UUIDv7: 36 characters and a NUL. */
-ACKLINE_API void ackline_store_new_id(char out[37]);
 
 /**
  * ackline_outbox_schedule on the calling thread, passing `transaction` to the store's `append`. A
