@@ -22,6 +22,7 @@ add_subdirectory(engine/stores)
 
 # Optional libraries: one ackline_add_optional line each.
 ackline_add_optional(KAFKA producers/kafka REQUIRES rdkafka)
+ackline_add_optional(OTLP engine/exporters/otlp REQUIRES libcurl libprotobuf-c PROGRAMS protoc-c)
 
 # After every library: it links those that are built.
 add_subdirectory(tools/common)

@@ -1,0 +1,56 @@
+/* What the public calls (exporter.c) and the exporting thread (worker.c) share. */
+#ifndef AKL_OTLP_EXPORTER_H
+#define AKL_OTLP_EXPORTER_H
+
+#include <pthread.h>
+#include <time.h>
+
+#include "collector.h"
+#include "queue.h"
+#include "request.h"
+
+struct ackline_otlp {
+    ackline_engine *engine;
+    uint64_t batch_spans, delay_ns, timeout_ns, retry_ns;
+    uint64_t spans_per_wake;
+    int wake_fd; /* an eventfd: it keeps a wake that comes before the sleep */
+    bool has_thread;
+    pthread_t thread;
+
+    akl_otlp_queue queue;
+
+    /* The thread's own. */
+    akl_otlp_request *request;
+    akl_otlp_collector collector;
+
+    /* The lock guards the rest. A thread that ends a span never takes it. */
+    pthread_mutex_t lock;
+    pthread_cond_t progressed;
+    uint64_t flush_ticket;      /* spans below it go now, in a batch however small */
+    uint64_t close_deadline_ns; /* zero until the engine is destroyed */
+    uint64_t exported, failed, retries;
+};
+
+/** The thread's body. It returns once close has emptied the queue or run out of time. */
+void *akl_otlp_work(void *argument);
+
+/** Real time, whatever clock the host gave the engine. */
+static inline uint64_t akl_otlp_now_ns(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
+}
+
+static inline uint64_t akl_otlp_deadline_ns(uint64_t duration_ns)
+{
+    uint64_t now_ns = akl_otlp_now_ns();
+    return duration_ns > ACKLINE_FOREVER - now_ns ? ACKLINE_FOREVER : now_ns + duration_ns;
+}
+
+static inline struct timespec akl_otlp_timespec(uint64_t ns)
+{
+    return (struct timespec){(time_t)(ns / 1000000000), (long)(ns % 1000000000)};
+}
+
+#endif
