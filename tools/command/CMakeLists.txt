@@ -8,6 +8,15 @@ target_link_libraries(ackline-command-objects
                       PUBLIC ackline-common PkgConfig::command_needs Threads::Threads)
 ackline_strict_warnings(ackline-command-objects)
 
+# --trace, --metrics, and the OTEL_* variables.
+pkg_check_modules(command_http REQUIRED IMPORTED_TARGET GLOBAL libmicrohttpd)
+target_sources(ackline-command-objects PRIVATE metrics_server.c span_tree.c tracing.c)
+target_link_libraries(ackline-command-objects PUBLIC PkgConfig::command_http)
+if(TARGET ackline::otlp_static)
+  target_compile_definitions(ackline-command-objects PRIVATE ACKLINE_WITH_OTLP)
+  target_link_libraries(ackline-command-objects PUBLIC ackline::otlp_static)
+endif()
+
 add_executable(ackline-command)
 set_target_properties(ackline-command PROPERTIES OUTPUT_NAME ackline)
 target_link_libraries(ackline-command PRIVATE ackline-command-objects)
