@@ -5,6 +5,7 @@
 #include "engine/base/error.h"
 #include "engine/base/thread.h"
 #include "engine/dispatch/pool.h"
+#include "engine/metrics/outboxes.h"
 #include "engine/observation/log.h"
 #include "engine/observation/span.h"
 #include "ring/park.h"
@@ -38,6 +39,8 @@ struct ackline_engine {
     bool has_threads, is_started;
     uint64_t producers_made;
     _Atomic bool is_closing;
+
+    akl_outbox_watches outboxes;
 };
 
 static inline bool akl_is_forked(const ackline_engine *engine)

@@ -1,6 +1,7 @@
 /* Reading an engine's figures into sample lines, which merge.c then puts in order. */
 #include "engine/dispatch/producer.h"
 #include "merge.h"
+#include "outboxes.h"
 
 /* Reply topics are without number, and each series costs the server memory. */
 #define MAX_TOPIC_SERIES 100
@@ -159,7 +160,8 @@ ackline_status ackline_metrics_render(ackline_engine *engine, uint64_t store_wai
         return ackline_set_error(ACKLINE_INVALID, "the metrics need a sink");
 
     akl_text lines = {.allocator = &engine->options.allocator};
-    (void)store_wait_ns;
+    /* First, since it may wait, and the other figures would grow old meanwhile. */
+    akl_outboxes_render(engine, store_wait_ns, &lines);
     add_producers(&lines, engine);
     add_dropped_spans(&lines, engine);
     add_engine(&lines, engine);

@@ -162,6 +162,7 @@ ackline_status ackline_outbox_create(ackline_engine *engine, ackline_store *stor
         akl_outbox_free(outbox);
         return ackline_set_error(ACKLINE_NO_MEMORY, "no memory or descriptor for an outbox");
     }
+    akl_outbox_watch_begin(&outbox->watch, engine, outbox, akl_outbox_unix_ns);
     *out = outbox;
     return ACKLINE_OK;
 }

@@ -18,6 +18,7 @@
 #include <pthread.h>
 #include <stdatomic.h>
 
+#include "engine/metrics/outboxes.h"
 #include "engine/outbox/committer.h"
 #include "engine/outbox/destination.h"
 #include "engine/outbox/quota.h"
@@ -71,6 +72,7 @@ struct ackline_outbox {
     akl_committer committer;
     akl_quota quota;
     akl_outbox_counters counters;
+    akl_outbox_watch watch;
     _Atomic uint64_t next_store_log_ns;
 };
 

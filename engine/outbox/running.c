@@ -218,6 +218,7 @@ void ackline_outbox_destroy(ackline_outbox *outbox)
     if (status != ACKLINE_OK)
         return;
 
+    akl_outbox_watch_end(&outbox->watch);
     for (akl_outbox_thread *thread; (thread = outbox->threads);) {
         outbox->threads = thread->next;
         pthread_join(thread->id, NULL);

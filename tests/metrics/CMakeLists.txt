@@ -1,6 +1,6 @@
 find_program(ACKLINE_PROMTOOL promtool REQUIRED)
 
-ackline_add_test(metrics SOURCES exposition.c merge.c producers.c
+ackline_add_test(metrics SOURCES exposition.c merge.c outbox.c producers.c
                  LIBRARIES ackline-test-support)
 target_compile_definitions(test-metrics PRIVATE PROMTOOL="${ACKLINE_PROMTOOL}")
 
