@@ -21,29 +21,34 @@ static const struct {
 
 #define SECRET_COUNT (sizeof secrets / sizeof *secrets)
 
+static ackline_status take_count(const akl_property *property, uint32_t *count)
+{
+    uint64_t number = 0;
+    ackline_status status =
+        akl_parse_whole(property->name, property->value, 1, UINT32_MAX, &number);
+    *count = (uint32_t)number;
+    return status;
+}
+
 static ackline_status take(const akl_property *property, ackline_kafka_options *kafka,
                            ackline_kafka_property *passed)
 {
-    uint32_t *count = strcmp(property->name, "partitions") == 0 ? &kafka->partitions
-                      : strcmp(property->name, "replication_factor") == 0
-                          ? &kafka->replication_factor
-                          : NULL;
-    if (count || strcmp(property->name, "max_topics") == 0) {
-        uint64_t number = 0;
-        ackline_status status =
-            akl_parse_whole(property->name, property->value, 1, UINT32_MAX, &number);
-        if (count)
-            *count = (uint32_t)number;
-        else
-            kafka->max_topics = number;
-        return status;
-    }
+    if (strcmp(property->name, "partitions") == 0)
+        return take_count(property, &kafka->partitions);
+    if (strcmp(property->name, "replication_factor") == 0)
+        return take_count(property, &kafka->replication_factor);
 
-    if (strcmp(property->name, "id_header") == 0)
+    ackline_status status = ACKLINE_OK;
+    if (strcmp(property->name, "max_topics") == 0) {
+        uint32_t count;
+        status = take_count(property, &count);
+        kafka->max_topics = count;
+    } else if (strcmp(property->name, "id_header") == 0) {
         kafka->id_header = property->value;
-    else if (!akl_is_broker_property(property))
+    } else if (!akl_is_broker_property(property)) {
         passed[kafka->property_count++] = (ackline_kafka_property){property->name, property->value};
-    return ACKLINE_OK;
+    }
+    return status;
 }
 
 /* The environment comes first, so that a property overrides it. */
