@@ -1,0 +1,21 @@
+if(NOT TARGET ackline::kafka)
+  return()
+endif()
+
+add_library(ackline-kafka-cluster OBJECT cluster.c fixture.c)
+if(ACKLINE_SANITIZE MATCHES thread)
+  target_sources(ackline-kafka-cluster PRIVATE c11_threads.c)
+endif()
+target_link_libraries(ackline-kafka-cluster
+                      PUBLIC ackline::kafka ackline-conformance-stage PkgConfig::ackline_kafka_needs)
+
+ackline_add_test(conformance-kafka SOURCES $<TARGET_OBJECTS:ackline-conformance>
+                 LIBRARIES ackline-conformance-network ackline-kafka-cluster)
+ackline_add_test(kafka SOURCES options.c records.c LIBRARIES ackline-kafka-cluster)
+ackline_add_test(kafka-faults SLOW SOURCES faults.c LIBRARIES ackline-kafka-cluster)
+
+if(TARGET ackline-command)
+  ackline_add_script_test(kafka-command SLOW NO_SANITIZERS
+                          COMMAND python3 -B ${CMAKE_CURRENT_SOURCE_DIR}/command.py
+                                  $<TARGET_FILE:ackline-command> $<TARGET_FILE:mock-kafka>)
+endif()
