@@ -1,0 +1,85 @@
+/* Both SQL stores, under a running outbox: the caller's transaction and other programs' rows. */
+#include "stage.h"
+
+static ackline_outbox *outbox;
+
+static ackline_verdict note_body(const ackline_record *record, char reason[ACKLINE_REASON_SIZE],
+                                 void *user)
+{
+    (void)reason;
+    (void)user;
+    words_add("%.*s", (int)record->message->body.size, (const char *)record->message->body.data);
+    return ACKLINE_HANDLED;
+}
+
+static void start(void)
+{
+    stage_engine();
+    store = fixture_open(engine);
+    ASSERT_OK(ackline_outbox_create(engine, store, NULL, &outbox));
+    ackline_destination destination =
+        ACKLINE_DESTINATION(.id = DESTINATION, .handler = note_body, .threads = 1);
+    ASSERT_OK(ackline_outbox_add(outbox, &destination));
+    ASSERT_OK(ackline_outbox_start(outbox));
+}
+
+static void stop(void)
+{
+    ackline_outbox_destroy(outbox);
+    stage_close();
+}
+
+TestSuite(joined, .init = start, .fini = stop);
+
+static ackline_status schedule(const char *id)
+{
+    ackline_message message = ACKLINE_MESSAGE(.id = ackline_text(id), .topic = ackline_text("t"),
+                                              .key = ackline_text("k"), .body = ackline_text(id));
+    return fixture_schedule(outbox, &message);
+}
+
+static const char *delivered(void)
+{
+    ASSERT_OK(ackline_outbox_drain(outbox, GUARD_NS));
+    ASSERT_OK(ackline_outbox_close(outbox, GUARD_NS));
+    return words();
+}
+
+Test(joined, a_schedule_is_delivered_only_if_its_transaction_commits)
+{
+    fixture_sql("BEGIN");
+    ASSERT_OK(schedule("rolled-back"));
+    fixture_sql("ROLLBACK; BEGIN");
+    ASSERT_OK(schedule("committed"));
+    fixture_sql("SAVEPOINT part");
+    ASSERT_OK(schedule("partly-rolled-back"));
+    fixture_sql("ROLLBACK TO part; COMMIT");
+    ASSERT_TEXT(delivered(), "committed");
+}
+
+Test(joined, a_duplicate_leaves_the_transaction_usable)
+{
+    fixture_sql("BEGIN");
+    ASSERT_OK(schedule("a"));
+    ASSERT_STATUS(schedule("a"), ACKLINE_DUPLICATE);
+    ASSERT_OK(schedule("b"));
+    fixture_sql("COMMIT");
+    ASSERT_TEXT(delivered(), "a b");
+}
+
+Test(joined, a_connection_with_no_transaction_is_refused)
+{
+    ASSERT_STATUS(schedule("a"), ACKLINE_INVALID);
+    ASSERT_CONTAINS(ackline_last_error(), "no open transaction");
+    ASSERT_TEXT(delivered(), "");
+}
+
+Test(joined, plain_inserts_and_schedules_are_delivered_in_one_order)
+{
+    fixture_sql("BEGIN; INSERT INTO ackline_outbox (destination, topic, key, body, headers)"
+                " VALUES ('main', 't', 'k', 'first', '4:name,5:value,')");
+    ASSERT_OK(schedule("second"));
+    fixture_sql("INSERT INTO ackline_outbox (destination, topic, key, body)"
+                " VALUES ('main', 't', 'k', 'third'); COMMIT");
+    ASSERT_TEXT(delivered(), "first second third");
+}

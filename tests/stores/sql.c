@@ -1,0 +1,233 @@
+/* Both SQL stores: the table contract, the caller's transaction, versions and commit hints. */
+#include "stage.h"
+
+#include <stdio.h>
+#include <sys/eventfd.h>
+#include <unistd.h>
+
+#define INSERT "INSERT INTO ackline_outbox "
+
+TestSuite(sql, .init = stage_open, .fini = stage_close);
+
+Test(sql, rows_and_leases_outlive_the_store)
+{
+    add("a", "k");
+    add("b", "k");
+    set_state("a", ACKLINE_ROW_FAILED, 0);
+    fetched();
+    ackline_store_destroy(store);
+    store = fixture_open(engine);
+    ASSERT_TEXT(all_rows(), "a:failed b:behind");
+    cr_assert_eq(heartbeat(&(instance){.name = "rival"}, NOW, LEASE_NS, NULL), 0);
+}
+
+Test(sql, a_plain_insert_is_given_an_id_and_a_partition)
+{
+    fixture_sql(INSERT "(destination, topic, body) VALUES ('main', 'orders', 'hello')");
+    bool any = false;
+    ASSERT_OK(CALL(deliverable, DESTINATION, NOW, &any));
+    cr_assert(any);
+
+    char id[37];
+    cr_assert_eq(snprintf(id, sizeof id, "%s", fetched()), 36);
+    cr_assert_eq(id[14], '7');
+    ASSERT_TEXT(fetched(), id);
+    ackline_row row = find(id);
+    cr_assert(bytes_are(row.topic, "orders") && bytes_are(row.body, "hello") && !row.key.size);
+    cr_assert_eq(row.partition, ackline_store_partition(row.key, row.id));
+    cr_assert_gt(row.created_unix_ns, UINT64_C(1700000000) * SECOND_NS);
+}
+
+/* The table in docs/outbox-tables.md. */
+Test(sql, keys_of_plain_inserts_hash_to_the_documented_partitions)
+{
+    fixture_sql(INSERT "(destination, topic, body, id, key) VALUES ('main', 't', '', '1', 'a'),"
+                       "('main', 't', '', '2', 'abc'), ('main', 't', '', '3', 'customer-42'),"
+                       "('main', 't', '', 'abc', NULL)");
+    ASSERT_TEXT(fetched(), "1 2 3 abc");
+    cr_assert_eq(find("1").partition, 0x5b);
+    cr_assert_eq(find("2").partition, 0x99);
+    cr_assert_eq(find("3").partition, 0xf);
+    cr_assert_eq(find("abc").partition, 0x99);
+}
+
+Test(sql, no_row_passes_an_earlier_plain_insert)
+{
+    fixture_sql(INSERT "(destination, topic, body, id, key) VALUES ('main', 't', '', 'a', 'k'),"
+                       "('main', 't', '', 'b', 'k'), ('main', 't', '', 'c', 'k')");
+    add("d", "k");
+    ackline_fetch request = {.limit = 1};
+    ASSERT_TEXT(fetch_with(&owner.fence, &request), "a");
+    uint64_t skip[] = {find("a").sequence, find("b").sequence};
+    request = (ackline_fetch){.limit = 1, .skip = skip, .skip_count = 2};
+    ASSERT_TEXT(fetch_with(&owner.fence, &request), "");
+    cr_assert(request.more);
+    ASSERT_TEXT(fetched(), "a b c d");
+}
+
+Test(sql, a_plain_insert_shares_ids_and_keys_with_scheduled_rows)
+{
+    add("a", "k");
+    set_state("a", ACKLINE_ROW_FAILED, 0);
+    cr_assert_not(
+        fixture_try_sql(INSERT "(destination, topic, body, id) VALUES ('main', 't', '', 'a')"));
+    fixture_sql(INSERT "(destination, topic, body, id, key) VALUES ('main', 't', '', 'a', 'k'),"
+                       "('main', 't', '', 'b', 'k') ON CONFLICT DO NOTHING");
+    ASSERT_TEXT(fetched(), "");
+    ASSERT_TEXT(all_rows(), "a:failed b:behind");
+}
+
+Test(sql, a_plain_insert_may_name_a_not_before_time)
+{
+    char statement[256];
+    snprintf(statement, sizeof statement,
+             INSERT "(destination, topic, body, id, state, due_at)"
+                    " VALUES ('main', 't', '', 'a', 1, %s)",
+             fixture_time_2000);
+    fixture_sql(statement);
+    ackline_fetch request = {0};
+    ASSERT_TEXT(fetch_with(&owner.fence, &request), "");
+    cr_assert_eq(request.next_due_unix_ns, LATER);
+    request.now_unix_ns = LATER;
+    ASSERT_TEXT(fetch_with(&owner.fence, &request), "a");
+}
+
+static void note_destination(const char *destination, void *user)
+{
+    (void)user;
+    words_add("%s", destination);
+}
+
+Test(sql, a_plain_insert_for_a_destination_that_nobody_serves_is_noticed)
+{
+    fixture_sql(INSERT "(destination, topic, body) VALUES ('misspelt', 't', '')");
+    words_clear();
+    ASSERT_OK(CALL(unserved, NOW, NOW, note_destination, NULL));
+    ASSERT_TEXT(words(), "misspelt");
+}
+
+static bool inserts(const char *column, int size)
+{
+    char statement[2048];
+    snprintf(statement, sizeof statement,
+             INSERT "(destination, topic, body, %s) VALUES ('main', 't', '', '%*s')", column, size,
+             "");
+    return fixture_try_sql(statement);
+}
+
+Test(sql, the_table_refuses_rows_that_no_relay_could_handle)
+{
+    cr_assert(inserts("id", 255) && inserts("key", 1024));
+    cr_assert(!inserts("id", 0) && !inserts("id", 256) && !inserts("key", 1025));
+    const char *refused[] = {
+        INSERT "(destination, topic, body) VALUES ('', 't', '')",
+        INSERT "(destination, topic, body) VALUES ('main', '', '')",
+        INSERT "(destination, topic) VALUES ('main', 't')",
+        INSERT "(destination, topic, body, state) VALUES ('main', 't', '', 7)",
+        INSERT "(destination, topic, body, due_at) VALUES ('main', 't', '', 'soon')",
+        INSERT "(destination, topic, body, partition) VALUES ('main', 't', '', 1)",
+        INSERT "(destination, topic, body, id, partition) VALUES ('main', 't', '', 'a', 256)",
+    };
+    for (size_t i = 0; i < COUNT_OF(refused); i++)
+        cr_assert_not(fixture_try_sql(refused[i]), "%s", refused[i]);
+}
+
+/* The table refuses its second row. */
+static ackline_status append_bad_batch(void *transaction)
+{
+    ackline_row given[] = {row_with("good", NULL), row_with("bad", NULL)};
+    given[1].topic.size = 0;
+    return CALL(append, ((const ackline_row *[]){&given[0], &given[1]}), 2, (bool[2]){0},
+                transaction);
+}
+
+Test(sql, a_batch_that_fails_halfway_stores_nothing)
+{
+    ASSERT_STATUS(append_bad_batch(NULL), ACKLINE_STORE);
+    ASSERT_CONTAINS(ackline_last_error(), "topic_is_1_to_255_bytes");
+    fixture_sql("BEGIN");
+    ASSERT_STATUS(append_bad_batch(fixture_connection()), ACKLINE_STORE);
+    fixture_sql("COMMIT");
+    add("next", NULL);
+    ASSERT_TEXT(all_rows(), "next:ready");
+}
+
+Test(sql, a_newer_schema_is_used_until_it_says_that_this_version_is_too_old)
+{
+    fixture_sql("UPDATE ackline_schema SET version = 3;"
+                "ALTER TABLE ackline_outbox ADD COLUMN priority integer");
+    ackline_store_destroy(store);
+    store = fixture_open(engine);
+    add("a", NULL);
+    ASSERT_TEXT(fetched(), "a");
+
+    fixture_sql("UPDATE ackline_schema SET oldest_usable_version = 2");
+    ackline_lease lease = {.struct_size = sizeof lease,
+                           .destination = DESTINATION,
+                           .instance = owner.name,
+                           .duration_ns = LEASE_NS,
+                           .epochs = owner.epochs};
+    ASSERT_STATUS(CALL(lease, &lease), ACKLINE_STORE);
+    ASSERT_CONTAINS(ackline_last_error(), "knows version 2 or later");
+
+    ackline_store *refused;
+    ASSERT_STATUS(fixture_try_open(engine, &refused), ACKLINE_STORE);
+    ASSERT_CONTAINS(ackline_last_error(), "schema version 3");
+    ASSERT_CONTAINS(ackline_last_error(), ackline_version());
+}
+
+static void open_and_close(uint32_t index, void *user)
+{
+    (void)index;
+    (void)user;
+    ackline_store *opened;
+    REQUIRE(fixture_try_open(engine, &opened) == ACKLINE_OK);
+    ackline_store_destroy(opened);
+}
+
+Test(sql_opening, programs_that_start_together_make_the_tables_once, .init = stage_engine,
+     .fini = stage_close)
+{
+    fixture_address();
+    run_together(4, open_and_close, NULL);
+    cr_assert_eq(fixture_number("SELECT count(*) FROM ackline_schema"), 1);
+}
+
+typedef struct listener {
+    int cancel_fd;
+    latch hints;
+    pthread_t thread;
+} listener;
+
+static void *listen_for_commits(void *argument)
+{
+    listener *self = argument;
+    while (CALL(await_commit, self->cancel_fd))
+        latch_arrive(&self->hints);
+    return NULL;
+}
+
+Test(sql_hints, every_listener_hears_of_each_commit_and_of_no_idle_sweep, .fini = stage_close)
+{
+    fixture_isolate();
+    stage_open();
+    listener listeners[2] = {0};
+    for (size_t i = 0; i < 2; i++) {
+        listeners[i].cancel_fd = eventfd(0, EFD_CLOEXEC);
+        listeners[i].thread = thread_start(listen_for_commits, &listeners[i]);
+        latch_await(&listeners[i].hints, 1); /* for what it may have missed before it began */
+    }
+    for (uint32_t commits = 1; commits <= 3; commits++) {
+        fetched();
+        ASSERT_OK(CALL(purge, NOW, 10, &(uint64_t){0}));
+        add((char[]){(char)('a' + commits), '\0'}, NULL);
+        for (size_t i = 0; i < 2; i++)
+            latch_await(&listeners[i].hints, 1 + commits);
+    }
+    for (size_t i = 0; i < 2; i++) {
+        eventfd_write(listeners[i].cancel_fd, 1);
+        thread_join(listeners[i].thread);
+        close(listeners[i].cancel_fd);
+        cr_assert_eq(latch_count(&listeners[i].hints), 4);
+    }
+}
