@@ -11,7 +11,7 @@ static void *allocate(size_t size, size_t alignment, void *user)
     REQUIRE(alignment && !(alignment & (alignment - 1)));
     uint64_t call = ++counts->calls;
     uint64_t fail_from = counts->fail_from;
-    if (fail_from && call >= fail_from)
+    if ((fail_from && call >= fail_from) || call == counts->fail_only)
         return NULL;
 
     void *memory = NULL;
