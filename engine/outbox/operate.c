@@ -29,9 +29,10 @@ static ackline_status read_filter(ackline_outbox *outbox, const ackline_row_filt
 static ackline_status check_visit(ackline_outbox *outbox, bool has_visitor)
 {
     const ackline_status status = akl_outbox_check(outbox);
-    if (status == ACKLINE_OK && !has_visitor)
-        return ackline_set_error(ACKLINE_INVALID, "`visit` is NULL");
-    return status;
+    if (status != ACKLINE_OK || has_visitor)
+        return status;
+    ackline_set_error(ACKLINE_INVALID, "`visit` is NULL");
+    return ACKLINE_INVALID;
 }
 
 ackline_status ackline_outbox_list(ackline_outbox *outbox, const ackline_row_filter *filter,

@@ -1,0 +1,17 @@
+# One set of tests, run on each store that is built. The fixtures are in ../stores.
+add_library(ackline-outbox-suite OBJECT cases_test.c delivery_test.c faulty_store.c
+            scenarios_test.c schedule_test.c script.c stage.c traces.c)
+target_link_libraries(ackline-outbox-suite PUBLIC ackline-test-support)
+
+ackline_add_test(outbox-memory LIBRARIES ackline-outbox-suite ackline-store-fixture-memory)
+
+if(TARGET ackline::sqlite)
+  ackline_add_test(outbox-sqlite LIBRARIES ackline-outbox-suite ackline-store-fixture-sqlite)
+endif()
+
+if(TARGET ackline::postgres)
+  ackline_add_test_program(outbox-postgres
+    LIBRARIES ackline-outbox-suite ackline-store-fixture-postgres)
+  ackline_add_script_test(outbox-postgres SLOW
+    COMMAND ${PROJECT_SOURCE_DIR}/tests/servers/postgres $<TARGET_FILE:test-outbox-postgres>)
+endif()
