@@ -31,3 +31,16 @@ if(TARGET ackline::kafka)
   command_test(kafka test_kafka NO_SANITIZERS
                ENVIRONMENT ACKLINE_MOCK_KAFKA=$<TARGET_FILE:mock-kafka>)
 endif()
+
+if(TARGET ackline::sqlite)
+  command_test(outbox-usage test_outbox_usage)
+  command_test(outbox-sqlite test_outbox)
+  command_test(crash-sqlite test_crash SLOW NO_SANITIZERS)
+endif()
+
+if(TARGET ackline::postgres)
+  set(with_postgres NO_SANITIZERS LAUNCHER ${PROJECT_SOURCE_DIR}/tests/servers/postgres)
+  command_test(outbox-postgres test_outbox SLOW ${with_postgres})
+  command_test(crash-postgres test_crash SLOW ${with_postgres})
+  command_test(three-relays test_relays SLOW ${with_postgres})
+endif()

@@ -1,9 +1,11 @@
-pkg_check_modules(command_needs REQUIRED IMPORTED_TARGET GLOBAL jansson)
+pkg_check_modules(command_needs REQUIRED IMPORTED_TARGET GLOBAL jansson inih)
 
 # Apart from the program, so that the tests can link it again around a faulty engine.
 add_library(ackline-command-objects OBJECT
             bench.c command.c console.c histogram.c input.c jsonl.c line_reader.c main.c options.c
-            output.c send.c send_direct.c signals.c stress.c stress_round.c summary.c target.c)
+            outbox.c outbox_rows.c outbox_stats.c output.c place_index.c pour.c relay.c
+            relay_config.c relay_plan.c relay_service.c send.c send_direct.c send_outbox.c signals.c
+            stress.c stress_round.c summary.c target.c)
 target_link_libraries(ackline-command-objects
                       PUBLIC ackline-common PkgConfig::command_needs Threads::Threads)
 ackline_strict_warnings(ackline-command-objects)
@@ -16,6 +18,12 @@ if(TARGET ackline::otlp_static)
   target_compile_definitions(ackline-command-objects PRIVATE ACKLINE_WITH_OTLP)
   target_link_libraries(ackline-command-objects PUBLIC ackline::otlp_static)
 endif()
+
+# Debian's inih takes its longest line from a variable; elsewhere it is fixed when inih is built.
+include(CheckLibraryExists)
+check_library_exists(inih ini_max_line "" AKL_HAVE_INI_MAX_LINE)
+target_compile_definitions(ackline-command-objects
+                           PRIVATE $<$<BOOL:${AKL_HAVE_INI_MAX_LINE}>:AKL_HAVE_INI_MAX_LINE>)
 
 add_executable(ackline-command)
 set_target_properties(ackline-command PROPERTIES OUTPUT_NAME ackline)

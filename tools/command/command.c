@@ -5,6 +5,14 @@
 #include <stdio.h>
 #include <string.h>
 
+int akl_exit_status(ackline_status status)
+{
+    if (akl_succeeded(status))
+        return AKL_EXIT_OK;
+    return status == ACKLINE_STORE || status == ACKLINE_NO_MEMORY ? AKL_EXIT_FAILED
+                                                                  : AKL_EXIT_USAGE;
+}
+
 static void print_help(FILE *to, const char *prefix, const char *about, const akl_command *list)
 {
     fprintf(to, "Usage: %s COMMAND [OPTION...]\n\n%s\n\nCommands:\n", prefix, about);

@@ -2,11 +2,16 @@
 #ifndef AKL_COMMAND_COMMAND_H
 #define AKL_COMMAND_COMMAND_H
 
+#include <ackline/base.h>
+
 enum {
     AKL_EXIT_OK = 0,
     AKL_EXIT_FAILED = 1, /* the work was tried, and not all of it succeeded */
     AKL_EXIT_USAGE = 2,  /* bad usage or input */
 };
+
+/** The exit status for a call's result. A failure's cause is said. */
+int akl_exit_status(ackline_status status);
 
 /** A list is an array that ends with a NULL name. */
 typedef struct akl_command {
@@ -20,6 +25,8 @@ int akl_command_dispatch(const char *prefix, const char *about, const akl_comman
                          char **argv);
 
 int akl_command_send(int argc, char **argv);
+int akl_command_relay(int argc, char **argv);
+int akl_command_outbox(int argc, char **argv);
 int akl_command_stress(int argc, char **argv);
 int akl_command_bench(int argc, char **argv);
 

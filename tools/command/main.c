@@ -16,6 +16,8 @@ static const char about[] =
 
 static const akl_command commands[] = {
     {"send", akl_command_send, "send each line of files, or of standard input, as a message"},
+    {"relay", akl_command_relay, "deliver the records of an outbox"},
+    {"outbox", akl_command_outbox, "inspect and repair an outbox"},
     {"bench", akl_command_bench, "measure confirmed messages a second, and their latency"},
     {"stress", akl_command_stress, "check the engine's guarantees under load"},
     {0},

@@ -2,7 +2,8 @@
 
 #include "command/command.h"
 #include "command/console.h"
-#include "command/signals.h"
+#include "command/relay_plan.h"
+#include "command/tracing.h"
 
 #include <ackline/extension.h>
 #include <inttypes.h>
@@ -21,6 +22,18 @@ static ackline_status take_format(char *format, void *user)
     return ackline_set_error(ACKLINE_INVALID, "--format must be lines or jsonl");
 }
 
+static ackline_status check_outbox_options(const akl_send_request *request)
+{
+    if (!request->outbox_url && (request->no_relay || request->destination))
+        return ackline_set_error(ACKLINE_INVALID, "--no-relay and --destination need --outbox");
+    if (request->no_relay && request->target.url)
+        return ackline_set_error(ACKLINE_INVALID,
+                                 "with --no-relay, give --to to the relay instead");
+    if (request->outbox_url && !request->input.is_jsonl && !ackline_text(request->input.topic).size)
+        return ackline_set_error(ACKLINE_INVALID, "a stored message needs a topic; give --topic");
+    return ACKLINE_OK;
+}
+
 static ackline_status complete(akl_send_request *request)
 {
     akl_input *input = &request->input;
@@ -34,15 +47,14 @@ static ackline_status complete(akl_send_request *request)
     if (ackline_text(input->topic).size > ACKLINE_MAX_TOPIC_BYTES)
         return ackline_set_error(ACKLINE_INVALID, "the topic is longer than %d bytes",
                                  ACKLINE_MAX_TOPIC_BYTES);
-    return ACKLINE_OK;
+    return check_outbox_options(request);
 }
 
 static int run(akl_send_request *request)
 {
     if (!akl_succeeded(complete(request)) || !akl_input_check(&request->input))
         return AKL_EXIT_USAGE;
-    akl_signals_catch();
-    int status = akl_send_direct(request);
+    int status = request->outbox_url ? akl_send_through_outbox(request) : akl_send_direct(request);
     if (request->input.bad_lines == 0)
         return status;
     fprintf(stderr, "bad lines %" PRIu64 ", not sent\n", request->input.bad_lines);
@@ -58,6 +70,11 @@ int akl_command_send(int argc, char **argv)
         {"format", "FORMAT", "lines (the default), or jsonl: {\"body\": ..., \"key\": ...}",
          .call = take_format, .user = &request.input},
         {"json", NULL, "print each confirmation on standard output", .flag = &request.json},
+        AKL_OUTBOX_OPTION(&request.outbox_url),
+        {"destination", "ID", "the destination to store for; default \"default\"",
+         .text = &request.destination},
+        {"no-relay", NULL, "only store; a relay delivers later", .flag = &request.no_relay},
+        AKL_TRACE_OPTION(&request.trace),
         AKL_FAIL_TOPIC_OPTION(&request.target),
         {0},
     };

@@ -8,10 +8,12 @@
 typedef struct akl_send_request {
     akl_input input;
     akl_target target;
-    bool json;
+    const char *outbox_url, *destination;
+    bool json, trace, no_relay;
 } akl_send_request;
 
-/** Returns the exit status that the outcomes call for, whatever lines were bad. */
+/** Each returns the exit status that the outcomes call for, whatever lines were bad. */
 int akl_send_direct(akl_send_request *request);
+int akl_send_through_outbox(akl_send_request *request);
 
 #endif

@@ -6,12 +6,13 @@
 #include "command/command.h"
 #include "command/console.h"
 #include "command/output.h"
+#include "command/pour.h"
 #include "command/send.h"
 #include "command/signals.h"
 #include "command/summary.h"
+#include "command/tracing.h"
 
 #include <stdlib.h>
-#include <unistd.h>
 
 /* Served this often, a confirmation's latency is mostly the producer's and not this loop's. */
 #define SENDS_BETWEEN_POLLS 64
@@ -21,7 +22,6 @@ typedef struct sender {
     bool json;
     ackline_engine *engine;
     ackline_producer *producer;
-    bool output_is_broken;
     bool is_closed;
     uint64_t sent;
     akl_summary summary;
@@ -44,9 +44,10 @@ static void on_confirm(const ackline_confirmation *confirmation, void *user)
     free(kept);
 }
 
-static bool should_stop(const sender *self)
+static bool should_stop(void *user)
 {
-    return akl_stop_is_requested() || self->output_is_broken;
+    (void)user;
+    return akl_stop_is_requested() || akl_output_has_failed();
 }
 
 static void serve(sender *self)
@@ -54,18 +55,14 @@ static void serve(sender *self)
     self->is_closed = ackline_engine_poll(self->engine, 0, NULL) == ACKLINE_CLOSED;
 }
 
-/* Sleep until the engine, a signal or `fd` (-1 for none) has news. True if `fd` has. */
-static bool await(sender *self, int fd)
+static bool await(int fd, void *user)
 {
-    self->output_is_broken = !akl_output_flush();
-    bool is_typing = fd >= 0 && isatty(fd);
-    if (!is_typing && akl_progress_is_due())
+    sender *self = user;
+    if (akl_progress_is_welcome(fd))
         akl_summary_show_progress(&self->summary);
-
-    struct pollfd watched[] = {{fd, POLLIN, 0}, {ackline_engine_fd(self->engine), POLLIN, 0}};
-    akl_signals_poll(watched, 2, AKL_PROGRESS_MS);
+    bool is_readable = akl_await_either(fd, ackline_engine_fd(self->engine));
     serve(self);
-    return watched[0].revents != 0;
+    return is_readable;
 }
 
 /* A fail-fast producer's refusal is an outcome too, so that every good line has one. */
@@ -74,7 +71,8 @@ static void confirm_refusal(sender *self, const ackline_message *message, acklin
     const ackline_confirmation refusal = {.struct_size = sizeof refusal,
                                           .flags = ACKLINE_CONFIRMATION_RETRIABLE,
                                           .outcome = ACKLINE_FAILED,
-                                          .cause = ACKLINE_CAUSE_REJECTED,
+                                          .cause = status == ACKLINE_TRIPPED ? ACKLINE_CAUSE_TRIPPED
+                                                                             : ACKLINE_CAUSE_CLOSED,
                                           .id = message->id,
                                           .topic = message->topic,
                                           .token = message->token,
@@ -82,54 +80,27 @@ static void confirm_refusal(sender *self, const ackline_message *message, acklin
     on_confirm(&refusal, self);
 }
 
-/* False if the run was stopped while the message waited for room. */
-static bool send_one(sender *self, ackline_message *message)
+static ackline_status offer(ackline_message *message, void *user)
 {
+    sender *self = user;
     receipt *kept = akl_must(malloc(sizeof *kept));
+    *kept = (receipt){self->input->place, akl_command_now_ns()};
     message->token = (uintptr_t)kept;
-    ackline_status status = ACKLINE_FULL;
-    while (status == ACKLINE_FULL && !should_stop(self)) {
-        *kept = (receipt){self->input->place, akl_command_now_ns()};
-        status = ackline_send(self->producer, message);
-        if (status == ACKLINE_FULL)
-            await(self, -1);
-    }
-
-    if (status == ACKLINE_INVALID || status == ACKLINE_TOO_LARGE) {
-        akl_input_refuse(self->input);
+    ackline_status status = ackline_send(self->producer, message);
+    if (akl_is_input_refusal(status))
         free(kept);
-    } else if (status == ACKLINE_FULL) {
-        free(kept);
-    } else if (status != ACKLINE_OK) {
+    else if (status != ACKLINE_OK)
         confirm_refusal(self, message, status);
-    } else if (++self->sent % SENDS_BETWEEN_POLLS == 0) {
+    else if (++self->sent % SENDS_BETWEEN_POLLS == 0)
         serve(self);
-    }
-    return status != ACKLINE_FULL;
-}
-
-/* False if input was left unsent. */
-static bool send_all(sender *self)
-{
-    bool was_dropped = false;
-    while (!should_stop(self)) {
-        ackline_message message;
-        akl_read result = akl_input_next(self->input, &message);
-        if (result == AKL_READ_END)
-            return true;
-        if (result == AKL_READ_OK)
-            was_dropped = !send_one(self, &message);
-        else if (await(self, self->input->fd))
-            akl_input_fill(self->input);
-    }
-    return !akl_input_report_rest(self->input, was_dropped);
+    return status;
 }
 
 static void drain(sender *self)
 {
     bool has_explained = false;
     ackline_engine_close_begin(self->engine, ACKLINE_FOREVER);
-    for (serve(self); !self->is_closed; await(self, -1)) {
+    for (serve(self); !self->is_closed; await(-1, self)) {
         uint64_t confirmed = akl_summary_total(&self->summary);
         if (akl_stop_is_requested() && !has_explained && self->sent > confirmed) {
             akl_say("waiting for the messages in flight; interrupt again to give them up");
@@ -142,8 +113,10 @@ static void drain(sender *self)
 
 static int run(sender *self)
 {
+    akl_signals_catch();
     uint64_t start_ns = akl_command_now_ns();
-    bool all_sent = send_all(self);
+    const akl_sink sink = {offer, await, should_stop, self};
+    bool all_sent = akl_input_pour(self->input, &sink);
     drain(self);
     uint64_t elapsed_ns = akl_command_now_ns() - start_ns;
 
@@ -163,6 +136,7 @@ int akl_send_direct(akl_send_request *request)
                                .log_entries_per_second = AKL_LOG_ENTRIES_PER_SECOND);
     int status = AKL_EXIT_USAGE;
     if (akl_succeeded(ackline_engine_create(&options, &self.engine)) &&
+        akl_succeeded(akl_tracing_attach(self.engine, request->trace)) &&
         akl_succeeded(akl_target_open(&request->target, self.engine, &self.producer)))
         status = akl_succeeded(ackline_engine_start(self.engine)) ? run(&self) : AKL_EXIT_FAILED;
     ackline_engine_destroy(self.engine);

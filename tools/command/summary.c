@@ -51,7 +51,7 @@ static double acked_per_second(const akl_summary *summary, uint64_t elapsed_ns)
     return elapsed_ns ? (double)summary->acked / seconds(elapsed_ns) : 0;
 }
 
-static void print_duration(uint64_t ns, FILE *to)
+void akl_print_duration(uint64_t ns, FILE *to)
 {
     if (ns < AKL_NS_PER_MS)
         fprintf(to, "%.1f us", (double)ns / 1e3);
@@ -61,18 +61,26 @@ static void print_duration(uint64_t ns, FILE *to)
         fprintf(to, "%.2f s", seconds(ns));
 }
 
+void akl_print_latency(const akl_histogram *latency_ns, FILE *to)
+{
+    if (latency_ns->count == 0)
+        return;
+    for (size_t i = 0; i < PERCENTILE_COUNT; i++) {
+        fprintf(to, "%s%s ", i == 0 ? "latency   " : ", ", percentiles[i].name);
+        akl_print_duration(akl_histogram_percentile(latency_ns, percentiles[i].share), to);
+    }
+    fputc('\n', to);
+}
+
 void akl_summary_print(const akl_summary *summary, uint64_t elapsed_ns, FILE *to)
 {
     akl_progress_clear();
     fprintf(to, "messages  %" PRIu64 ": " COUNTS_FORMAT "\n", akl_summary_total(summary),
             summary->acked, summary->failed, summary->unknown);
     fprintf(to, "rate      %.0f acked/s over ", acked_per_second(summary, elapsed_ns));
-    print_duration(elapsed_ns, to);
-    for (size_t i = 0; i < PERCENTILE_COUNT && summary->latency_ns.count > 0; i++) {
-        fprintf(to, "%s%s ", i == 0 ? "\nlatency   " : ", ", percentiles[i].name);
-        print_duration(akl_histogram_percentile(&summary->latency_ns, percentiles[i].share), to);
-    }
+    akl_print_duration(elapsed_ns, to);
     fputc('\n', to);
+    akl_print_latency(&summary->latency_ns, to);
 }
 
 json_t *akl_summary_json(const akl_summary *summary, uint64_t elapsed_ns)

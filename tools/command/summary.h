@@ -24,7 +24,11 @@ void akl_summary_show_progress(const akl_summary *summary);
 /** Print the counts, the rate and any latencies. */
 void akl_summary_print(const akl_summary *summary, uint64_t elapsed_ns, FILE *to);
 
-/** The same figures as an object. */
+/** Parts of that: a duration in a fitting unit, and the line of percentiles, if there are any. */
+void akl_print_duration(uint64_t ns, FILE *to);
+void akl_print_latency(const akl_histogram *latency_ns, FILE *to);
+
+/** The summary's figures as an object. */
 json_t *akl_summary_json(const akl_summary *summary, uint64_t elapsed_ns);
 
 /** Print the producer's topics that tripped, if any did. */

@@ -18,14 +18,13 @@ void akl_target_set(akl_target *target, const char *name, const char *value)
     target->properties[target->count] = (akl_property){0};
 }
 
-ackline_status akl_target_set_secret(akl_target *target, const char *name, const char *variable)
+ackline_status akl_read_secret(const char *name, const char *variable, const char **value)
 {
-    const char *value = getenv(variable);
+    *value = getenv(variable);
     /* The variable goes unnamed: a slip of the shell puts the secret itself in its place. */
-    if (!value)
+    if (!*value)
         return ackline_set_error(ACKLINE_INVALID,
                                  "the environment variable given for \"%s\" is not set", name);
-    akl_target_set(target, name, value);
     return ACKLINE_OK;
 }
 
@@ -43,7 +42,10 @@ ackline_status akl_target_take_secret(char *text, void *target)
     akl_property property;
     if (akl_property_split(text, &property) != ACKLINE_OK)
         return ackline_set_error(ACKLINE_INVALID, "a secret is written name=VARIABLE");
-    return akl_target_set_secret(target, property.name, property.value);
+    ackline_status status = akl_read_secret(property.name, property.value, &property.value);
+    if (status == ACKLINE_OK)
+        akl_target_set(target, property.name, property.value);
+    return status;
 }
 
 ackline_status akl_target_take_fail_topic(char *topic, void *target)

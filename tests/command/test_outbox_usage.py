@@ -1,0 +1,52 @@
+from harness import CommandTest
+
+URL = "sqlite:outbox.db"
+
+
+class Mistakes(CommandTest):
+    def test_options(self):
+        for cause, *arguments in [
+            ("need --outbox", "send", "--no-relay"),
+            ("give --topic", "send", "--outbox", URL),
+            ("to the relay instead", "send", "--outbox", URL, "--no-relay", "--to", "memory://"),
+            ("--outbox is needed", "relay"),
+            ("--outbox is needed", "outbox", "stats"),
+            ("sqlite:", "relay", "--outbox", "outbox.db"),
+            ("must start with memory://", "relay", "--outbox", URL, "--to", "nowhere"),
+            ("lease_ms must be", "relay", "--outbox", URL, "-X", "lease_ms=0"),
+            ("belong in the file", "relay", "--config", "x.ini", "--to", "memory://"),
+            ("x.ini: No such file", "relay", "--config", "x.ini"),
+            ("Is a directory", "relay", "--config", "."),
+            ("--state must be", "outbox", "list", "--outbox", URL, "--state", "lost"),
+            ("cannot be empty", "outbox", "discard", "--outbox", URL, "--id", ""),
+        ]:
+            with self.subTest(arguments):
+                self.refused(cause, *arguments)
+        self.assertEqual(list(self.folder.iterdir()), [])
+
+    def test_configuration_files(self):
+        route = "[destination a]\nurl = memory://\n"
+        for cause, text in [
+            ("no [destination ID]", ""),
+            ("[destination b] has no url", route + "[destination b]\n"),
+            ("c.ini:1: [outbox] or", "url = memory://\n"),
+            ("c.ini:2: a section is", "\n[destinations]\n"),
+            ("c.ini:1: ']' expected", "[outbox\n"),
+            ('c.ini:2: the outbox has no setting "leash"', "[outbox]\nleash = 1\n"),
+            ("c.ini:3: name = value expected", route + "hunter2\n"),
+            ("c.ini:3: backoff must be", route + "backoff = hunter2\n"),
+            ("c.ini:3: the environment variable", route + "env.password = hunter2\n"),
+            ("c.ini:3: the line is too large", route + "name = " + "x" * 9000),
+            ('destination a: memory:// has no property "pasword"', route + "pasword = hunter2\n"),
+        ]:
+            with self.subTest(cause):
+                result = self.refused(cause, "relay", "--outbox", URL, "--drain", "--config",
+                                      self.write("c.ini", text))
+                self.assertNotIn("hunter2", result.stderr)
+
+    def test_a_file_that_is_not_an_outbox_is_left_alone(self):
+        text = "These are my notes.\n" * 100
+        process = self.start("outbox", "init", "--outbox", "sqlite:" + self.write("notes", text))
+        self.assertIn(b"notes", process.stderr.read())
+        self.assertNotEqual(process.wait(), 0)
+        self.assertEqual((self.folder / "notes").read_text(), text)

@@ -1,0 +1,243 @@
+/* `ackline outbox`: an operator's commands. They deliver nothing, and take no lease. */
+#include "command/clock.h"
+#include "command/command.h"
+#include "command/console.h"
+#include "command/outbox_view.h"
+#include "command/output.h"
+#include "command/relay_plan.h"
+#include "common/store_url.h"
+
+#include <ackline/extension.h>
+#include <inttypes.h>
+#include <string.h>
+
+typedef struct request {
+    const char *url, *id;
+    bool json, creates, joins, held;
+    ackline_row_filter filter;
+    double older_than_seconds;
+} request;
+
+typedef ackline_status action(ackline_outbox *outbox, const request *asked);
+
+/* clang-format off */
+#define COMMON_OPTIONS(asked)                                                                      \
+    AKL_OUTBOX_OPTION(&(asked).url),                                                               \
+    {"json", NULL, "print JSON", .flag = &(asked).json}
+
+#define FILTER_OPTIONS(asked)                                                                      \
+    {"destination", "ID", "only this destination's records", .text = &(asked).filter.destination}, \
+    {"id", "ID", "only the records with this message id", .text = &(asked).id},                    \
+    {"after", "SEQUENCE", "only records later than this one",                                      \
+     .whole = &(asked).filter.after_sequence, .most = 0x1p62},                                     \
+    {"limit", "N", "only the oldest N",                                                            \
+     .whole = &(asked).filter.limit, .least = 1, .most = 0x1p62}
+/* clang-format on */
+
+static ackline_status complete(request *asked)
+{
+    if (!asked->url)
+        return ackline_set_error(ACKLINE_INVALID, "--outbox is needed");
+    /* An unset shell variable must not widen the selection to everything. */
+    if ((asked->id && !*asked->id) || (asked->filter.destination && !*asked->filter.destination))
+        return ackline_set_error(ACKLINE_INVALID, "--id and --destination cannot be empty");
+    asked->filter.struct_size = sizeof asked->filter;
+    asked->filter.id = ackline_text(asked->id);
+    return ACKLINE_OK;
+}
+
+static akl_store_mode mode_of(const request *asked)
+{
+    if (asked->joins)
+        return AKL_STORE_JOIN;
+    return asked->creates ? AKL_STORE_CREATE : AKL_STORE_EXISTING;
+}
+
+static int run(const akl_syntax *syntax, int argc, char **argv, request *asked, action *act)
+{
+    int exit_status = AKL_EXIT_OK;
+    if (!akl_options_parse(syntax, argc, argv, NULL, &exit_status))
+        return exit_status;
+
+    const ackline_engine_options options = ACKLINE_ENGINE_OPTIONS(.on_log = akl_console_log);
+    ackline_engine *engine = NULL;
+    ackline_store *store = NULL;
+    ackline_outbox *outbox = NULL;
+    ackline_status status = complete(asked);
+    if (status == ACKLINE_OK)
+        status = ackline_engine_create(&options, &engine);
+    if (status == ACKLINE_OK)
+        status = akl_store_open(engine, asked->url, mode_of(asked), &store);
+    if (status == ACKLINE_OK)
+        status = ackline_outbox_create(engine, store, NULL, &outbox);
+    if (status == ACKLINE_OK)
+        status = act(outbox, asked);
+    exit_status = akl_exit_status(status);
+
+    ackline_outbox_destroy(outbox);
+    ackline_store_destroy(store);
+    ackline_engine_destroy(engine);
+    return exit_status;
+}
+
+/* A run of batches can fail part of the way, and what it did change is still worth knowing. */
+static ackline_status report_change(ackline_status status, const request *asked, const char *verb,
+                                    uint64_t changed)
+{
+    if (status != ACKLINE_OK && changed == 0)
+        return status;
+    if (asked->json)
+        akl_output_json(json_pack("{sI}", verb, (json_int_t)changed));
+    else
+        printf("%s %" PRIu64 " record%s\n", verb, changed, changed == 1 ? "" : "s");
+    return status;
+}
+
+static ackline_status init(ackline_outbox *outbox, const request *asked)
+{
+    /* Reading proves that the tables are there, whether or not the store connects lazily. */
+    const ackline_row_filter nothing = ACKLINE_ROW_FILTER(.after_sequence = INT64_MAX, .limit = 1);
+    ackline_status status = akl_outbox_print_rows(outbox, &nothing, asked->json);
+    if (status == ACKLINE_OK)
+        puts(asked->json ? "{\"ready\":true}" : "the outbox is ready");
+    return status;
+}
+
+static int run_init(int argc, char **argv)
+{
+    request asked = {.creates = true};
+    const akl_option options[] = {
+        COMMON_OPTIONS(asked),
+        {"join", NULL, "allow a SQLite file that holds an application's tables",
+         .flag = &asked.joins},
+        {0},
+    };
+    const akl_syntax syntax = {"ackline outbox init", NULL,
+                               "Create the outbox's tables, unless they exist.", options};
+    return run(&syntax, argc, argv, &asked, init);
+}
+
+static ackline_status stats(ackline_outbox *outbox, const request *asked)
+{
+    return akl_outbox_print_stats(outbox, asked->json);
+}
+
+static int run_stats(int argc, char **argv)
+{
+    request asked = {0};
+    const akl_option options[] = {COMMON_OPTIONS(asked), {0}};
+    const akl_syntax syntax = {"ackline outbox stats", NULL,
+                               "Show each destination's backlog, and who owns its partitions.",
+                               options};
+    return run(&syntax, argc, argv, &asked, stats);
+}
+
+static ackline_status take_state(char *word, void *user)
+{
+    uint32_t named = strcmp(word, "pending") == 0 ? ACKLINE_ROWS_PENDING : 0;
+    for (ackline_row_state state = ACKLINE_ROW_READY; state <= ACKLINE_ROW_COMPLETED; state++)
+        if (strcmp(word, ackline_row_state_text(state)) == 0)
+            named = ACKLINE_ROWS(state);
+    *(uint32_t *)user |= named;
+    return named ? ACKLINE_OK
+                 : ackline_set_error(ACKLINE_INVALID,
+                                     "--state must be pending, ready, waiting, held, tripped, "
+                                     "behind, failed or completed");
+}
+
+static ackline_status list(ackline_outbox *outbox, const request *asked)
+{
+    return akl_outbox_print_rows(outbox, &asked->filter, asked->json);
+}
+
+static int run_list(int argc, char **argv)
+{
+    request asked = {0};
+    const akl_option options[] = {
+        COMMON_OPTIONS(asked),
+        {"state", "STATE", "only pending, held, failed, ... records; may be repeated",
+         .call = take_state, .user = &asked.filter.states},
+        FILTER_OPTIONS(asked),
+        {0},
+    };
+    const akl_syntax syntax = {"ackline outbox list", NULL, "List records, the oldest first.",
+                               options};
+    return run(&syntax, argc, argv, &asked, list);
+}
+
+static ackline_status requeue(ackline_outbox *outbox, const request *asked)
+{
+    uint64_t changed = 0;
+    ackline_status status = ackline_outbox_requeue(outbox, &asked->filter, &changed);
+    return report_change(status, asked, "requeued", changed);
+}
+
+static int run_requeue(int argc, char **argv)
+{
+    request asked = {0};
+    const akl_option options[] = {COMMON_OPTIONS(asked), FILTER_OPTIONS(asked), {0}};
+    const akl_syntax syntax = {"ackline outbox requeue", NULL,
+                               "Make failed records pending again, with fresh attempts.", options};
+    return run(&syntax, argc, argv, &asked, requeue);
+}
+
+static ackline_status discard(ackline_outbox *outbox, const request *asked)
+{
+    ackline_row_filter filter = asked->filter;
+    filter.states = ACKLINE_ROWS(asked->held ? ACKLINE_ROW_HELD : ACKLINE_ROW_FAILED);
+    uint64_t changed = 0;
+    ackline_status status = ackline_outbox_discard(outbox, &filter, &changed);
+    return report_change(status, asked, "discarded", changed);
+}
+
+static int run_discard(int argc, char **argv)
+{
+    request asked = {0};
+    const akl_option options[] = {
+        COMMON_OPTIONS(asked),
+        {"held", NULL, "discard held records instead of failed ones", .flag = &asked.held},
+        FILTER_OPTIONS(asked),
+        {0},
+    };
+    const akl_syntax syntax = {"ackline outbox discard", NULL,
+                               "Delete failed records for good, and let their keys go on.",
+                               options};
+    return run(&syntax, argc, argv, &asked, discard);
+}
+
+static ackline_status purge(ackline_outbox *outbox, const request *asked)
+{
+    uint64_t changed = 0;
+    uint64_t age_ns = (uint64_t)(asked->older_than_seconds * (double)AKL_NS_PER_SECOND);
+    ackline_status status = ackline_outbox_purge(outbox, age_ns, &changed);
+    return report_change(status, asked, "purged", changed);
+}
+
+static int run_purge(int argc, char **argv)
+{
+    request asked = {0};
+    const akl_option options[] = {
+        COMMON_OPTIONS(asked),
+        {"older-than", "SECONDS", "only those completed at least this long ago",
+         .real = &asked.older_than_seconds, .most = 1e9},
+        {0},
+    };
+    const akl_syntax syntax = {"ackline outbox purge", NULL,
+                               "Delete the completed records that were kept.", options};
+    return run(&syntax, argc, argv, &asked, purge);
+}
+
+int akl_command_outbox(int argc, char **argv)
+{
+    static const akl_command commands[] = {
+        {"init", run_init, "create the tables"},
+        {"stats", run_stats, "show the backlog, and who owns the partitions"},
+        {"list", run_list, "list records"},
+        {"requeue", run_requeue, "make failed records pending again"},
+        {"discard", run_discard, "delete failed or held records"},
+        {"purge", run_purge, "delete completed records"},
+        {0},
+    };
+    return akl_command_dispatch("ackline outbox", "Inspect and repair an outbox.", commands, argc,
+                                argv);
+}

@@ -1,0 +1,137 @@
+#include "command/relay_plan.h"
+
+#include "command/clock.h"
+#include "command/console.h"
+#include "common/number.h"
+
+#include <ackline/extension.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define MAX_MILLISECONDS UINT64_C(1000000000000) /* thirty years, and far from overflow */
+
+static ackline_status set_text(akl_relay_plan *plan, const char *name, const char *value,
+                               const char **out)
+{
+    if (!*value)
+        return ackline_set_error(ACKLINE_INVALID, "%s is empty", name);
+    plan->strings = akl_must(realloc(plan->strings, (plan->string_count + 1) * sizeof(char *)));
+    *out = plan->strings[plan->string_count++] = akl_must(strdup(value));
+    return ACKLINE_OK;
+}
+
+static ackline_status set_duration(const char *name, const char *value, uint64_t *out_ns)
+{
+    uint64_t ms = 0;
+    ackline_status status = akl_parse_whole(name, value, 1, MAX_MILLISECONDS, &ms);
+    *out_ns = ms * AKL_NS_PER_MS;
+    return status;
+}
+
+static ackline_status set_count(const char *name, const char *value, uint32_t least, uint32_t most,
+                                uint32_t *out)
+{
+    uint64_t count = 0;
+    ackline_status status = akl_parse_whole(name, value, least, most, &count);
+    *out = (uint32_t)count;
+    return status;
+}
+
+static ackline_status set_backoff(const char *value, ackline_backoff *out)
+{
+    static const char *const words[] = {[ACKLINE_BACKOFF_EXPONENTIAL] = "exponential",
+                                        [ACKLINE_BACKOFF_LINEAR] = "linear",
+                                        [ACKLINE_BACKOFF_FIXED] = "fixed"};
+    for (size_t i = 0; i < sizeof words / sizeof *words; i++) {
+        if (strcmp(value, words[i]) == 0) {
+            *out = (ackline_backoff)i;
+            return ACKLINE_OK;
+        }
+    }
+    return ackline_set_error(ACKLINE_INVALID, "backoff must be exponential, linear or fixed");
+}
+
+static ackline_status set_let_pass(const char *name, const char *value, uint32_t *flags)
+{
+    bool is_on = false;
+    ackline_status status = akl_parse_switch(name, value, &is_on);
+    *flags = is_on ? ACKLINE_DESTINATION_LET_PASS : 0;
+    return status;
+}
+
+ackline_status akl_plan_set_outbox(akl_relay_plan *plan, const char *name, const char *value)
+{
+    ackline_outbox_options *outbox = &plan->outbox;
+    if (strcmp(name, "url") == 0)
+        return set_text(plan, name, value, &plan->outbox_url);
+    if (strcmp(name, "instance") == 0)
+        return set_text(plan, name, value, &outbox->instance);
+    if (strcmp(name, "lease_ms") == 0)
+        return set_duration(name, value, &outbox->lease_ns);
+    if (strcmp(name, "poll_interval_ms") == 0)
+        return set_duration(name, value, &outbox->poll_interval_ns);
+    if (strcmp(name, "keep_completed_ms") == 0)
+        return set_duration(name, value, &outbox->keep_completed_ns);
+    return ackline_set_error(ACKLINE_NOT_FOUND, "the outbox has no setting \"%s\"", name);
+}
+
+ackline_status akl_plan_add_route(akl_relay_plan *plan, const char *id)
+{
+    plan->routes = akl_must(realloc(plan->routes, (plan->route_count + 1) * sizeof *plan->routes));
+    akl_route *route = &plan->routes[plan->route_count++];
+    *route = (akl_route){.destination = ACKLINE_DESTINATION()};
+    return set_text(plan, "the destination's id", id, &route->destination.id);
+}
+
+ackline_status akl_plan_set_route(akl_relay_plan *plan, const char *name, const char *value)
+{
+    akl_route *route = &plan->routes[plan->route_count - 1];
+    ackline_destination *destination = &route->destination;
+    if (strcmp(name, "url") == 0)
+        return set_text(plan, name, value, &route->target.url);
+    if (strcmp(name, "dead_letter_topic") == 0)
+        return set_text(plan, name, value, &destination->dead_letter_topic);
+    if (strcmp(name, "max_attempts") == 0)
+        return set_count(name, value, 1, INT32_MAX, &destination->max_attempts);
+    if (strcmp(name, "backoff") == 0)
+        return set_backoff(value, &destination->backoff);
+    if (strcmp(name, "retry_delay_ms") == 0)
+        return set_duration(name, value, &destination->retry_delay_ns);
+    if (strcmp(name, "max_retry_delay_ms") == 0)
+        return set_duration(name, value, &destination->max_retry_delay_ns);
+    if (strcmp(name, "jitter_percent") == 0)
+        return set_count(name, value, 0, 100, &destination->jitter_percent);
+    if (strcmp(name, "window") == 0)
+        return set_count(name, value, 1, 65536, &destination->window);
+    if (strcmp(name, "let_pass") == 0)
+        return set_let_pass(name, value, &destination->flags);
+    akl_target_set(&route->target, name, value);
+    return ACKLINE_OK;
+}
+
+ackline_status akl_plan_add_target(akl_relay_plan *plan, const char *id, const akl_target *target)
+{
+    ackline_status status = akl_plan_add_route(plan, id ? id : AKL_DEFAULT_DESTINATION);
+    if (status == ACKLINE_OK && target->url)
+        status = akl_plan_set_route(plan, "url", target->url);
+    for (size_t i = 0; i < target->count && status == ACKLINE_OK; i++) {
+        const akl_property *property = &target->properties[i];
+        if (strcmp(property->name, "url") == 0)
+            return ackline_set_error(ACKLINE_INVALID, "a URL follows --to or --outbox");
+        status = akl_plan_set_outbox(plan, property->name, property->value);
+        if (status == ACKLINE_NOT_FOUND)
+            status = akl_plan_set_route(plan, property->name, property->value);
+    }
+    return status;
+}
+
+void akl_plan_release(akl_relay_plan *plan)
+{
+    for (size_t i = 0; i < plan->route_count; i++)
+        akl_target_release(&plan->routes[i].target);
+    for (size_t i = 0; i < plan->string_count; i++)
+        free(plan->strings[i]);
+    free(plan->routes);
+    free(plan->strings);
+    *plan = (akl_relay_plan){0};
+}
