@@ -213,12 +213,31 @@ size_t run_cases(char *program, const Options &options)
     return matched;
 }
 
-void write_results(const Options &options)
+double score(const bench::Result &result, const char *metric)
+{
+    const auto found = result.figures.find(metric);
+    return found == result.figures.end() ? -1 : found->second.median;
+}
+
+std::vector<bench::Result> best_variants()
 {
     std::vector<bench::Result> results;
-    results.reserve(cases.size());
-    for (const Case &each : cases)
-        results.push_back(each.result);
+    for (const Case &each : cases) {
+        const bench::Result &next = each.result;
+        const auto rival = std::find_if(results.begin(), results.end(), [&](const auto &kept) {
+            return kept.job == next.job && kept.row == next.row && kept.subject == next.subject;
+        });
+        if (rival == results.end() || each.given.best_by == nullptr)
+            results.push_back(next);
+        else if (score(next, each.given.best_by) > score(*rival, each.given.best_by))
+            *rival = next;
+    }
+    return results;
+}
+
+void write_results(const Options &options)
+{
+    const std::vector<bench::Result> results = best_variants();
     for (const bench_table &table : tables)
         bench::write_markdown(std::cout, table, results);
     std::cout.flush();
@@ -234,10 +253,12 @@ void write_results(const Options &options)
 void bench_add_case(const bench_case *added)
 {
     const char *setup = static_cast<const char *>(added->setup);
+    const std::string variant = added->variant == nullptr ? "" : added->variant;
+    const std::string name = bench_text("%s/%s/%s", added->job, added->row, added->subject);
     cases.push_back({*added,
-                     bench_text("%s/%s/%s", added->job, added->row, added->subject),
+                     variant.empty() ? name : name + "/" + variant,
                      {setup, setup + added->setup_size},
-                     {added->job, added->row, added->subject, {}},
+                     {added->job, added->row, added->subject, variant, {}},
                      false});
 }
 

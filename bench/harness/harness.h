@@ -29,6 +29,10 @@ typedef struct bench_case {
     size_t setup_size;
     double seconds;  /* what bench_duration_ns answers by default; 0 is 0.5 */
     int repetitions; /* 0 is 5 */
+    /* Optional, and added to the name. Of cases that differ only in this, the results keep the one
+     * with the highest median of the metric `best_by`. */
+    const char *variant;
+    const char *best_by;
 } bench_case;
 
 /** One view of a job's results: a line for each case, a column for each metric. */

@@ -99,6 +99,7 @@ void write_markdown(std::ostream &out, const bench_table &table, const std::vect
     std::vector<Cells> grid(lines.size() + 2);
     add_column(grid, lines, "Case", [](const Result *line) { return line->row; });
     add_column(grid, lines, "Subject", [](const Result *line) { return line->subject; });
+    add_column(grid, lines, "Best variant", [](const Result *line) { return line->variant; });
     for (const char *metric : table.metrics)
         if (metric != nullptr)
             add_column(grid, lines, metric,

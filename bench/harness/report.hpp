@@ -17,7 +17,7 @@ struct Figure {
 };
 
 struct Result {
-    std::string job, row, subject;
+    std::string job, row, subject, variant;
     std::map<std::string, Figure> figures; // by metric
 };
 

@@ -1,0 +1,1 @@
+ackline_add_bench(breaker SOURCES breaker.c locked_table.c)

@@ -1,0 +1,1 @@
+ackline_add_bench(confirm SOURCES confirm.c LIBRARIES bench-pipelines)

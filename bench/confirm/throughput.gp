@@ -1,0 +1,12 @@
+set multiplot layout 1,2
+set logscale x 4
+set xrange [0.8:80]
+set yrange [0:*]
+set xlabel "Sender threads"
+set ylabel "Million confirmed messages a second"
+do for [job in "single batch"] {
+    set title job eq "single" ? "Single sends" : "Batches of 64"
+    plot for [subject in subjects(job)] lines(job, ".*", subject, "M messages/s") \
+        using (row_number(strcol(2))):5:6:7 with yerrorlines title subject
+}
+unset multiplot

@@ -1,0 +1,1 @@
+ackline_add_bench(latency SOURCES latency.c LIBRARIES bench-pipelines)

@@ -1,0 +1,5 @@
+# Not a group: the confirm job, and the pipelines that several groups run it on.
+add_library(bench-pipelines STATIC job.c flat_out.c engine.c peer.c mutex.c ck_ring.c atomic_queue.cpp
+            moodycamel.cpp)
+target_link_libraries(bench-pipelines PUBLIC bench-harness)
+ackline_strict_warnings(bench-pipelines)

@@ -1,0 +1,126 @@
+#include "bench/pipelines/job.h"
+#include "bench/harness/threads.h"
+
+#include <sched.h>
+#include <stdalign.h>
+#include <stdatomic.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define MAX_CALLBACK_THREADS 128
+#define NAP_NS 50000
+#define BODY_FILL 'b'
+
+typedef struct tally {
+    uint64_t count, token_sum, byte_sum;
+} tally;
+
+/* Each thread counts on lines of its own, which are read once it has been joined. */
+typedef struct thread_tallies {
+    alignas(BENCH_APART) tally delivered;
+    tally confirmed;
+} thread_tallies;
+
+static thread_tallies tallies[MAX_CALLBACK_THREADS];
+static _Atomic size_t tallies_taken; /* relaxed: it only hands out indexes */
+static _Thread_local thread_tallies *own_tallies;
+static bench_pace *running_pace;
+
+__attribute__((cold, noinline)) static void take_tallies(void)
+{
+    size_t index = atomic_fetch_add_explicit(&tallies_taken, 1, memory_order_relaxed);
+    bench_require(index < MAX_CALLBACK_THREADS, "count on so many threads");
+    own_tallies = &tallies[index];
+}
+
+static inline thread_tallies *mine(void)
+{
+    if (!own_tallies)
+        take_tallies();
+    return own_tallies;
+}
+
+static inline void add(tally *to, tally added)
+{
+    to->count += added.count;
+    to->token_sum += added.token_sum;
+    to->byte_sum += added.byte_sum;
+}
+
+static inline void count_delivery(uint64_t token, const unsigned char *body, size_t size)
+{
+    add(&mine()->delivered, (tally){1, token, (uint64_t)body[0] + body[size - 1]});
+}
+
+static inline void count_confirmation(uint64_t token, const unsigned char *id)
+{
+    add(&mine()->confirmed, (tally){1, token, id[0]});
+    if (running_pace)
+        bench_pace_confirmed(running_pace, token);
+}
+
+void job_on_record(uint64_t token, const void *body, size_t size)
+{
+    count_delivery(token, body, size);
+}
+
+void job_on_receipt(uint64_t token, const void *id)
+{
+    count_confirmation(token, id);
+}
+
+void job_on_message(const ackline_message *message, void *user)
+{
+    (void)user;
+    count_delivery(message->token, message->body.data, message->body.size);
+}
+
+void job_on_confirm(const ackline_confirmation *confirmation, void *user)
+{
+    (void)user;
+    if (confirmation->outcome == ACKLINE_ACKED)
+        count_confirmation(confirmation->token, confirmation->id.data);
+}
+
+ackline_message job_message(size_t body_bytes)
+{
+    static alignas(BENCH_APART) char body[JOB_MAX_BODY_BYTES];
+    memset(body, BODY_FILL, body_bytes);
+    return (ackline_message)ACKLINE_MESSAGE(.id = ackline_text(JOB_ID),
+                                            .topic = ackline_text(JOB_TOPIC),
+                                            .body = {body, body_bytes},
+                                            .parent = {{1}, {2}, ACKLINE_TRACE_SAMPLED, {0}});
+}
+
+void pipeline_wait(pipeline_waiting waiting)
+{
+    if (waiting == PIPELINE_YIELD)
+        sched_yield();
+    else
+        bench_sleep_until(bench_now_ns() + NAP_NS);
+}
+
+pipeline *job_open(const pipeline_setup *setup, bench_pace *pace)
+{
+    memset(tallies, 0, sizeof tallies);
+    atomic_store_explicit(&tallies_taken, 0, memory_order_relaxed);
+    running_pace = pace;
+    return setup->kind->open(setup);
+}
+
+void job_close(bench_run *run, pipeline *drained, uint64_t sent, uint64_t token_sum)
+{
+    drained->destroy(drained);
+    tally delivered = {0};
+    tally confirmed = {0};
+    for (size_t i = 0; i < MAX_CALLBACK_THREADS; i++) {
+        add(&delivered, tallies[i].delivered);
+        add(&confirmed, tallies[i].confirmed);
+    }
+    bench_expect_total(run, "messages delivered", delivered.count, sent);
+    bench_expect_total(run, "sum of delivered tokens", delivered.token_sum, token_sum);
+    bench_expect_total(run, "sum of body bytes", delivered.byte_sum, sent * 2 * BODY_FILL);
+    bench_expect_total(run, "messages confirmed", confirmed.count, sent);
+    bench_expect_total(run, "sum of confirmed tokens", confirmed.token_sum, token_sum);
+    bench_expect_total(run, "sum of id bytes", confirmed.byte_sum, sent * (uint64_t)JOB_ID[0]);
+}

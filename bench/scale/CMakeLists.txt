@@ -1,0 +1,1 @@
+ackline_add_bench(scale SOURCES scale.c LIBRARIES bench-pipelines)
