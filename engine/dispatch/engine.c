@@ -237,11 +237,12 @@ void ackline_engine_destroy(ackline_engine *engine)
             akl_producer_free(producer);
     }
     akl_pool_destroy(&engine->pool);
-    for (uint32_t i = 0; i < akl_lane_count(engine); i++)
-        ackline_engine_release(engine, engine->lanes[i]);
     for (uint32_t i = engine->tracing.count; i-- > 0;)
         if (engine->tracing.observers[i].destroy)
             engine->tracing.observers[i].destroy(engine->tracing.observers[i].user);
+    /* Last, since an observer may read the engine's figures until its destroy returns. */
+    for (uint32_t i = 0; i < akl_lane_count(engine); i++)
+        ackline_engine_release(engine, engine->lanes[i]);
     if (engine->poll_fd >= 0)
         close(engine->poll_fd);
     pthread_mutex_destroy(&engine->control);

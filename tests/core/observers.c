@@ -208,6 +208,20 @@ Test(observers, they_nest_first_outermost_each_with_its_own_state_and_are_destro
     cr_expect_str_eq(calls, "abBAabBA~~");
 }
 
+static void read_last_figures(void *user)
+{
+    *(ackline_engine_stats *)user = engine_stats();
+}
+
+Test(observers, one_may_read_the_engines_figures_until_its_destroy_returns)
+{
+    ackline_engine_stats last = {0};
+    open_memory();
+    observe((ackline_observer)ACKLINE_OBSERVER(.destroy = read_last_figures, .user = &last));
+    destroy_engine();
+    REQUIRE(last.struct_size == sizeof last && last.producers == 0);
+}
+
 static latch ends;
 
 static ackline_status fail_to_begin(const ackline_span *span, void **state, void *user)
