@@ -24,6 +24,15 @@ static void clear_signal(ackline_engine *engine)
     akl_fence(); /* [poll-signal] */
 }
 
+/* The host's loop may be waiting to hear that close is over, while another thread did the serving.
+ * [poll-signal] Serving ends with a fence, so of two that end together, one sees the other's work.
+ */
+static void signal_if_finished(ackline_engine *engine)
+{
+    if (!akl_engine_has_work_approx(engine) && akl_engine_is_finished(engine))
+        akl_poll_signal_fenced(engine);
+}
+
 size_t akl_poll_serve(ackline_engine *engine, size_t limit)
 {
     const uint32_t count = akl_lane_count(engine);
@@ -31,6 +40,7 @@ size_t akl_poll_serve(ackline_engine *engine, size_t limit)
     const uint32_t first = atomic_fetch_add_explicit(&engine->poll_turn, 1, memory_order_relaxed);
     uint64_t ends[AKL_MAX_PRODUCERS];
     size_t served = 0;
+    bool had_work = false;
 
     /* Relaxed: only a bound. Serving does the acquire of [lane-publish]. */
     for (uint32_t i = 0; i < count; i++)
@@ -39,11 +49,14 @@ size_t akl_poll_serve(ackline_engine *engine, size_t limit)
     for (uint32_t i = 0; i < count; i++) {
         const uint32_t index = (uint32_t)(((uint64_t)first + i) % count);
         akl_server server = {.lost_a_race = akl_lane_has_work_approx(engine->lanes[index])};
+        had_work |= server.lost_a_race;
         while (server.lost_a_race) {
             server.lost_a_race = false;
             served += akl_lane_serve(engine->lanes[index], ends[index], limit - served, &server);
         }
     }
+    if (had_work)
+        signal_if_finished(engine);
     return served;
 }
 

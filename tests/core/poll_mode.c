@@ -227,6 +227,27 @@ Test(poll_mode, the_loop_hears_of_a_close_that_reaches_its_deadline)
     REQUIRE(outcome_count(ACKLINE_UNKNOWN) == 2 && outcome_count(ACKLINE_FAILED) == 48);
 }
 
+static void *close_and_serve(void *unused)
+{
+    REQUIRE_EQ(ackline_engine_close(engine, GUARD_NS), ACKLINE_OK);
+    return unused;
+}
+
+Test(poll_mode, the_loop_hears_of_a_close_whose_last_confirmation_ran_on_another_thread)
+{
+    open_memory();
+    ASSERT_OK(send_held(0));
+    pthread_t closer = thread_start(close_and_serve, NULL);
+    gate_await_reached(&confirm_gate, 1);
+    AWAIT(threads_named("ackline").count == 0);
+    REQUIRE_EQ(poll_engine(0), 0);
+
+    gate_open(&confirm_gate);
+    thread_join(closer);
+    REQUIRE(engine_fd_ready(0));
+    ASSERT_STATUS(ackline_engine_poll(engine, 0, NULL), ACKLINE_CLOSED);
+}
+
 Test(poll_mode, a_busy_producer_does_not_starve_another_under_a_limit)
 {
     open_memory();
