@@ -77,4 +77,10 @@ typedef struct akl_spin {
 /* Lets a moment pass. False once the spell has lasted `budget_ns`. */
 bool akl_spin_again(akl_spin *spin, uint64_t budget_ns);
 
+/* Whether the spell is past its first moments, and each round already costs a system call. */
+static inline bool akl_spin_is_yielding(const akl_spin *spin)
+{
+    return spin->deadline_ns != 0;
+}
+
 #endif

@@ -114,14 +114,19 @@ static uint64_t sleep_deadline(ackline_producer *producer, const ackline_watch *
                    producer->pump.has_given_up ? AKL_NEVER : close_deadline(producer));
 }
 
-static bool spin_for_record(ackline_producer *producer)
+/* The host chooses how long this lasts, so it watches all that a sleep would. */
+static bool spin_for_work(ackline_producer *producer, uint64_t deadline_ns, struct pollfd watched)
 {
     akl_spin spin = {0};
 
     while (!akl_parker_was_unparked_approx(&producer->parker) &&
-           akl_spin_again(&spin, producer->engine->options.idle_spin_ns))
+           akl_spin_again(&spin, producer->engine->options.idle_spin_ns)) {
         if (akl_ring_peek(&producer->ring, producer->pump.head))
             return true;
+        if (akl_spin_is_yielding(&spin) &&
+            (akl_deadline_passed(deadline_ns) || (watched.fd >= 0 && poll(&watched, 1, 0) > 0)))
+            return true;
+    }
     return false;
 }
 
@@ -133,7 +138,7 @@ static void idle(ackline_producer *producer, akl_pump_halt halt, const ackline_w
     if (halt == AKL_HALT_NO_SLOT && find_or_await_slot(producer))
         return;
     if (halt == AKL_HALT_EMPTY) {
-        if (spin_for_record(producer))
+        if (spin_for_work(producer, deadline_ns, watched))
             return;
         /* A claim without a commit: its sender is descheduled, and has no reason to wake us. */
         if (!akl_ring_begin_sleep(&producer->ring, producer->pump.head))

@@ -96,6 +96,15 @@ Test(delays, on_the_real_clock_an_earlier_message_wakes_the_pump_and_is_never_ea
     REQUIRE_OUTCOME(0, ACKED, NONE);
 }
 
+Test(delays, a_long_idle_spin_does_not_make_a_message_late)
+{
+    engine_options.now_ns = NULL;
+    engine_options.idle_spin_ns = ACKLINE_FOREVER;
+    open_memory();
+    send_later(0, BRIEF_NS);
+    await_confirmations(1);
+}
+
 Test(delays, the_longest_delay_does_not_wrap_around)
 {
     open_memory();

@@ -145,6 +145,13 @@ Test(socket_transport, it_works_with_a_pump_that_never_parks)
     send_through_the_broker();
 }
 
+Test(socket_transport, a_long_idle_spin_does_not_keep_the_pump_from_its_socket)
+{
+    use_poll_mode();
+    engine_options.idle_spin_ns = ACKLINE_FOREVER;
+    send_through_the_broker();
+}
+
 Test(socket_transport, a_full_socket_parks_the_pump_until_the_broker_reads)
 {
     open_connection();
