@@ -206,9 +206,10 @@ akl_pump_halt akl_pump_offer_ring(ackline_producer *producer)
             halt = record ? AKL_HALT_NO_SLOT : AKL_HALT_EMPTY;
             break;
         }
-        /* Relaxed: [ring-space] or [lane-publish] follows before anyone relies on it. */
+        /* [slot-free] release: a flush that finds the new occupant, and never the zero before it,
+         * must still see all that the last one's callbacks did. */
         atomic_store_explicit(&producer->slots.occupants[pump->cursor.next], head + 1,
-                              memory_order_relaxed);
+                              memory_order_release);
         if (!offer(producer, record)) {
             halt = AKL_HALT_BUSY;
             break;
