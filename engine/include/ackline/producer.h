@@ -17,11 +17,13 @@ typedef struct ackline_producer_options {
     size_t max_in_flight; /* out of the ring and not yet confirmed; default 65,536, at most 2^24 */
     uint64_t breaker_cooldown_ns;     /* the first open period; default 1 s */
     uint64_t breaker_max_cooldown_ns; /* the longest; default 30 s, or the first if that is more */
-    uint32_t breaker_threshold;       /* failures that open a closed circuit; default 1 */
-    uint32_t breaker_max_topics;      /* default and at most 65,536 */
-    size_t max_message_bytes;         /* id, topic, key, body and headers; default 1 MiB */
-    size_t max_delayed;               /* default 65,536, holding up to `ring_bytes` in all */
-    ackline_cpus cpus;                /* where its pump runs; default: the engine's */
+    /* Failures that open a closed circuit; default 1. The count starts again after a gap of more
+     * than the longest open period. */
+    uint32_t breaker_threshold;
+    uint32_t breaker_max_topics; /* default and at most 65,536 */
+    size_t max_message_bytes;    /* id, topic, key, body and headers; default 1 MiB */
+    size_t max_delayed;          /* default 65,536, holding up to `ring_bytes` in all */
+    ackline_cpus cpus;           /* where its pump runs; default: the engine's */
 } ackline_producer_options;
 
 #define ACKLINE_PRODUCER_OPTIONS(...)                                                              \
