@@ -119,8 +119,7 @@ static bool place_followers(sweep *current, bool has_more)
     for (akl_task *task; (task = akl_tasks_pop(&current->followers));) {
         task->step = AKL_STEP_RECORD;
         task->update.state = ACKLINE_ROW_BEHIND;
-        /* Not routed, since that would clear a suspect's claim. */
-        akl_tasks_push(&current->relay->writes, task);
+        akl_relay_route(current->relay, task);
     }
     return true;
 }

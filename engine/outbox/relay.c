@@ -76,6 +76,14 @@ ackline_fence akl_relay_fence(const akl_relay *relay, const uint64_t *epochs)
     };
 }
 
+/* Being put aside clears no one. */
+static bool is_untried_suspect(const akl_task *task)
+{
+    return task->is_suspect && !task->is_claimed &&
+           (task->update.state == ACKLINE_ROW_HELD || task->update.state == ACKLINE_ROW_TRIPPED ||
+            task->update.state == ACKLINE_ROW_BEHIND);
+}
+
 void akl_relay_route(akl_relay *relay, akl_task *task)
 {
     switch (task->step) {
@@ -93,7 +101,8 @@ void akl_relay_route(akl_relay *relay, akl_task *task)
         task->update.claim = task->is_suspect ? AKL_CLAIMED_IN_BATCH : AKL_UNCLAIMED;
         break;
     case AKL_STEP_RECORD:
-        task->update.claim = AKL_UNCLAIMED;
+        if (!is_untried_suspect(task))
+            task->update.claim = AKL_UNCLAIMED;
         break;
     }
     akl_tasks_push(&relay->writes, task);

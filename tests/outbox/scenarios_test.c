@@ -300,6 +300,22 @@ Test(scenarios, a_record_that_keeps_killing_the_process_fails_and_its_batch_does
     cr_assert_eq(STATS.attempts_completed, 5);
 }
 
+Test(scenarios, a_suspect_stays_one_when_it_is_deferred_between_crashes)
+{
+    SERVE();
+    schedule("poison", "p");
+    for (uint32_t lives = 0; lives < 2; lives++) {
+        SERVE(.handler = die_on_poison);
+        AWAIT(faults.is_cut_off);
+        ASSERT_OK(ackline_outbox_close(outbox, GUARD_NS));
+        faults.is_cut_off = false;
+        test_clock_advance(LEASE_NS);
+        SERVE(.id = "another", .handler = scripted_handler);
+        AWAIT_STATE("poison", ACKLINE_ROW_HELD);
+    }
+    cr_assert_eq(row_of("poison").crashes, 1);
+}
+
 enum {
     KEYS = 40,
     RECORDS = 1200
