@@ -63,6 +63,15 @@ void require_each_confirmed_once(uint32_t count)
     free(seen);
 }
 
+void skip_if_sanitized(const char *why)
+{
+#ifdef ACKLINE_TESTS_SANITIZED
+    cr_skip_test("%s", why);
+#else
+    (void)why;
+#endif
+}
+
 static void on_confirm(const ackline_confirmation *confirmation, void *user)
 {
     if (bytes_are(confirmation->id, "hold"))

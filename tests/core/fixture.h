@@ -27,6 +27,8 @@ void require_outcome(uint64_t token, ackline_outcome outcome, ackline_cause caus
 /* Tokens 0 to count - 1 were each confirmed once, and nothing else was. */
 void require_each_confirmed_once(uint32_t count);
 
+void skip_if_sanitized(const char *why);
+
 void fixture_begin(void);
 void fixture_end(void);
 

@@ -20,12 +20,7 @@ static void in_child(void (*body)(void))
     REQUIRE_EQ(status, 0);
 }
 
-static void skip_if_sanitized(void)
-{
-#ifdef ACKLINE_TESTS_SANITIZED
-    cr_skip_test("the sanitizers cannot start threads in the child of a threaded process");
-#endif
-}
+#define NO_THREADS_IN_CHILD "a sanitizer cannot start threads in a threaded process's child"
 
 static bool visit_nothing(const ackline_tripped_topic *topic, void *user)
 {
@@ -128,7 +123,7 @@ static void *read_the_breaker(void *unused)
 
 Test(forking, a_new_engine_works_in_a_child_forked_while_another_thread_reads_the_breaker)
 {
-    skip_if_sanitized();
+    skip_if_sanitized(NO_THREADS_IN_CHILD);
     open_memory();
     ASSERT_OK(send_to("orders", "fail", 0));
     flush();
@@ -154,7 +149,7 @@ static void report_a_new_context(void)
 
 Test(forking, parent_and_child_do_not_repeat_each_others_trace_ids)
 {
-    skip_if_sanitized();
+    skip_if_sanitized(NO_THREADS_IN_CHILD);
     REQUIRE(pipe(results) == 0);
     report_a_new_context();
     in_child(report_a_new_context);

@@ -1,8 +1,11 @@
 /* What the library leaves alone in its host's process. */
 #include <fcntl.h>
+#include <linux/filter.h>
+#include <linux/seccomp.h>
 #include <sched.h>
 #include <signal.h>
 #include <stdlib.h>
+#include <sys/prctl.h>
 #include <unistd.h>
 
 #include "manual_transport.h"
@@ -187,6 +190,37 @@ Test(guest, nothing_is_allocated_for_a_message)
     }
     flush();
     REQUIRE_EQ(allocations.calls, calls);
+}
+
+static atomic_bool is_filtered;
+static _Atomic uint32_t sent_while_filtered;
+
+/* The kernel ends this thread at its first system call, which should be its exit. */
+static void *send_with_system_calls_forbidden(void *unused)
+{
+    struct sock_filter end_thread = BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_KILL_THREAD);
+    REQUIRE_EQ(send_token(0), ACKLINE_OK);
+    if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) ||
+        prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &(struct sock_fprog){1, &end_thread}))
+        return unused;
+    is_filtered = true;
+    for (uint32_t token = 1; token <= 500; token++)
+        sent_while_filtered +=
+            send_to(token % 2 ? "orders" : "tripped", "body", token) == ACKLINE_OK;
+    return unused;
+}
+
+Test(guest, a_send_to_a_pump_that_is_awake_makes_no_system_call)
+{
+    skip_if_sanitized("a sanitizer makes system calls of its own");
+    engine_options.now_ns = test_clock_now;
+    open_memory();
+    stall_pump(1000);
+    ackline_breaker_trip(breaker, ackline_text("tripped"));
+    thread_join(thread_start(send_with_system_calls_forbidden, NULL));
+    if (!is_filtered)
+        cr_skip_test("needs seccomp");
+    REQUIRE_EQ(sent_while_filtered, 500);
 }
 
 static uint64_t times_scheduled(const id_list *threads)
