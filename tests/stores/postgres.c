@@ -87,6 +87,18 @@ Test(postgres, a_connection_lost_in_a_call_fails_that_call_alone)
     ASSERT_TEXT(all_rows(), "next:ready");
 }
 
+Test(postgres, a_session_that_forgets_its_statements_as_a_poolers_does_fails_one_call)
+{
+    fixture_sql("CREATE FUNCTION forget() RETURNS trigger LANGUAGE plpgsql"
+                "    AS 'BEGIN EXECUTE ''DEALLOCATE ALL''; RETURN NULL; END';"
+                "CREATE TRIGGER forget AFTER INSERT ON ackline_outbox EXECUTE FUNCTION forget()");
+    int failures = 0;
+    for (char id[] = "a"; id[0] <= 'f'; id[0]++)
+        failures += try_add(row_with(id, NULL)) != ACKLINE_OK;
+    cr_assert_eq(failures, 1);
+    ASSERT_TEXT(fetched(), "a c d e f");
+}
+
 static void *write_update(void *update)
 {
     bool applied = false;

@@ -81,6 +81,14 @@ static bool exchange(PGconn *link, uint64_t deadline_ns)
     }
 }
 
+static void look_for_pooler(akl_postgres_store *store, const PGresult *result)
+{
+    const char *no_such_statement = "26000", *duplicate_statement = "42P05";
+    const char *code = PQresultErrorField(result, PG_DIAG_SQLSTATE);
+    if (code && (strcmp(code, no_such_statement) == 0 || strcmp(code, duplicate_statement) == 0))
+        atomic_store_explicit(&store->pooled, true, memory_order_relaxed);
+}
+
 PGresult *akl_postgres_await(akl_postgres_connection *connection, bool sent)
 {
     PGconn *link = connection->link;
@@ -99,6 +107,7 @@ PGresult *akl_postgres_await(akl_postgres_connection *connection, bool sent)
         if (!next)
             return last;
         PQclear(last);
+        look_for_pooler(connection->store, next);
         failed = failed || !akl_postgres_succeeded(link, next);
         last = failed ? NULL : next;
         if (failed)
@@ -152,7 +161,7 @@ static akl_postgres_connection *take_idle(akl_postgres_store *store)
 /* Settings last for one transaction, so that a pooler may hand the session to someone else. */
 #define SETTINGS                                                                                   \
     "SET LOCAL enable_seqscan = off; SET LOCAL enable_bitmapscan = off; SET LOCAL jit = off;"      \
-    "SET LOCAL statement_timeout = %u;"
+    "SET LOCAL plan_cache_mode = force_generic_plan; SET LOCAL statement_timeout = %u;"
 
 /* A paused process must not keep its locks: the others' hand-overs would wait for it. */
 #define WRITE_SETTINGS                                                                             \

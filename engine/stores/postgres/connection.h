@@ -5,6 +5,7 @@
 #include "engine/stores/sql/driver.h"
 
 #include <libpq-fe.h>
+#include <stdatomic.h>
 
 typedef struct akl_postgres_store akl_postgres_store;
 
@@ -12,12 +13,16 @@ typedef struct akl_postgres_connection {
     struct akl_postgres_connection *next_idle;
     akl_postgres_store *store;
     PGconn *link;
+    bool prepared[AKL_SQL_STATEMENTS];
 } akl_postgres_connection;
 
 struct akl_postgres_store {
     akl_sql_store base;
     char *url;
     uint32_t timeout_ms;
+    /* A pooler has been seen to swap sessions, so prepared statements are of no use. Relaxed: a
+     * thread that is late to see it fails one more call. */
+    _Atomic bool pooled;
     akl_postgres_connection *idle; /* under the base's lock */
 };
 

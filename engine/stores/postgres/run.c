@@ -3,6 +3,7 @@
 
 #include <ackline/extension.h>
 #include <endian.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -173,6 +174,31 @@ static ackline_status consume(PGresult *result, akl_sql_call *call)
     return ACKLINE_OK;
 }
 
+static PGresult *submit(akl_postgres_connection *connection, akl_sql_statement statement,
+                        const request *sent)
+{
+    PGconn *link = connection->link;
+    const char *text = akl_sql_text(&akl_postgres_driver, statement);
+    if (atomic_load_explicit(&connection->store->pooled, memory_order_relaxed))
+        return akl_postgres_await(
+            connection, PQsendQueryParams(link, text, sent->count, sent->types, sent->values,
+                                          sent->sizes, sent->formats, BINARY));
+
+    /* Behind a pooler, another version's statement must not be taken for this one. */
+    char name[64];
+    snprintf(name, sizeof name, "ackline-%s-%d", ackline_version(), (int)statement);
+    if (!connection->prepared[statement]) {
+        PGresult *prepared = akl_postgres_await(
+            connection, PQsendPrepare(link, name, text, sent->count, sent->types));
+        if (!prepared)
+            return NULL;
+        PQclear(prepared);
+        connection->prepared[statement] = true;
+    }
+    return akl_postgres_await(connection, PQsendQueryPrepared(link, name, sent->count, sent->values,
+                                                              sent->sizes, sent->formats, BINARY));
+}
+
 ackline_status akl_postgres_run(void *running, akl_sql_call *call)
 {
     akl_postgres_connection *connection = running;
@@ -180,11 +206,8 @@ ackline_status akl_postgres_run(void *running, akl_sql_call *call)
     request sent;
     if (encode(store, call, &sent) != ACKLINE_OK)
         return ACKLINE_STORE;
-    bool queued =
-        PQsendQueryParams(connection->link, akl_sql_text(store->driver, call->statement),
-                          sent.count, sent.types, sent.values, sent.sizes, sent.formats, BINARY);
+    PGresult *result = submit(connection, call->statement, &sent);
     ackline_engine_release(store->engine, sent.memory);
-    PGresult *result = akl_postgres_await(connection, queued);
     return result ? consume(result, call) : ACKLINE_STORE;
 }
 

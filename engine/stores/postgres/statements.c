@@ -138,15 +138,21 @@ const char *const akl_postgres_texts[AKL_SQL_STATEMENTS] = {
         " ON CONFLICT (destination, partition)"
         " DO UPDATE SET epoch = excluded.epoch, instance = excluded.instance",
 
-    /* Of the items with one destination and id, it is the first that was stored, if any was. */
+    /* Unless all were stored: of the items with one destination and id, the first was, if any was.
+     * They are grouped rather than joined, since the planner takes every batch to be small. */
     [AKL_SQL_INSERT] =
         "WITH stored AS ("
         "    INSERT INTO ackline_outbox (destination, id, topic, key, type, body, headers, context,"
         "        partition, state, created_at, due_at)"
         "    SELECT * FROM unnest($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12)"
-        "    ON CONFLICT (id, destination) DO NOTHING RETURNING destination, id)"
-        " SELECT min(number) FROM unnest($1, $2) WITH ORDINALITY AS item (destination, id, number)"
-        " JOIN stored USING (destination, id) GROUP BY destination, id",
+        "    ON CONFLICT (id, destination) DO NOTHING RETURNING destination, id),"
+        " outcome AS (SELECT count(*) = cardinality($1) AS whole FROM stored)"
+        " SELECT generate_series(1, cardinality($1))::bigint WHERE (SELECT whole FROM outcome)"
+        " UNION ALL SELECT min(number) FROM ("
+        "    SELECT * FROM unnest($1, $2) WITH ORDINALITY AS item (destination, id, number)"
+        "    UNION ALL SELECT *, NULL FROM stored) AS mixed"
+        " WHERE NOT (SELECT whole FROM outcome)"
+        " GROUP BY id, destination HAVING count(*) > count(number)",
 
     [AKL_SQL_HINT] = "NOTIFY ackline_outbox",
 
