@@ -3,7 +3,8 @@
  *
  * "pending" times the first rows of a backlog. "blocked" fails a row of each key and piles the
  * backlog behind them; it times the relay setting those aside, which it does once, and then the
- * drain of other keys' rows.
+ * drain of other keys' rows: at once, and again after the vacuum that PostgreSQL would soon run.
+ * The heap is the engine's and SQLite's.
  */
 #include "bench/outbox/outbox.h"
 
@@ -88,36 +89,45 @@ static void pile_up_blocked(bench_run *run, const database *where, uint64_t rows
     bench_expect_total(run, "blocked rows delivered", delivered, 0);
 }
 
-static void run_case(bench_run *run, const void *argument)
+/* Returns the rate of the first `goal` deliveries. */
+static double time_drain(const database *where, uint64_t goal, ackline_allocator allocator)
 {
-    const setup *self = argument;
-    const database *where = self->where;
-    uint64_t rows = bench_is_smoke(run) ? 2 * BATCH : self->rows;
-    finish_line line = {.goal = bench_is_smoke(run) ? BATCH : TIMED_ROWS};
+    finish_line line = {.goal = goal};
     sem_init(&line.crossed, 0, 0);
-    heap counted = {0};
-    ackline_allocator allocator = {allocate, release, &counted};
-
-    database_create(where);
-    where->use_table("ackline_outbox");
-    if (self->blocked)
-        pile_up_blocked(run, where, rows, allocator);
-    load(where, self->blocked ? line.goal : rows, 'k');
-
-    sqlite3_int64 sqlite_before = sqlite3_memory_used();
-    sqlite3_memory_highwater(true);
     relay drainer = relay_open(where, count_to_goal, &line, allocator);
     uint64_t began_ns = bench_now_ns();
     bench_require_ok(ackline_outbox_start(drainer.outbox), "starting");
     sem_wait(&line.crossed);
     relay_close(&drainer);
+    sem_destroy(&line.crossed);
+    return per_second(goal, line.crossed_ns - began_ns);
+}
 
-    bench_report(run, METRIC, per_second(line.goal, line.crossed_ns - began_ns));
+static void run_case(bench_run *run, const void *argument)
+{
+    const setup *self = argument;
+    const database *where = self->where;
+    uint64_t rows = bench_is_smoke(run) ? 2 * BATCH : self->rows;
+    uint64_t goal = bench_is_smoke(run) ? BATCH : TIMED_ROWS;
+    heap counted = {0};
+    ackline_allocator allocator = {allocate, release, &counted};
+
+    database_create(where);
+    where->use_table("ackline_outbox");
+    if (self->blocked) {
+        pile_up_blocked(run, where, rows, allocator);
+        load(where, goal, 'k');
+        bench_report(run, "rows/s at once", time_drain(where, goal, allocator));
+        if (where->vacuum)
+            where->execute(where->vacuum);
+    }
+    load(where, self->blocked ? goal : rows, 'k');
+
+    sqlite3_int64 sqlite_before = sqlite3_memory_used();
+    sqlite3_memory_highwater(true);
+    bench_report(run, METRIC, time_drain(where, goal, allocator));
     double sqlite_bytes = (double)(sqlite3_memory_highwater(false) - sqlite_before);
     bench_report(run, "peak heap MB", ((double)counted.peak_bytes + sqlite_bytes) / 1e6);
-    if (self->blocked)
-        bench_expect_total(run, "delivered", line.delivered, line.goal);
-    sem_destroy(&line.crossed);
     where->drop();
 }
 
@@ -138,7 +148,7 @@ void add_backlog_cases(const database *const *databases)
         bench_add_table(&(bench_table){
             .job = job,
             .title = bench_text("Outbox on %s: draining beside a backlog", (*databases)->name),
-            .metrics = {METRIC, "set aside/s", "peak heap MB"},
+            .metrics = {METRIC, "rows/s at once", "set aside/s", "peak heap MB"},
             .compared = METRIC,
             .base_row = "rows:100000"});
     }

@@ -41,6 +41,7 @@ typedef struct database {
     void (*insert_plainly)(const sample *row);
     /* Bring the files to rest after a bulk load. */
     const char *settle;
+    const char *vacuum; /* what the server does by itself in time, or NULL */
 } database;
 
 extern const database sqlite_database, postgres_database;

@@ -160,4 +160,5 @@ const database postgres_database = {.name = "postgres",
                                     .insert = insert,
                                     .take = take,
                                     .insert_plainly = insert_plainly,
-                                    .settle = "CHECKPOINT"};
+                                    .settle = "CHECKPOINT",
+                                    .vacuum = "VACUUM ackline_outbox"};
