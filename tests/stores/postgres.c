@@ -181,6 +181,31 @@ Test(postgres, a_connection_that_goes_silent_is_given_up)
     cr_assert_eq(fixture_number("SELECT count(*) FROM ackline_outbox"), 1);
 }
 
+static void append_as(const char *grant, bool joined)
+{
+    char script[512];
+    snprintf(
+        script, sizeof script,
+        "BEGIN; CREATE ROLE writer_%1$d; GRANT %2$s ON ackline_outbox TO writer_%1$d;"
+        "DO 'BEGIN EXECUTE format(''GRANT USAGE ON SCHEMA %%I TO PUBLIC'', current_schema); END';"
+        "SET LOCAL ROLE writer_%1$d",
+        getpid(), grant);
+    fixture_sql(script);
+    ackline_row row = row_with("a", NULL);
+    if (joined)
+        ASSERT_OK(
+            CALL(append, &(const ackline_row *){&row}, 1, &(bool){false}, fixture_connection()));
+    else
+        fixture_sql(INSERT "VALUES ('main', 't', '', 'a', NULL) ON CONFLICT DO NOTHING");
+    fixture_sql("ROLLBACK");
+}
+
+Test(postgres, scheduling_needs_only_the_documented_privileges)
+{
+    append_as("INSERT", false);
+    append_as("INSERT, SELECT (id, destination)", true);
+}
+
 #define PILE "4000"
 
 static int64_t entries_read(void)

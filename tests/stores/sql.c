@@ -3,6 +3,7 @@
 
 #include <stdio.h>
 #include <sys/eventfd.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #define INSERT "INSERT INTO ackline_outbox "
@@ -175,6 +176,24 @@ Test(sql, a_newer_schema_is_used_until_it_says_that_this_version_is_too_old)
     ASSERT_CONTAINS(ackline_last_error(), "schema version 3");
     ASSERT_CONTAINS(ackline_last_error(), ackline_version());
 }
+
+#ifndef __SANITIZE_THREAD__ /* it does not follow a threaded process into a fork */
+Test(sql, a_forked_child_that_destroys_the_store_leaves_the_parents_alone)
+{
+    add("before", NULL);
+    int64_t live = allocations.live;
+    pid_t child = fork();
+    if (child == 0) {
+        ackline_store_destroy(store);
+        _exit(allocations.live == live ? 0 : 1);
+    }
+    int status = -1;
+    waitpid(child, &status, 0);
+    cr_assert_eq(status, 0, "the child closed a connection");
+    add("after", NULL);
+    ASSERT_TEXT(fetched(), "before after");
+}
+#endif
 
 static void open_and_close(uint32_t index, void *user)
 {

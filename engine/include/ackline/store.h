@@ -102,8 +102,7 @@ struct ackline_store {
 
     /* In three steps, each bounded by `limit`:
      * 1. Give rows that another program inserted for this destination their id (ackline_uuid7)
-     *    and partition, in sequence order. Step 3 stops short of the first row that still lacks
-     * them.
+     *    and partition, in sequence order. Step 3 stops short of the first row that lacks them.
      * 2. Inside the fence, make WAITING and HELD rows READY if due <= now, the earliest first, and
      *    at most (limit + 1) / 2 of them, so that they cannot crowd out new rows.
      * 3. Take the `limit` READY rows of the lowest sequence inside the fence that are not in

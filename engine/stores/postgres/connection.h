@@ -40,7 +40,7 @@ PGresult *akl_postgres_await(akl_postgres_connection *connection, bool sent);
 /** Whether it succeeded. If not, sets the error text. */
 bool akl_postgres_succeeded(const PGconn *link, const PGresult *result);
 
-ackline_status akl_postgres_run(void *connection, akl_sql_call *call);
+ackline_status akl_postgres_run(void *running, akl_sql_call *call);
 ackline_status akl_postgres_run_joined(akl_sql_store *store, void *transaction, akl_sql_call *call);
 
 #endif

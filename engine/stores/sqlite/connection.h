@@ -46,10 +46,10 @@ ackline_status akl_sqlite_execute(const akl_sqlite_store *store, sqlite3 *db, co
 ackline_status akl_sqlite_read_number(akl_sqlite_connection *connection, const char *query,
                                       int64_t *number);
 
-ackline_status akl_sqlite_run(void *connection, akl_sql_call *call);
-ackline_status akl_sqlite_run_joined(akl_sql_store *store, void *transaction, akl_sql_call *call);
+ackline_status akl_sqlite_run(void *running, akl_sql_call *call);
+ackline_status akl_sqlite_run_joined(akl_sql_store *base, void *transaction, akl_sql_call *call);
 
-bool akl_sqlite_await_commit(akl_sql_store *store, void **watcher, int cancel_fd);
-void akl_sqlite_free_watcher(void *watcher);
+bool akl_sqlite_await_commit(akl_sql_store *store, void **state, int cancel_fd);
+void akl_sqlite_free_watcher(void *freed);
 
 #endif

@@ -39,12 +39,12 @@ static int bind_all(sqlite3_stmt *statement, const int *places, const akl_sql_va
     return code;
 }
 
+/* Only on our own connections, which have no mutex: elsewhere these values are not safe to read. */
 static int read_columns(sqlite3_stmt *statement, akl_sql_value *columns)
 {
     for (int i = sqlite3_column_count(statement); i-- > 0;) {
         sqlite3_value *value = sqlite3_column_value(statement, i);
         int type = sqlite3_value_type(value);
-        columns[i] = (akl_sql_value){0};
         if (type == SQLITE_INTEGER) {
             columns[i].number = sqlite3_value_int64(value);
         } else if (type != SQLITE_NULL) {
@@ -62,7 +62,7 @@ static int step_through(sqlite3_stmt *statement, akl_sql_call *call, size_t item
 {
     int code;
     while ((code = sqlite3_step(statement)) == SQLITE_ROW) {
-        akl_sql_value columns[AKL_SQL_MAX_VALUES];
+        akl_sql_value columns[AKL_SQL_MAX_VALUES] = {0};
         code = read_columns(statement, columns);
         if (code != SQLITE_OK || !call->visit(columns, call->user))
             return code;
