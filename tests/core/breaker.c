@@ -296,6 +296,16 @@ Test(breaker_table, a_new_trip_always_finds_a_place_among_at_most_65536)
     REQUIRE(stats().topics_not_closed == topics && stats().trips == 70000);
 }
 
+Test(breaker_table, evicted_entries_are_freed_as_it_goes)
+{
+    producer_options.breaker_max_topics = 8;
+    open_memory();
+    for (uint32_t i = 0; i < 10000; i++) {
+        ackline_breaker_trip(breaker, topic_number(i));
+        REQUIRE(allocations.live < 2000);
+    }
+}
+
 static latch in_step;
 
 static void trip_each_in_step(uint32_t index, void *user)

@@ -120,6 +120,23 @@ Test(closing, the_deadline_holds_while_the_pump_is_stuck_and_nothing_is_sent_aft
         REQUIRE_OUTCOME(token, FAILED, CLOSED);
 }
 
+Test(closing, a_pump_that_is_stuck_inside_a_batch_does_not_finish_it_after_the_deadline)
+{
+    open_memory();
+    ackline_message messages[600];
+    for (uint32_t token = 0; token < 600; token++)
+        messages[token] = numbered(token);
+    messages[400].body = ackline_text("stall");
+    size_t count;
+    ASSERT_OK(ackline_send_batch(producer, messages, 600, &count));
+    gate_await_reached(&pump_gate, 1);
+
+    ASSERT_STATUS(ackline_engine_close(engine, 0), ACKLINE_TIMEOUT);
+    gate_open(&pump_gate);
+    ASSERT_OK(ackline_engine_close(engine, GUARD_NS));
+    REQUIRE(delivered_count() == 401 && outcome_count(ACKLINE_FAILED) == 199);
+}
+
 Test(closing, the_deadline_is_real_time_whatever_the_injected_clock_says)
 {
     engine_options.now_ns = test_clock_now;
@@ -260,7 +277,7 @@ static void destroy_producer(void)
     latch_arrive(&destroyed);
 }
 
-Test(destroying, destroying_a_producer_waits_for_its_on_writable)
+Test(destroying, closing_and_destroying_a_producer_wait_for_its_on_writable)
 {
     engine_options.on_writable = hold_on_writable;
     open_memory();
@@ -270,6 +287,7 @@ Test(destroying, destroying_a_producer_waits_for_its_on_writable)
     gate_await_reached(&confirm_gate, 1);
     await_confirmations(sent);
 
+    ASSERT_STATUS(ackline_producer_close(producer, BRIEF_NS), ACKLINE_TIMEOUT);
     pthread_t destroyer = start_blocked(destroy_producer);
     REQUIRE_EQ(latch_count(&destroyed), 0);
     gate_open(&confirm_gate);

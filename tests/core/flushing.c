@@ -78,6 +78,21 @@ Test(flushing, the_watermark_of_every_producer_is_taken_at_the_call)
     REQUIRE_EQ(confirmation_count(), 2);
 }
 
+Test(flushing, a_producer_that_replaces_another_meanwhile_is_not_waited_for)
+{
+    open_memory();
+    ASSERT_OK(send_held(0));
+    open_memory();
+    send_run(1, 10);
+    pthread_t flusher = start_blocked(flush_and_tell);
+    ackline_producer_destroy(producer);
+    open_memory();
+    stall_pump(11);
+    gate_open(&confirm_gate);
+    thread_join(flusher);
+    require_each_confirmed_once(11);
+}
+
 static atomic_bool confirmed[4 * 500];
 
 static void mark(const ackline_confirmation *confirmation, void *user)

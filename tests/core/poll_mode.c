@@ -78,6 +78,34 @@ Test(poll_mode, a_limit_of_zero_serves_only_what_was_waiting_at_the_call)
     REQUIRE_EQ(poll_engine(0), 5);
 }
 
+static ackline_producer *pair[2];
+
+static void send_to_the_other_producer(const ackline_confirmation *confirmation, void *user)
+{
+    record_confirmation(confirmation, user);
+    if (confirmation->token >= 2)
+        return;
+    producer = pair[1 - confirmation->token];
+    uint32_t delivered = delivered_count();
+    REQUIRE_EQ(send_token(2), ACKLINE_OK);
+    AWAIT(delivered_count() > delivered);
+    await_parked("ackline", 2);
+}
+
+Test(poll_mode, a_limit_of_zero_counts_from_the_call_for_every_producer)
+{
+    engine_options.on_confirm = send_to_the_other_producer;
+    for (uint32_t i = 0; i < 2; i++) {
+        open_memory();
+        pair[i] = producer;
+        ASSERT_OK(send_token(i));
+    }
+    AWAIT(delivered_count() == 2);
+    await_parked("ackline", 2);
+    REQUIRE_EQ(poll_engine(0), 2);
+    REQUIRE_EQ(poll_engine(0), 2);
+}
+
 static int watch_edges(void)
 {
     int loop = epoll_create1(EPOLL_CLOEXEC);

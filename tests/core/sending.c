@@ -1,4 +1,6 @@
 /* What a send carries to the transport, and in what order. */
+#include <ring/ring.h>
+
 #include "fixture.h"
 
 CORE_SUITE(sending);
@@ -149,6 +151,28 @@ Test(sending, messages_of_every_length_survive_many_laps_of_a_small_ring)
     }
     flush();
     require_each_confirmed_once(2103);
+}
+
+Test(sending, a_body_that_looks_like_a_commit_of_the_next_lap_is_not_taken_for_one)
+{
+    enum {
+        LINES = 1024 / AKL_LINE
+    };
+    producer_options.ring_bytes = 1024;
+    for (uint64_t position = LINES; position < 2 * LINES; position++) {
+        uint64_t stamps[80];
+        for (size_t i = 0; i < COUNT_OF(stamps); i++)
+            stamps[i] = akl_stamp_for(position);
+        open_memory();
+        ackline_message message = ACKLINE_MESSAGE(.body = {stamps, sizeof stamps});
+        for (; message.token < 2 * LINES; message.token++, message.body.size = 0) {
+            ASSERT_OK(ackline_send(producer, &message));
+            flush();
+        }
+        destroy_engine();
+        require_each_confirmed_once(2 * LINES);
+        forget_records();
+    }
 }
 
 enum {
