@@ -35,7 +35,8 @@ typedef struct akl_pump {
     ackline_header headers[ACKLINE_MAX_HEADERS];
 } akl_pump;
 
-void *akl_pump_run(void *producer);
+/* A thread's start routine; the argument is the producer. */
+void *akl_pump_run(void *argument);
 
 /* Offers up to a batch of the ring's records, and hands over what is settled. */
 akl_pump_halt akl_pump_offer_ring(ackline_producer *producer);
