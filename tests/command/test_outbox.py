@@ -130,8 +130,7 @@ class Operating(OutboxTest):
 
     def test_only_init_creates_and_it_can_be_repeated(self):
         for verb in ("stats", "list", "requeue", "discard", "purge"):
-            process = self.start("outbox", verb, "--outbox", self.url)
-            self.assertEqual((process.stdout.read(), process.wait() in (1, 2)), (b"", True))
+            self.assertEqual(self.ackline("outbox", verb, "--outbox", self.url, status=1).stdout, "")
         self.assertEqual(list(self.folder.iterdir()), [])
         self.assertEqual(self.outbox("init"), [{"ready": True}])
         self.assertEqual(self.stats(), {

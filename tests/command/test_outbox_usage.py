@@ -1,4 +1,8 @@
-from harness import CommandTest
+import contextlib
+import resource
+import sqlite3
+
+from harness import CommandTest, jsonl, parse
 
 URL = "sqlite:outbox.db"
 
@@ -9,6 +13,8 @@ class Mistakes(CommandTest):
             ("need --outbox", "send", "--no-relay"),
             ("give --topic", "send", "--outbox", URL),
             ("to the relay instead", "send", "--outbox", URL, "--no-relay", "--to", "memory://"),
+            ('no producer to take "typo"', "send", "--outbox", URL, "--no-relay", "--topic", "t",
+             "-X", "typo=1"),
             ("--outbox is needed", "relay"),
             ("--outbox is needed", "outbox", "stats"),
             ("sqlite:", "relay", "--outbox", "outbox.db"),
@@ -44,9 +50,37 @@ class Mistakes(CommandTest):
                                       self.write("c.ini", text))
                 self.assertNotIn("hunter2", result.stderr)
 
+
+class Files(CommandTest):
     def test_a_file_that_is_not_an_outbox_is_left_alone(self):
         text = "These are my notes.\n" * 100
         process = self.start("outbox", "init", "--outbox", "sqlite:" + self.write("notes", text))
         self.assertIn(b"notes", process.stderr.read())
         self.assertNotEqual(process.wait(), 0)
         self.assertEqual((self.folder / "notes").read_text(), text)
+
+    def test_an_applications_database_is_joined_only_on_request(self):
+        with contextlib.closing(sqlite3.connect(self.folder / "outbox.db")) as database:
+            database.execute("CREATE TABLE orders (id)")
+        self.ackline("outbox", "init", "--outbox", URL, status=1)
+        self.ackline("outbox", "init", "--outbox", URL, "--join")
+        self.ackline("send", "--outbox", URL, "--topic", "t", data=b"a")
+
+    def test_a_full_disk_leaves_a_prefix_that_a_second_run_completes(self):
+        def limit_file_size():
+            resource.setrlimit(resource.RLIMIT_FSIZE, (500000, 500000))
+
+        def rows():
+            return [row["id"] for row in
+                    parse(self.ackline("outbox", "list", "--outbox", URL, "--json").stdout)]
+
+        # Only the large line cannot fit, so the commits after its own would succeed.
+        lines = [{"id": str(i), "body": "x" * 900000 if i == 100 else ""} for i in range(3000)]
+        send = ("send", "--outbox", URL, "--no-relay", "--topic", "t", "--format", "jsonl",
+                "--json", self.write("in", jsonl(lines)))
+        result = self.ackline(*send, preexec_fn=limit_file_size, status=1)
+        stored = [each["id"] for each in parse(result.stdout) if each["outcome"] == "stored"]
+        self.assertIn(f"in:{len(stored) + 1}: not known to be stored", result.stderr)
+        self.assertEqual(rows(), stored)
+        self.ackline(*send)
+        self.assertEqual(rows(), [line["id"] for line in lines])

@@ -37,8 +37,9 @@ static void hold_standard_descriptors(void)
 int main(int argc, char **argv)
 {
     hold_standard_descriptors();
-    /* A closed pipe must not end the process while messages are in flight. */
+    /* A closed pipe or a file size limit must not end the process with messages in flight. */
     signal(SIGPIPE, SIG_IGN);
+    signal(SIGXFSZ, SIG_IGN);
 
     int status = AKL_EXIT_OK;
     if (argc > 1 && strcmp(argv[1], "--version") == 0)

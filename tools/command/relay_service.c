@@ -5,6 +5,7 @@
 #include "command/console.h"
 #include "command/output.h"
 #include "command/signals.h"
+#include "command/store_latch.h"
 #include "command/tracing.h"
 #include "common/store_url.h"
 
@@ -45,7 +46,10 @@ static bool open_route(akl_relay *relay, akl_route *route)
     ackline_destination *destination = &route->destination;
     if (relay->only_stores) {
         *destination = (ackline_destination)ACKLINE_DESTINATION(.id = destination->id);
-        return true;
+        const akl_property *unused = akl_scheme_property(route->target.properties);
+        if (unused)
+            akl_say("with --no-relay there is no producer to take \"%s\"", unused->name);
+        return !unused;
     }
     /* Metrics and logs tell producers apart by name. */
     ackline_producer_options options;
@@ -82,8 +86,10 @@ static ackline_status open_outbox(akl_relay *relay)
     plan->outbox.struct_size = sizeof plan->outbox;
     ackline_status status =
         akl_store_open(relay->engine, plan->outbox_url, AKL_STORE_CREATE, &relay->store);
-    if (status == ACKLINE_OK)
-        status = ackline_outbox_create(relay->engine, relay->store, &plan->outbox, &relay->outbox);
+    if (status != ACKLINE_OK)
+        return status;
+    akl_store_latch(relay->store);
+    status = ackline_outbox_create(relay->engine, relay->store, &plan->outbox, &relay->outbox);
     for (size_t i = 0; i < plan->route_count && status == ACKLINE_OK; i++)
         status = ackline_outbox_add(relay->outbox, &plan->routes[i].destination);
     return status;

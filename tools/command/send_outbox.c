@@ -80,7 +80,6 @@ static bool find_place(const ackline_confirmation *confirmation, akl_place *plac
     return is_found;
 }
 
-/* After a failure of the store, more lines would only widen the gap in their keys' order. */
 static bool should_stop(void *user)
 {
     const writer *self = user;
