@@ -35,6 +35,7 @@ endif()
 if(TARGET ackline::sqlite)
   command_test(outbox-usage test_outbox_usage)
   command_test(outbox-sqlite test_outbox)
+  command_test(observe test_observe)
   command_test(crash-sqlite test_crash SLOW NO_SANITIZERS)
 endif()
 

@@ -20,3 +20,9 @@ endfunction()
 add_collector_test(spans)
 add_collector_test(settings)
 add_collector_test(delivery)
+
+if(TARGET ackline-command AND TARGET ackline::sqlite)
+  add_collector_test(command NO_SANITIZERS)
+  set_property(TEST otlp-command APPEND PROPERTY
+               ENVIRONMENT ACKLINE_COMMAND=$<TARGET_FILE:ackline-command>)
+endif()
