@@ -92,6 +92,8 @@ static pipeline *open_engine(const pipeline_setup *setup)
     bench_require(self->producer_mask < MAX_PRODUCERS, "hold so many producers");
     for (size_t i = 0; i <= self->producer_mask; i++)
         self->producers[i] = create_producer(self->engine, setup->tripped_topics);
+    if (setup->before_start)
+        setup->before_start(self->engine);
     bench_require_ok(ackline_engine_start(self->engine), "start the engine");
     return &self->base;
 }

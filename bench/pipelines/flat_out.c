@@ -41,6 +41,8 @@ static void run_flat_out(bench_run *run, const void *setup)
     pipeline *opened = job_open(&load->pipeline, NULL);
     flood shared = {
         .pipeline = opened, .message = job_message(load->body_bytes), .batch = load->batch};
+    if (load->pipeline.has_no_parent)
+        shared.message.parent = (ackline_span_context){0};
 
     uint64_t start_cpu_ns = bench_clock_ns(CLOCK_PROCESS_CPUTIME_ID);
     uint64_t start_ns =

@@ -110,6 +110,8 @@ pipeline *job_open(const pipeline_setup *setup, bench_pace *pace)
 
 void job_close(bench_run *run, pipeline *drained, uint64_t sent, uint64_t token_sum)
 {
+    if (drained->setup.before_destroy)
+        drained->setup.before_destroy(run, sent);
     drained->destroy(drained);
     tally delivered = {0};
     tally confirmed = {0};

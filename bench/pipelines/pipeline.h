@@ -25,6 +25,9 @@ typedef struct pipeline_setup {
     bool spins;
     size_t producers;      /* a power of two; each sender takes them in turn */
     size_t tripped_topics; /* other than the job's, on a fail-fast producer */
+    bool has_no_parent;    /* each message starts a trace, so the engine samples it */
+    void (*before_start)(ackline_engine *engine);
+    void (*before_destroy)(bench_run *run, uint64_t sent);
 } pipeline_setup;
 
 /** Accept a prefix of `messages`, perhaps empty, and return its length. */
