@@ -15,7 +15,8 @@ ackline_add_test(kafka SOURCES options.c records.c LIBRARIES ackline-kafka-clust
 ackline_add_test(kafka-faults SLOW SOURCES faults.c LIBRARIES ackline-kafka-cluster)
 
 if(TARGET ackline-command)
+  find_package(Python3 3.11 REQUIRED COMPONENTS Interpreter)
   ackline_add_script_test(kafka-command SLOW NO_SANITIZERS
-                          COMMAND python3 -B ${CMAKE_CURRENT_SOURCE_DIR}/command.py
+                          COMMAND ${Python3_EXECUTABLE} -B ${CMAKE_CURRENT_SOURCE_DIR}/command.py
                                   $<TARGET_FILE:ackline-command> $<TARGET_FILE:mock-kafka>)
 endif()

@@ -8,6 +8,12 @@
 #include <stdlib.h>
 #include <threads.h>
 
+/* The sanitizer cannot see librdkafka's reference counts, so its every last release looks racy. */
+const char *__tsan_default_suppressions(void)
+{
+    return "race:librdkafka.so\n";
+}
+
 /* NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): glibc's are reserved */
 
 typedef struct thread_entry {
