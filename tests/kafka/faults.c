@@ -75,7 +75,7 @@ Test(faults, a_message_that_the_broker_finds_too_large_fails_for_good)
     for (uint32_t i = 0; i < log_count(); i++) {
         if (strstr(log_at(i)->text, "m-0")) {
             ASSERT_CONTAINS(log_at(i)->text, "Broker: Message size too large");
-            ASSERT_CONTAINS(log_at(i)->text, "10");
+            ASSERT_CONTAINS(log_at(i)->text, "code 10");
         }
     }
     expect_ack(producer, "orders", 1);
