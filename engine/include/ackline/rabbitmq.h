@@ -1,0 +1,52 @@
+/* The RabbitMQ producer, on rabbitmq-c. Link ackline-rabbitmq. */
+#ifndef ACKLINE_RABBITMQ_H
+#define ACKLINE_RABBITMQ_H
+
+#include <ackline/producer.h>
+#include <ackline/topology.h>
+
+ACKLINE_BEGIN_DECLS
+
+#define ACKLINE_RABBITMQ_TRANSIENT 1u     /* messages are not persistent */
+#define ACKLINE_RABBITMQ_NOT_MANDATORY 2u /* a message that no queue takes is acked */
+#define ACKLINE_RABBITMQ_NO_TLS_VERIFY 4u /* trust any certificate, for any name */
+
+/** The strings are copied. */
+typedef struct ackline_rabbitmq_options {
+    uint32_t struct_size;
+    uint32_t flags;
+    /* "amqp[s]://[USER[:PASSWORD]@]HOST[:PORT][/VHOST][?exchange=NAME]"; required */
+    const char *url;
+    const char *username, *password; /* replace the URL's; default "guest" */
+    const char *exchange;            /* replaces the URL's; default "", which routes by queue name */
+    const char *exchange_type;       /* of an exchange that it creates; default "topic" */
+    ackline_topology topology;
+    uint32_t max_unconfirmed;     /* awaiting the broker's answer; default 4,096, at most 2^20 */
+    uint64_t delivery_timeout_ns; /* from acceptance; default 10 s; may be ACKLINE_FOREVER */
+    uint64_t connect_timeout_ns;  /* for each address, until it can publish; default 10 s */
+    uint64_t heartbeat_ns;        /* rounded up to seconds; default 30 s; ACKLINE_FOREVER: none */
+    const char *tls_ca_file;      /* PEM; default: the system's authorities */
+    const char *tls_cert_file;    /* PEM; the client's own chain; default none */
+    const char *tls_key_file;     /* PEM; default: `tls_cert_file` */
+    const char *tls_key_password;
+} ackline_rabbitmq_options;
+
+#define ACKLINE_RABBITMQ_OPTIONS(...)                                                              \
+    {                                                                                              \
+        .struct_size = sizeof(ackline_rabbitmq_options), __VA_ARGS__                               \
+    }
+
+/**
+ * Add a RabbitMQ producer. Checks the URL and reads the TLS files, but does not touch the network.
+ * On failure `*out` is NULL.
+ *
+ * A message's topic is its routing key, and its key is not sent. A confirmation's `transport_code`
+ * is the broker's AMQP reply code, such as 312 or 404, or zero if it gave none.
+ */
+ACKLINE_API ackline_status ackline_rabbitmq_producer_create(
+    ackline_engine *engine, const ackline_producer_options *options,
+    const ackline_rabbitmq_options *rabbitmq, ackline_producer **out);
+
+ACKLINE_END_DECLS
+
+#endif
