@@ -23,6 +23,7 @@ add_subdirectory(engine/stores)
 # Optional libraries: one ackline_add_optional line each.
 ackline_add_optional(KAFKA producers/kafka REQUIRES rdkafka)
 ackline_add_optional(OTLP engine/exporters/otlp REQUIRES libcurl libprotobuf-c PROGRAMS protoc-c)
+ackline_add_optional(RABBITMQ producers/rabbitmq REQUIRES librabbitmq openssl libxxhash)
 
 # After every library: it links those that are built.
 add_subdirectory(tools/common)

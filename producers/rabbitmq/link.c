@@ -257,7 +257,8 @@ void akl_amqp_link_poll(akl_amqp_link *link, ackline_watch *watch)
         akl_amqp_wake_within(watch, link->due_ns - now);
 }
 
-/* Spares the broker's log a warning. It is the only wait, and is skipped if the broker is behind. */
+/* Spares the broker's log a warning. It is the only wait, and is skipped if the broker is behind.
+ */
 static void say_goodbye(akl_amqp_link *link)
 {
     akl_amqp_session *session = &link->session;

@@ -57,8 +57,8 @@ static void fail_as_late(const akl_amqp_session *session, ackline_producer *prod
                          ackline_delivery delivery)
 {
     const akl_amqp_trouble *known = &session->trouble;
-    const char *guess = session->phase == AKL_AMQP_READY ? "the broker is not keeping up"
-                                                         : "still connecting";
+    const char *guess =
+        session->phase == AKL_AMQP_READY ? "the broker is not keeping up" : "still connecting";
     akl_amqp_trouble late;
     akl_amqp_trouble_set(&late, known->cause ? known->cause : ACKLINE_CAUSE_TIMED_OUT,
                          "not sent in time: %s", known->cause ? known->text : guess);

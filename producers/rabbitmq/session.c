@@ -50,7 +50,8 @@ static amqp_table_entry_t text_entry(const char *name, const char *text)
 
 static amqp_table_entry_t capability(const char *name)
 {
-    return (amqp_table_entry_t){amqp_cstring_bytes(name), {AMQP_FIELD_KIND_BOOLEAN, {.boolean = 1}}};
+    return (amqp_table_entry_t){amqp_cstring_bytes(name),
+                                {AMQP_FIELD_KIND_BOOLEAN, {.boolean = 1}}};
 }
 
 static bool log_in(akl_amqp_session *session)

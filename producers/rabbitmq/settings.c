@@ -48,8 +48,8 @@ static ackline_status read_query(akl_amqp_settings *settings, const char *query)
 static ackline_status read_login(akl_amqp_settings *settings, const char *user,
                                  const char *password)
 {
-    const int size = snprintf(settings->login, sizeof settings->login, "%c%s%c%s", '\0', user, '\0',
-                              password);
+    const int size =
+        snprintf(settings->login, sizeof settings->login, "%c%s%c%s", '\0', user, '\0', password);
     if (size < 0 || (size_t)size >= sizeof settings->login)
         return ackline_set_error(ACKLINE_INVALID, "the user name and password are over %zu bytes",
                                  sizeof settings->login - 3);
@@ -149,8 +149,9 @@ ackline_status akl_amqp_settings_read(akl_amqp_settings *settings, ackline_engin
     if (status == ACKLINE_OK && options.exchange)
         status = copy_name(settings->exchange, options.exchange, "exchange");
     if (status == ACKLINE_OK)
-        status = copy_name(settings->exchange_type,
-                           options.exchange_type ? options.exchange_type : "topic", "exchange type");
+        status =
+            copy_name(settings->exchange_type,
+                      options.exchange_type ? options.exchange_type : "topic", "exchange type");
     return status;
 }
 

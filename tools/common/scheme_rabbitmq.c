@@ -21,14 +21,10 @@ static const char **find_text(const akl_property *property, ackline_rabbitmq_opt
         const char *name;
         const char **field;
     } texts[] = {
-        {"username", &options->username},
-        {"password", &options->password},
-        {"exchange", &options->exchange},
-        {"exchange_type", &options->exchange_type},
-        {"tls_ca_file", &options->tls_ca_file},
-        {"tls_cert_file", &options->tls_cert_file},
-        {"tls_key_file", &options->tls_key_file},
-        {"tls_key_password", &options->tls_key_password},
+        {"username", &options->username},         {"password", &options->password},
+        {"exchange", &options->exchange},         {"exchange_type", &options->exchange_type},
+        {"tls_ca_file", &options->tls_ca_file},   {"tls_cert_file", &options->tls_cert_file},
+        {"tls_key_file", &options->tls_key_file}, {"tls_key_password", &options->tls_key_password},
     };
     for (size_t i = 0; i < sizeof texts / sizeof *texts; i++)
         if (is(property, texts[i].name))

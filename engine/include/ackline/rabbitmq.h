@@ -18,8 +18,8 @@ typedef struct ackline_rabbitmq_options {
     /* "amqp[s]://[USER[:PASSWORD]@]HOST[:PORT][/VHOST][?exchange=NAME]"; required */
     const char *url;
     const char *username, *password; /* replace the URL's; default "guest" */
-    const char *exchange;            /* replaces the URL's; default "", which routes by queue name */
-    const char *exchange_type;       /* of an exchange that it creates; default "topic" */
+    const char *exchange;      /* replaces the URL's; default "", which routes by queue name */
+    const char *exchange_type; /* of an exchange that it creates; default "topic" */
     ackline_topology topology;
     uint32_t max_unconfirmed;     /* awaiting the broker's answer; default 4,096, at most 2^20 */
     uint64_t delivery_timeout_ns; /* from acceptance; default 10 s; may be ACKLINE_FOREVER */
@@ -43,9 +43,9 @@ typedef struct ackline_rabbitmq_options {
  * A message's topic is its routing key, and its key is not sent. A confirmation's `transport_code`
  * is the broker's AMQP reply code, such as 312 or 404, or zero if it gave none.
  */
-ACKLINE_API ackline_status ackline_rabbitmq_producer_create(
-    ackline_engine *engine, const ackline_producer_options *options,
-    const ackline_rabbitmq_options *rabbitmq, ackline_producer **out);
+ACKLINE_API ackline_status
+ackline_rabbitmq_producer_create(ackline_engine *engine, const ackline_producer_options *options,
+                                 const ackline_rabbitmq_options *rabbitmq, ackline_producer **out);
 
 ACKLINE_END_DECLS
 
