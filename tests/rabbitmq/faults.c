@@ -84,6 +84,7 @@ Test(faults, after_kill_9_mid_stream_every_acked_message_is_in_its_queue)
 {
     traffic stream = {.queues = {make_queue(CLASSIC), make_queue(QUORUM)}};
     broker_disconnect();
+    broker_command("sync");
     const ackline_producer_options small = ACKLINE_PRODUCER_OPTIONS(.ring_bytes = 256 * 1024);
     ASSERT_OK(fixture.open(engine, &small, &stream.producer));
 
