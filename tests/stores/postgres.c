@@ -87,16 +87,20 @@ Test(postgres, a_connection_lost_in_a_call_fails_that_call_alone)
     ASSERT_TEXT(all_rows(), "next:ready");
 }
 
-Test(postgres, a_session_that_forgets_its_statements_as_a_poolers_does_fails_one_call)
+/* As through a pooler, the session has another process id than it announced, and no memory. */
+Test(postgres, a_pooled_session_is_not_trusted_to_keep_statements)
 {
-    fixture_sql("CREATE FUNCTION forget() RETURNS trigger LANGUAGE plpgsql"
+    fixture_sql("CREATE FUNCTION pg_backend_pid() RETURNS integer LANGUAGE sql AS 'SELECT 0';"
+                "CREATE FUNCTION forget() RETURNS trigger LANGUAGE plpgsql"
                 "    AS 'BEGIN EXECUTE ''DEALLOCATE ALL''; RETURN NULL; END';"
                 "CREATE TRIGGER forget AFTER INSERT ON ackline_outbox EXECUTE FUNCTION forget()");
-    int failures = 0;
-    for (char id[] = "a"; id[0] <= 'f'; id[0]++)
-        failures += try_add(row_with(id, NULL)) != ACKLINE_OK;
-    cr_assert_eq(failures, 1);
-    ASSERT_TEXT(fetched(), "a c d e f");
+    char url[1100];
+    snprintf(url, sizeof url, "%s,pg_catalog", fixture_address()); /* it ends in the search path */
+    ackline_store_destroy(store);
+    ASSERT_OK(ackline_postgres_store_open(engine, url, NULL, &store));
+    add("a", NULL);
+    add("b", NULL);
+    ASSERT_TEXT(fetched(), "a b");
 }
 
 static void *write_update(void *update)

@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <poll.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 #define MILLISECOND_NS UINT64_C(1000000)
@@ -40,6 +41,18 @@ static void ignore_notice(void *user, const char *text)
     (void)text;
 }
 
+/* A pooler greets its clients with a process id of its own making. */
+static bool look_for_pooler(akl_postgres_connection *connection)
+{
+    PGresult *result;
+    if (akl_postgres_execute(connection, "SELECT pg_backend_pid()", &result) != ACKLINE_OK)
+        return false;
+    connection->pooled =
+        strtol(PQgetvalue(result, 0, 0), NULL, 10) != PQbackendPID(connection->link);
+    PQclear(result);
+    return true;
+}
+
 static akl_postgres_connection *connect_to_server(akl_postgres_store *store)
 {
     akl_postgres_connection *connection = akl_sql_allocate(&store->base, sizeof *connection);
@@ -60,7 +73,10 @@ static akl_postgres_connection *connect_to_server(akl_postgres_store *store)
         return NULL;
     }
     PQsetNoticeProcessor(connection->link, ignore_notice, NULL);
-    return connection;
+    if (look_for_pooler(connection))
+        return connection;
+    disconnect(connection);
+    return NULL;
 }
 
 /* Write and read until PQgetResult would not wait. False if the deadline passes first. */
@@ -81,14 +97,6 @@ static bool exchange(PGconn *link, uint64_t deadline_ns)
     }
 }
 
-static void look_for_pooler(akl_postgres_store *store, const PGresult *result)
-{
-    const char *no_such_statement = "26000", *duplicate_statement = "42P05";
-    const char *code = PQresultErrorField(result, PG_DIAG_SQLSTATE);
-    if (code && (strcmp(code, no_such_statement) == 0 || strcmp(code, duplicate_statement) == 0))
-        atomic_store_explicit(&store->pooled, true, memory_order_relaxed);
-}
-
 PGresult *akl_postgres_await(akl_postgres_connection *connection, bool sent)
 {
     PGconn *link = connection->link;
@@ -107,7 +115,6 @@ PGresult *akl_postgres_await(akl_postgres_connection *connection, bool sent)
         if (!next)
             return last;
         PQclear(last);
-        look_for_pooler(connection->store, next);
         failed = failed || !akl_postgres_succeeded(link, next);
         last = failed ? NULL : next;
         if (failed)

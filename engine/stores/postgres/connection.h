@@ -5,7 +5,6 @@
 #include "engine/stores/sql/driver.h"
 
 #include <libpq-fe.h>
-#include <stdatomic.h>
 
 typedef struct akl_postgres_store akl_postgres_store;
 
@@ -13,6 +12,7 @@ typedef struct akl_postgres_connection {
     struct akl_postgres_connection *next_idle;
     akl_postgres_store *store;
     PGconn *link;
+    bool pooled; /* its session may change between transactions, so nothing is prepared */
     bool prepared[AKL_SQL_STATEMENTS];
 } akl_postgres_connection;
 
@@ -20,9 +20,6 @@ struct akl_postgres_store {
     akl_sql_store base;
     char *url;
     uint32_t timeout_ms;
-    /* A pooler has been seen to swap sessions, so prepared statements are of no use. Relaxed: a
-     * thread that is late to see it fails one more call. */
-    _Atomic bool pooled;
     akl_postgres_connection *idle; /* under the base's lock */
 };
 

@@ -179,14 +179,13 @@ static PGresult *submit(akl_postgres_connection *connection, akl_sql_statement s
 {
     PGconn *link = connection->link;
     const char *text = akl_sql_text(&akl_postgres_driver, statement);
-    if (atomic_load_explicit(&connection->store->pooled, memory_order_relaxed))
+    if (connection->pooled)
         return akl_postgres_await(
             connection, PQsendQueryParams(link, text, sent->count, sent->types, sent->values,
                                           sent->sizes, sent->formats, BINARY));
 
-    /* Behind a pooler, another version's statement must not be taken for this one. */
-    char name[64];
-    snprintf(name, sizeof name, "ackline-%s-%d", ackline_version(), (int)statement);
+    char name[32];
+    snprintf(name, sizeof name, "ackline-%d", (int)statement);
     if (!connection->prepared[statement]) {
         PGresult *prepared = akl_postgres_await(
             connection, PQsendPrepare(link, name, text, sent->count, sent->types));
