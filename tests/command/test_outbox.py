@@ -83,6 +83,15 @@ class Relay(OutboxTest):
         self.assertEqual([(row["id"], row["attempts"]) for row in self.outbox("list")],
                          [("k0.1", 0)])
 
+    def test_records_that_another_relay_held_go_once_their_own_comes(self):
+        self.store(keyed([1, 2], 1))
+        other = self.start("relay", "--outbox", self.url, "--destination", "other",
+                           "-X", "lease_ms=300", "-X", "poll_interval_ms=10")
+        eventually(lambda: self.stats()["held"] > 0)
+        other.terminate()
+        self.finish(other)
+        self.assertEqual(ids_of(self.drain()), ["k0.1", "k0.2"])
+
     def test_an_interrupted_drain_fails_and_keeps_the_record(self):
         self.store(keyed([1], 1))
         relay = self.start("relay", "--outbox", self.url, "--drain", "--json", "--fail-topic", "t")
@@ -118,9 +127,10 @@ class Relay(OutboxTest):
             dead_letter_topic = dead""".replace("\n", "\r\n").encode("utf-16"))
         result = self.ackline("relay", "--config", config, "--drain", "--json",
                               env={"WHERE": self.url})
-        self.assertCountEqual(
-            [(each["destination"], each["topic"], each["outcome"]) for each in parse(result.stdout)],
-            [(long_id, "t", "acked"), ("strict", "dead", "acked")] + 2 * [("strict", "t", "failed")])
+        seen = [(each["destination"], each["topic"], each["outcome"])
+                for each in parse(result.stdout)]
+        self.assertCountEqual(seen, [(long_id, "t", "acked"), ("strict", "t", "failed"),
+                                     ("strict", "t", "failed"), ("strict", "dead", "acked")])
 
 
 class Operating(OutboxTest):
@@ -130,7 +140,8 @@ class Operating(OutboxTest):
 
     def test_only_init_creates_and_it_can_be_repeated(self):
         for verb in ("stats", "list", "requeue", "discard", "purge"):
-            self.assertEqual(self.ackline("outbox", verb, "--outbox", self.url, status=1).stdout, "")
+            result = self.ackline("outbox", verb, "--outbox", self.url, status=1)
+            self.assertEqual(result.stdout, "")
         self.assertEqual(list(self.folder.iterdir()), [])
         self.assertEqual(self.outbox("init"), [{"ready": True}])
         self.assertEqual(self.stats(), {
