@@ -28,7 +28,7 @@ const char *collector_start(void)
     struct sockaddr_in loopback = {.sin_family = AF_INET, .sin_addr = {htonl(INADDR_LOOPBACK)}};
     server = MHD_start_daemon(MHD_USE_AUTO_INTERNAL_THREAD, 0, NULL, NULL, accept_spans, NULL,
                               MHD_OPTION_SOCK_ADDR, &loopback, MHD_OPTION_CONNECTION_MEMORY_LIMIT,
-                              (size_t)1 << 20, MHD_OPTION_END);
+                              (size_t)1 << 17, MHD_OPTION_END);
     bench_require(server != NULL, "start the collector");
     return bench_text("http://127.0.0.1:%u/v1/traces",
                       MHD_get_daemon_info(server, MHD_DAEMON_INFO_BIND_PORT)->port);

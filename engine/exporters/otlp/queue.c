@@ -1,5 +1,7 @@
 #include "queue.h"
 
+#define USUAL_RECORD_BYTES 448
+
 /* A power of two would put every slot's first line in the same few cache sets. */
 _Static_assert(sizeof(akl_otlp_slot) == 31 * 64, "an odd number of cache lines");
 
@@ -36,6 +38,11 @@ const akl_otlp_record *akl_otlp_queue_peek(akl_otlp_queue *queue, uint64_t ticke
     /* [span-slot-filled] acquire: a matching mark makes the record visible. */
     if (atomic_load_explicit(&slot->filled, memory_order_acquire) != ticket + 1)
         return NULL;
+
+    /* Another core wrote the next record, and its fields can only be read one after another. */
+    const char *next = (const char *)&queue->slots[(ticket + 1) % queue->capacity];
+    for (size_t offset = 0; offset < USUAL_RECORD_BYTES; offset += 64)
+        __builtin_prefetch(next + offset);
     return &slot->record;
 }
 

@@ -26,7 +26,8 @@ static uint8_t *put_bytes(uint8_t *at, ackline_bytes bytes)
 static uint8_t *put_size(uint8_t *at, size_t size)
 {
     uint16_t narrow = (uint16_t)size;
-    return mempcpy(at, &narrow, sizeof narrow);
+    memcpy(at, &narrow, sizeof narrow);
+    return at + sizeof narrow;
 }
 
 static uint8_t *put_text(uint8_t *at, ackline_bytes text)

@@ -47,10 +47,16 @@ static ProtobufCBinaryData binary(const void *data, size_t size)
 
 static bool is_ascii(ackline_bytes text)
 {
-    uint8_t seen = 0;
-    for (size_t i = 0; i < text.size; i++)
-        seen |= ((const uint8_t *)text.data)[i];
-    return seen < 0x80;
+    const uint8_t *bytes = text.data;
+    uint64_t seen = 0;
+    size_t i = 0;
+    for (uint64_t word; i + sizeof word <= text.size; i += sizeof word) {
+        memcpy(&word, bytes + i, sizeof word);
+        seen |= word;
+    }
+    for (; i < text.size; i++)
+        seen |= bytes[i];
+    return !(seen & UINT64_C(0x8080808080808080));
 }
 
 /* One byte that is not UTF-8 would make the collector refuse the whole batch. */
