@@ -2,6 +2,8 @@ if(NOT TARGET ackline::otlp)
   return()
 endif()
 
+ackline_add_test(otlp-create SOURCES create.c LIBRARIES ackline::otlp ackline-test-support)
+
 add_executable(otlp-host host.c)
 target_link_libraries(otlp-host PRIVATE ackline::otlp Threads::Threads)
 if(ACKLINE_SANITIZE)

@@ -65,6 +65,14 @@ class Shape(ExportCase):
         publish = self.only(f"publish {repaired}")
         self.assertEqual(attributes(publish.attributes)["messaging.destination.name"], repaired)
 
+    def test_a_stray_byte_is_found_wherever_it_is(self):
+        topics = [b"a" * before + b"\x80" + b"a" * (18 - before) for before in range(19)]
+        self.run_host(*[b"send 1 " + topic for topic in topics])
+        self.assertEqual(
+            [span.name for span in self.collector.spans("publish")],
+            ["publish " + topic.decode(errors="replace") for topic in topics],
+        )
+
     def test_the_largest_spans_arrive_whole_in_requests_under_a_mebibyte(self):
         self.run_host(
             b"send 1000 bad" + b"\xff" * 252,
