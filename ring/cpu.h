@@ -32,6 +32,21 @@ AKL_INLINE void akl_pause(void)
 #endif
 }
 
+AKL_INLINE void akl_prefetch(const void *address)
+{
+    __builtin_prefetch(address);
+}
+
+AKL_INLINE void akl_prefetch_to_write(const void *address)
+{
+#ifdef __x86_64__
+    /* The builtin asks for a shared copy unless the whole build targets newer processors. */
+    __asm__("prefetchw (%0)" : : "r"(address));
+#else
+    __builtin_prefetch(address, 1);
+#endif
+}
+
 /* Orders earlier stores before later loads, as each side of a sleep and wake-up must. */
 AKL_INLINE void akl_fence(void)
 {

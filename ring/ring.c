@@ -9,7 +9,7 @@ size_t akl_ring_memory_size(uint32_t capacity, uint32_t max_record_lines)
 void akl_ring_init(akl_ring *ring, void *memory, uint32_t capacity, uint32_t max_record_lines,
                    uint64_t first_position)
 {
-    /* Clears stray stamps, and takes the page faults now so that no writer does. */
+    /* Clears stray marks, and takes the page faults now so that no writer does. */
     memset(memory, 0, akl_ring_memory_size(capacity, max_record_lines));
     ring->lines = memory;
     ring->mask = capacity - 1;

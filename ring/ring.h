@@ -2,16 +2,16 @@
  * A ring of variable-length records, with many writers and one reader.
  *
  * The ring is an array of cache lines, and a position counts lines from its birth. A writer claims
- * lines with one compare-and-swap of the tail, fills them, and commits each record by storing a
- * stamp, made from the record's position, in its first word. The order of the swaps is the order
- * of the records. The reader looks only at the word under its head, never at the tail, so the two
- * sides share no line but the records themselves.
+ * lines with one compare-and-swap of the tail, fills them, and commits each record by storing its
+ * first word, whose low byte is a mark. The order of the swaps is the order of the records. The
+ * reader finds a record by the word under its head, not by the tail, so the two sides share little
+ * but the records themselves.
  *
  * No writer waits for another. One that is descheduled between claim and commit holds up the
  * reader alone; the others go on until the ring is full.
  *
- * A stamp from an earlier lap names an earlier position, so it cannot pass for a commit. A payload
- * could, so the reader wipes any word that looks like a stamp from the lines it leaves. It
+ * The mark alternates from lap to lap, so the last lap's cannot pass for a commit. A payload could,
+ * so the reader wipes any word that looks marked from the other lines of each record it leaves. It
  * otherwise writes nothing there, and the lines return to the writers clean.
  *
  * A record never wraps. One that starts near the end runs on into an overhang, and the lines it
@@ -39,7 +39,11 @@
 #define AKL_TAIL_POSITION_MASK ((UINT64_C(1) << 36) - 1)
 #define AKL_TAIL_RECORDS_SHIFT 39
 
-#define AKL_STAMP_TAG 0xA5u
+/* This and the next value, which UTF-8 never uses, so text is never wiped. */
+#define AKL_MARK 0xF8u
+
+/* How far ahead each side fetches lines: about what it gets through during one cache miss. */
+#define AKL_RING_LOOKAHEAD 24
 
 typedef _Atomic uint64_t akl_stamp;
 
@@ -96,12 +100,12 @@ AKL_INLINE uint64_t akl_tail_position(uint64_t tail)
     return (tail >> AKL_TAIL_POSITION_SHIFT) & AKL_TAIL_POSITION_MASK;
 }
 
-AKL_INLINE uint64_t akl_stamp_for(uint64_t position)
+AKL_INLINE uint8_t akl_ring_mark(const akl_ring *ring, uint64_t position)
 {
-    return position << 8 | AKL_STAMP_TAG;
+    return (uint8_t)(AKL_MARK | ((position & (ring->mask + 1)) != 0));
 }
 
-/* The record's first word is the ring's. The rest is the writer's until the commit. */
+/* All but the record's first word is the writer's to fill, until the commit. */
 AKL_INLINE void *akl_ring_at(const akl_ring *ring, uint64_t position)
 {
     return ring->lines + (position & ring->mask) * AKL_LINE;
@@ -156,30 +160,56 @@ AKL_INLINE akl_claim_result akl_ring_claim(akl_ring *ring, uint32_t lines, uint3
     }
 }
 
-AKL_INLINE void akl_ring_commit(void *record, uint64_t position)
+/*
+ * A writer that has claimed the `lines` at `position`. The next claim's swap has to wait for all
+ * earlier stores, so without this every record would cost its writer a cache miss.
+ */
+AKL_INLINE void akl_ring_prefetch_to_write(const akl_ring *ring, uint64_t position, uint32_t lines)
 {
-    /* [ring-commit] release: the reader must not see the stamp before the record. */
-    atomic_store_explicit((akl_stamp *)record, akl_stamp_for(position), memory_order_release);
+    const uint64_t ahead = position + AKL_RING_LOOKAHEAD;
+
+    akl_prefetch_to_write(akl_ring_at(ring, ahead));
+    akl_prefetch_to_write(akl_ring_at(ring, ahead + 1));
+    for (uint32_t i = 2; i < lines && i < AKL_RING_LOOKAHEAD; i++)
+        akl_prefetch_to_write(akl_ring_at(ring, ahead + i));
+}
+
+/* The reader, which must keep to lines that are long since claimed, or it takes a writer's away. */
+AKL_INLINE void akl_ring_prefetch(const akl_ring *ring, uint64_t position, uint32_t lines)
+{
+    const uint64_t ahead = position + AKL_RING_LOOKAHEAD;
+
+    akl_prefetch(akl_ring_at(ring, ahead));
+    akl_prefetch(akl_ring_at(ring, ahead + 1));
+    for (uint32_t i = 2; i < lines && i < AKL_RING_LOOKAHEAD; i++)
+        akl_prefetch(akl_ring_at(ring, ahead + i));
+}
+
+/* `first_word` is the writer's own, but for its low byte, which is zero. */
+AKL_INLINE void akl_ring_commit(const akl_ring *ring, uint64_t position, uint64_t first_word)
+{
+    /* [ring-commit] release: the reader must not see the mark before the record. */
+    atomic_store_explicit((akl_stamp *)akl_ring_at(ring, position),
+                          first_word | akl_ring_mark(ring, position), memory_order_release);
 }
 
 /* The reader. NULL if the record at `position` is unclaimed, or its writer is still at work. */
 AKL_INLINE void *akl_ring_peek(const akl_ring *ring, uint64_t position)
 {
     akl_stamp *stamp = akl_ring_at(ring, position);
-    /* [ring-commit] acquire: a matching stamp makes the record visible. */
-    return atomic_load_explicit(stamp, memory_order_acquire) == akl_stamp_for(position) ? stamp
-                                                                                        : NULL;
+    /* [ring-commit] acquire: this lap's mark makes the record visible. */
+    const uint64_t word = atomic_load_explicit(stamp, memory_order_acquire);
+    return (uint8_t)word == akl_ring_mark(ring, position) ? stamp : NULL;
 }
 
-/* The reader, once it has finished with a record. */
-AKL_INLINE void akl_ring_scrub(void *record, uint32_t lines)
+/* The reader, once it has finished with a record. Lines that lay idle lose their old marks too. */
+AKL_INLINE void akl_ring_scrub(const akl_ring *ring, uint64_t position, uint32_t lines)
 {
-    unsigned char *line = record;
     for (uint32_t i = 1; i < lines; i++) {
+        void *line = akl_ring_at(ring, position + i);
         uint64_t word;
-        line += AKL_LINE;
         memcpy(&word, line, sizeof word);
-        if (AKL_UNLIKELY((word & 0xFF) == AKL_STAMP_TAG))
+        if (AKL_UNLIKELY((word & 0xFE) == AKL_MARK))
             memset(line, 0, sizeof word);
     }
 }

@@ -9,8 +9,8 @@ AKL_INLINE void describe_as_acked(ackline_confirmation *confirmation, ackline_pr
                                   uint32_t index)
 {
     const akl_slot *slot = &producer->slots.hot[index];
-    const size_t id_size = slot->id_size, topic_size = slot->topic_size;
-    const unsigned char *names = akl_slot_names(&producer->slots, index, id_size + topic_size);
+    const size_t id_size = akl_record_id_size(slot), topic_size = akl_record_topic_size(slot);
+    const unsigned char *names = akl_slot_names_at(&producer->slots, index, id_size + topic_size);
 
     confirmation->struct_size = sizeof *confirmation;
     confirmation->flags = 0;
@@ -20,7 +20,7 @@ AKL_INLINE void describe_as_acked(ackline_confirmation *confirmation, ackline_pr
     confirmation->id = (ackline_bytes){names, id_size};
     confirmation->topic =
         topic_size ? (ackline_bytes){names + id_size, topic_size} : producer->topic;
-    confirmation->publish_context = slot->context;
+    akl_record_read_context(slot, &confirmation->publish_context);
     confirmation->token = slot->token;
     confirmation->reason = "";
     confirmation->transport_code = confirmation->partition = confirmation->offset = 0;
@@ -87,40 +87,40 @@ AKL_INLINE void begin(akl_confirming *confirming, ackline_producer *producer, ui
     ackline_engine *engine = producer->engine;
     ackline_confirmation *confirmation = &confirming->confirmation;
     const akl_slot *slot = &producer->slots.hot[index];
+    const akl_extras *extras = akl_slot_extras(&producer->slots, index);
 
     describe_as_acked(confirmation, producer, index);
     if (slot->flags & AKL_SLOT_RESULT)
         add_result(confirmation, &producer->slots, index);
-    if (slot->flags & AKL_SLOT_CLAIMED) {
+    if (extras->claimant) {
         confirmation->flags |= ACKLINE_CONFIRMATION_FROM_OUTBOX;
         confirmation->token = 0;
     }
     if (engine->options.flags & ACKLINE_ENGINE_TIMED) {
         const uint64_t now = akl_now(engine);
         akl_latency_record(&producer->latency,
-                           now > slot->accepted_ns ? now - slot->accepted_ns : 0);
+                           now > extras->accepted_ns ? now - extras->accepted_ns : 0);
     }
 
     const bool is_acked = confirmation->outcome == ACKLINE_ACKED;
     confirming->slot = index;
     confirming->has_span = false;
     if (engine->tracing.count) {
-        akl_context_root(!is_acked || (slot->context.flags & ACKLINE_TRACE_SAMPLED),
+        akl_context_root(!is_acked || (confirmation->publish_context.flags & ACKLINE_TRACE_SAMPLED),
                          &confirming->context);
         confirming->has_span = akl_context_is_wanted(&engine->tracing, &confirming->context);
         if (confirming->has_span)
             akl_begin_settle_span(&confirming->span, confirmation, &confirming->context);
     } else {
-        confirming->context = slot->context;
+        confirming->context = confirmation->publish_context;
     }
 
     const ackline_log_level level = is_acked ? ACKLINE_LOG_INFO : ACKLINE_LOG_WARNING;
     if (level >= engine->options.log_level && akl_log_admits(engine, level))
         log_outcome(confirming, level);
 
-    const uint64_t probe = slot->flags & AKL_SLOT_EXTRAS ? slot->probe : 0;
-    if (probe || !is_acked)
-        tell_breaker(confirming, probe);
+    if (extras->probe || !is_acked)
+        tell_breaker(confirming, extras->probe);
 }
 
 AKL_INLINE void call_host(const ackline_engine *engine, const ackline_confirmation *confirmation,

@@ -48,7 +48,7 @@ static akl_delayed *entry_of(akl_heap_node *node)
 
 static size_t size_of(const akl_delayed *entry)
 {
-    return (size_t)entry->record->lines * AKL_LINE;
+    return (size_t)akl_record_length(entry->record) * AKL_LINE;
 }
 
 static void drop(akl_delays *delays, akl_delayed *entry, ackline_cause cause)
@@ -85,7 +85,6 @@ static akl_delayed *make_entry(ackline_engine *engine, const akl_measured *measu
                                uint64_t delay_ns)
 {
     const ackline_message *message = measured->message;
-    const akl_extras extras = {.timeout_ns = message->timeout_ns, .partition = message->partition};
     const uint64_t due_ns = akl_add_saturating(akl_now(engine), delay_ns);
     akl_delayed *entry =
         ackline_engine_allocate(engine, sizeof *entry + (size_t)measured->lines * AKL_LINE);
@@ -93,7 +92,8 @@ static akl_delayed *make_entry(ackline_engine *engine, const akl_measured *measu
     if (entry) {
         *entry = (akl_delayed){.due_ns = due_ns < LATEST_DUE_NS ? due_ns : LATEST_DUE_NS,
                                .record = (akl_record *)(entry + 1)};
-        akl_record_write(entry->record, measured->lines, message, &extras);
+        entry->record->sizes = akl_record_write_extended(entry->record, message, &message->parent,
+                                                         measured->lines, &(akl_extras){0});
     }
     return entry;
 }

@@ -27,12 +27,9 @@ static void fill_slot(const akl_slots *slots, uint32_t index, const ackline_mess
                       const akl_extras *extras)
 {
     akl_slot *slot = &slots->hot[index];
-    unsigned char *names = akl_slot_names(slots, index, message->id.size + message->topic.size);
+    unsigned char *names = akl_slot_names_at(slots, index, message->id.size + message->topic.size);
 
-    slot->token = message->token;
-    slot->context = message->parent;
-    slot->id_size = (uint8_t)message->id.size;
-    slot->topic_size = (uint8_t)message->topic.size;
+    slot->sizes = akl_record_write_envelope(slot, message, &message->parent);
     akl_copy(akl_copy(names, message->id.data, message->id.size), message->topic.data,
              message->topic.size);
     akl_slot_set_extras(slots, index, extras);

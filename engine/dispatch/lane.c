@@ -5,6 +5,7 @@
 
 #define WRITABLE_DUE 1u
 #define WRITABLE_CALL 2u
+#define LOOKAHEAD 12
 
 ackline_producer *akl_lane_visit(akl_lane *lane)
 {
@@ -86,6 +87,15 @@ static void serve_writable(akl_lane *lane, ackline_producer *producer, akl_serve
     akl_event_notify(&engine->progress);
 }
 
+AKL_INLINE void prefetch_entry(const akl_slots *slots, uint64_t position)
+{
+    /* Relaxed: a stale entry only wastes a fetch. */
+    const uint32_t slot =
+        atomic_load_explicit(&slots->ready[position & slots->ready_mask], memory_order_relaxed);
+    akl_prefetch(&slots->hot[slot]);
+    akl_prefetch_to_write(&slots->occupants[slot]);
+}
+
 static size_t serve_confirmations(akl_lane *lane, ackline_producer *producer, uint64_t end,
                                   size_t limit, akl_server *server, akl_frame *frame)
 {
@@ -99,6 +109,8 @@ static size_t serve_confirmations(akl_lane *lane, ackline_producer *producer, ui
         /* Read before the swap: once the cursor has passed an entry, the pump may reuse it. */
         const uint32_t slot =
             atomic_load_explicit(&slots->ready[cursor & slots->ready_mask], memory_order_relaxed);
+        if (cursor + LOOKAHEAD < end)
+            prefetch_entry(slots, cursor + LOOKAHEAD);
         /* [lane-cursor] release keeps that read before the swap. Acquire passes it on to the pump,
          * which reuses the entry only after [slot-free] from this server or a later one. */
         if (!atomic_compare_exchange_strong_explicit(&lane->cursor, &cursor, cursor + 1,

@@ -74,7 +74,9 @@ ackline_status akl_measure(const ackline_producer *producer, const ackline_messa
         message = &out->upgraded;
     }
     out->message = message;
-    out->has_extras = needs_extras || producer->is_timed || message->flags || message->timeout_ns;
+    out->is_extended = needs_extras || producer->is_timed || message->flags ||
+                       message->timeout_ns || message->header_count ||
+                       message->key.size > AKL_SHORT_KEY_BYTES;
     out->lines = 0;
 
     ackline_status status = check_fields(message);
@@ -87,14 +89,14 @@ ackline_status akl_measure(const ackline_producer *producer, const ackline_messa
                                  "the message has %zu bytes; the limit (max_message_bytes) is %zu",
                                  (size_t)bytes, producer->max_message_bytes);
 
-    /* With extras even if it has none, so that the answer does not depend on the breaker. */
+    /* As if extended, so that the answer does not depend on the breaker. */
     const size_t stored = (size_t)bytes + message->header_count * AKL_HEADER_OVERHEAD;
     if (akl_record_lines(stored, true) > producer->max_record_lines)
         return ackline_set_error(ACKLINE_TOO_LARGE,
                                  "the message needs %zu bytes of the ring; ring_bytes is %zu",
                                  akl_record_lines(stored, true) * AKL_LINE,
                                  (size_t)producer->max_record_lines * AKL_LINE);
-    out->lines = (uint32_t)akl_record_lines(stored, out->has_extras);
+    out->lines = (uint32_t)akl_record_lines(stored, out->is_extended);
 
     status = ask_transport(producer, message);
     return status == ACKLINE_OK || status == ACKLINE_TOO_LARGE ? status : ACKLINE_INVALID;

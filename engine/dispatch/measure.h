@@ -7,7 +7,7 @@
 typedef struct akl_measured {
     const ackline_message *message; /* the caller's, or `upgraded` if theirs is another version */
     uint32_t lines;
-    bool has_extras;
+    bool is_extended;
     ackline_message upgraded;
 } akl_measured;
 
@@ -46,7 +46,7 @@ AKL_INLINE bool akl_is_dangling(ackline_bytes bytes)
 }
 
 /*
- * The lines for a good message that needs no headers and no extras, on a plain producer. Zero for
+ * The lines for a good message that needs no extended record, on a plain producer. Zero for
  * any other, which akl_measure must then judge.
  */
 AKL_INLINE uint32_t akl_measure_simple(const ackline_producer *producer,
@@ -55,8 +55,8 @@ AKL_INLINE uint32_t akl_measure_simple(const ackline_producer *producer,
     if (AKL_UNLIKELY(message->struct_size != sizeof *message))
         return 0;
     if (AKL_UNLIKELY(message->flags | message->header_count | message->timeout_ns |
-                     (message->id.size | message->topic.size) >> 8 |
-                     (message->key.size | message->body.size) >> 30))
+                     (message->id.size | message->topic.size | message->key.size) >> 8 |
+                     message->body.size >> 30))
         return 0;
     if (AKL_UNLIKELY(akl_is_dangling(message->id) || akl_is_dangling(message->topic) ||
                      akl_is_dangling(message->key) || akl_is_dangling(message->body) ||

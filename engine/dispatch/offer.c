@@ -26,7 +26,7 @@ void akl_pump_settle(ackline_producer *producer, uint32_t slot,
 {
     const akl_slots *slots = &producer->slots;
     const ackline_outcome outcome = settlement ? settlement->outcome : ACKLINE_ACKED;
-    const bool is_claimed = slots->hot[slot].flags & AKL_SLOT_CLAIMED;
+    akl_claimant *claimant = akl_slot_extras(slots, slot)->claimant;
 
     slots->deliveries[slot] = 0;
     producer->pump.unsettled--;
@@ -35,17 +35,15 @@ void akl_pump_settle(ackline_producer *producer, uint32_t slot,
     /* Relaxed: close reads it after [slot-free] of this message. */
     if (outcome != ACKLINE_ACKED && producer->pump.has_given_up)
         atomic_store_explicit(&producer->gave_up, true, memory_order_relaxed);
-    if (outcome == ACKLINE_ACKED && !is_claimed)
+    if (outcome == ACKLINE_ACKED && !claimant)
         producer->pump.acked++;
     else
         count_outcome(producer, outcome, 1);
 
-    if (is_claimed) {
-        akl_claimant *claimant = slots->results[slot].claimant;
+    if (claimant)
         claimant->settled(claimant, producer, slot, slots->hot[slot].token);
-    } else {
+    else
         queue_for_lane(producer, slot);
-    }
 }
 
 AKL_COLD static void fail(ackline_producer *producer, uint32_t slot, ackline_outcome outcome,
@@ -90,24 +88,25 @@ AKL_INLINE bool has_slot(ackline_producer *producer)
 }
 
 /* Fills the slot under the cursor, which is now occupied, and counts it as unsettled. */
-AKL_INLINE ackline_delivery fill_slot(ackline_producer *producer, akl_record *record)
+AKL_INLINE uint32_t fill_slot(ackline_producer *producer, akl_record *record)
 {
-    akl_pump *pump = &producer->pump;
     const akl_slots *slots = &producer->slots;
-    const uint32_t index = pump->cursor.next++;
-    const size_t names_size = (size_t)record->id_size + record->topic_size;
-    akl_slot *slot = &slots->hot[index];
+    const uint32_t index = producer->pump.cursor.next++;
+    const size_t names_size = akl_record_names_size(record);
 
-    slot->token = record->token;
-    slot->context = record->context;
-    slot->id_size = record->id_size;
-    slot->topic_size = record->topic_size;
-    slot->flags = 0;
-    akl_copy(akl_slot_names(slots, index, names_size), record->bytes, names_size);
-    if (record->flags)
-        akl_slot_set_extras(slots, index, akl_record_extras(record));
-    pump->unsettled++;
-    return akl_delivery_for(++pump->offers, index);
+    producer->pump.unsettled++;
+    slots->hot[index] = *record;
+    if (names_size > sizeof record->bytes)
+        akl_copy(akl_slot_names_at(slots, index, names_size), akl_record_bytes(record), names_size);
+    if (AKL_UNLIKELY(record->flags))
+        akl_slot_set_extras(slots, index, &akl_record_extension(record)->extras);
+    return index;
+}
+
+static uint64_t expiry_of(akl_record *record)
+{
+    const akl_extension *extension = akl_record_extension(record);
+    return akl_add_saturating(extension->extras.accepted_ns, extension->timeout_ns);
 }
 
 /* True if it has been failed, as too late to send. */
@@ -119,8 +118,7 @@ AKL_COLD static bool fail_if_late(ackline_producer *producer, akl_record *record
         fail(producer, slot, ACKLINE_FAILED, ACKLINE_CAUSE_CLOSED, "closed before it was sent");
         return true;
     }
-    const akl_extras *extras = akl_record_extras(record);
-    if (akl_now(producer->engine) < akl_add_saturating(extras->accepted_ns, extras->timeout_ns))
+    if (akl_now(producer->engine) < expiry_of(record))
         return false;
     fail(producer, slot, ACKLINE_FAILED, ACKLINE_CAUSE_EXPIRED, "expired before it was sent");
     return true;
@@ -134,44 +132,70 @@ AKL_COLD static void take_back(ackline_producer *producer, akl_record *record, u
     akl_slot_free(&producer->slots, slot);
     pump->cursor.next = slot;
     pump->unsettled--;
-    if (pump->message.timeout_ns) {
-        const uint64_t expires_ns =
-            akl_add_saturating(akl_record_extras(record)->accepted_ns, pump->message.timeout_ns);
-        pump->timer_ns = expires_ns < pump->timer_ns ? expires_ns : pump->timer_ns;
-    }
+    if (pump->message.timeout_ns && expiry_of(record) < pump->timer_ns)
+        pump->timer_ns = expiry_of(record);
 }
 
 /* False if the transport is busy. */
-AKL_INLINE bool offer(ackline_producer *producer, akl_record *record)
+static bool act_on_answer(ackline_producer *producer, akl_record *record, uint32_t slot,
+                          ackline_offer answer)
 {
-    akl_pump *pump = &producer->pump;
-    const ackline_delivery delivery = fill_slot(producer, record);
-    const uint32_t slot = akl_slot_of(delivery);
-
-    akl_record_read(record, producer->topic, &pump->message, pump->headers);
-    if (AKL_UNLIKELY(pump->message.timeout_ns || pump->has_given_up) &&
-        fail_if_late(producer, record, slot))
-        return true;
-
-    producer->slots.deliveries[slot] = delivery;
-    const ackline_offer answer =
-        producer->transport.send(producer, &pump->message, delivery, producer->state);
     if (!producer->slots.deliveries[slot])
         return true;
-    if (AKL_LIKELY(answer == ACKLINE_OFFER_ACKED && !record->flags)) {
-        producer->slots.deliveries[slot] = 0;
-        pump->unsettled--;
-        pump->acked++;
-        queue_for_lane(producer, slot);
-    } else if (answer == ACKLINE_OFFER_ACKED) {
+    if (answer == ACKLINE_OFFER_ACKED)
         akl_pump_settle(producer, slot, NULL);
-    } else if (answer == ACKLINE_OFFER_BUSY) {
+    else if (answer == ACKLINE_OFFER_BUSY)
         take_back(producer, record, slot);
-        return false;
-    } else if (answer != ACKLINE_OFFER_TAKEN || producer->is_inline) {
+    else if (answer != ACKLINE_OFFER_TAKEN || producer->is_inline)
         fail(producer, slot, ACKLINE_UNKNOWN, ACKLINE_CAUSE_REJECTED, AKL_NO_ANSWER_REASON);
-    }
+    return answer != ACKLINE_OFFER_BUSY;
+}
+
+AKL_INLINE ackline_offer call_transport(ackline_producer *producer, uint32_t slot)
+{
+    const ackline_delivery delivery = akl_delivery_for(++producer->pump.offers, slot);
+
+    producer->slots.deliveries[slot] = delivery;
+    return producer->transport.send(producer, &producer->pump.message, delivery, producer->state);
+}
+
+/* Any record. False if the transport is busy. */
+__attribute__((noinline)) static bool offer(ackline_producer *producer, akl_record *record)
+{
+    akl_pump *pump = &producer->pump;
+    const uint32_t slot = fill_slot(producer, record);
+
+    akl_record_read(record, producer->topic, &pump->message, pump->headers);
+    pump->takes_simple = !record->flags && !pump->has_given_up;
+    if ((pump->message.timeout_ns || pump->has_given_up) && fail_if_late(producer, record, slot))
+        return true;
+    return act_on_answer(producer, record, slot, call_transport(producer, slot));
+}
+
+/* The same, for less, when neither this record nor the last is extended. */
+AKL_INLINE bool offer_simple(ackline_producer *producer, akl_record *record)
+{
+    akl_pump *pump = &producer->pump;
+
+    akl_record_read_fields(record, record->key_size, record->sizes >> 32, producer->topic,
+                           &pump->message);
+    const uint32_t slot = fill_slot(producer, record);
+    const ackline_offer answer = call_transport(producer, slot);
+    if (AKL_UNLIKELY(answer != ACKLINE_OFFER_ACKED || !producer->slots.deliveries[slot]))
+        return act_on_answer(producer, record, slot, answer);
+
+    producer->slots.deliveries[slot] = 0;
+    pump->unsettled--;
+    pump->acked++;
+    queue_for_lane(producer, slot);
     return true;
+}
+
+/* A worker wrote or read these last. An address past the end is harmless. */
+AKL_INLINE void prefetch_slots(const akl_slots *slots, uint32_t next)
+{
+    akl_prefetch_to_write(slots->hot + next + 12);
+    akl_prefetch_to_write(slots->occupants + next + 32);
 }
 
 static bool must_stop_offering(const ackline_producer *producer)
@@ -199,6 +223,9 @@ akl_pump_halt akl_pump_offer_ring(ackline_producer *producer)
     if (!akl_ring_peek(&producer->ring, head))
         return AKL_HALT_EMPTY;
     const uint64_t began_ns = akl_monotonic_ns();
+    const uint64_t claimed = limit > 16 ? akl_ring_claimed_position(&producer->ring) : 0;
+    const uint64_t prefetch_end =
+        claimed > 2 * AKL_RING_LOOKAHEAD ? claimed - 2 * AKL_RING_LOOKAHEAD : 0;
     pump->frame.context = &pump->message.parent;
     for (; count < limit && !must_stop_offering(producer); count++) {
         akl_record *record = akl_ring_peek(&producer->ring, head);
@@ -210,12 +237,18 @@ akl_pump_halt akl_pump_offer_ring(ackline_producer *producer)
          * must still see all that the last one's callbacks did. */
         atomic_store_explicit(&producer->slots.occupants[pump->cursor.next], head + 1,
                               memory_order_release);
-        if (!offer(producer, record)) {
+        const uint32_t lines = akl_record_length(record);
+        if (head < prefetch_end)
+            akl_ring_prefetch(&producer->ring, head, lines);
+        prefetch_slots(&producer->slots, pump->cursor.next);
+        if (AKL_UNLIKELY(!(AKL_LIKELY(pump->takes_simple && !record->flags)
+                               ? offer_simple(producer, record)
+                               : offer(producer, record)))) {
             halt = AKL_HALT_BUSY;
             break;
         }
-        akl_ring_scrub(record, record->lines);
-        head += record->lines;
+        akl_ring_scrub(&producer->ring, head, lines);
+        head += lines;
     }
     pump->head = head;
     akl_ring_release(&producer->ring, head, count);
@@ -232,20 +265,23 @@ akl_pump_halt akl_pump_offer_ring(ackline_producer *producer)
 static ackline_cause admit_delayed(ackline_producer *producer, akl_delayed *entry)
 {
     akl_pump *pump = &producer->pump;
-    akl_extras *extras = akl_record_extras(entry->record);
+    akl_record *record = entry->record;
+    akl_extras *extras = &akl_record_extension(record)->extras;
     ackline_cause dropped = entry->dropped;
 
     if (entry->is_published)
         return ACKLINE_CAUSE_NONE;
-    akl_record_read(entry->record, producer->topic, &pump->message, pump->headers);
+    akl_record_read(record, producer->topic, &pump->message, pump->headers);
+    pump->takes_simple = false;
     extras->accepted_ns = akl_now(producer->engine);
     if (!dropped && !akl_breaker_admit(&producer->breaker, pump->message.topic,
                                        producer->is_fail_fast, &extras->probe))
         dropped = ACKLINE_CAUSE_TRIPPED;
     if (producer->engine->tracing.count) {
-        entry->record->context = (ackline_span_context){0};
+        ackline_span_context published = {0};
         if (!dropped)
-            akl_trace_publish(producer, &pump->message, &entry->record->context);
+            akl_trace_publish(producer, &pump->message, &published);
+        record->sizes = akl_record_write_context(record, record->sizes, &published);
     }
     entry->is_published = true;
     return dropped;
@@ -270,7 +306,7 @@ static akl_pump_halt offer_delayed(ackline_producer *producer, akl_delayed *entr
 
     const ackline_cause dropped = admit_delayed(producer, entry);
     if (dropped)
-        fail(producer, akl_slot_of(fill_slot(producer, entry->record)), ACKLINE_FAILED, dropped,
+        fail(producer, fill_slot(producer, entry->record), ACKLINE_FAILED, dropped,
              reason_for_dropping(dropped));
     else if (!offer(producer, entry->record))
         return AKL_HALT_BUSY;

@@ -95,7 +95,7 @@ static void configure(ackline_producer *producer, const ackline_producer_options
     producer->max_message_bytes = options->max_message_bytes;
     producer->max_record_lines = (uint32_t)smaller(most_lines, options->ring_bytes / AKL_LINE);
     producer->max_simple_bytes =
-        smaller(most_bytes, options->ring_bytes - sizeof(akl_record) - sizeof(akl_extras));
+        smaller(most_bytes, options->ring_bytes - AKL_RECORD_OVERHEAD - sizeof(akl_extension));
     producer->is_fail_fast = options->flags & ACKLINE_PRODUCER_FAIL_FAST;
     producer->is_inline = transport->flags & ACKLINE_TRANSPORT_INLINE;
     producer->is_timed = (transport->flags & ACKLINE_TRANSPORT_TIMED) ||

@@ -156,6 +156,7 @@ static void idle(ackline_producer *producer, akl_pump_halt halt, const ackline_w
 static void stop_transport(ackline_producer *producer)
 {
     producer->pump.has_given_up = true;
+    producer->pump.takes_simple = false;
     if (producer->transport.stop)
         producer->transport.stop(producer, producer->state);
     akl_pump_settle_abandoned(producer);
@@ -204,7 +205,6 @@ void *akl_pump_run(void *argument)
     akl_pump *pump = &producer->pump;
 
     pump->batch_limit = 1;
-    pump->message.struct_size = sizeof pump->message;
     akl_frame_enter(&pump->frame, producer->engine, NULL);
     pump->frame.driving = producer;
     if (producer->transport.start)

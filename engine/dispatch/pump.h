@@ -23,6 +23,7 @@ typedef struct akl_pump {
     uint64_t settled, published; /* the lane's count with, and without, the batch in hand */
     uint64_t acked;              /* not yet added to the producer's count */
     bool has_given_up;
+    bool takes_simple; /* `message` holds nothing of an extended record, and it has not given up */
 
     /* The marked delayed sends go when the head reaches the barrier: the tail as it then was. */
     bool has_barrier;

@@ -1,53 +1,115 @@
 /*
  * A message laid out flat, as it lies in the ring or the timer queue:
  *
- *     akl_record | id | topic | key | body | { two sizes, name, value }... | padding | extras
+ *     akl_record | id | topic | key | body
+ *
+ * and, if it is extended, then
+ *
+ *     { two sizes, name, value }... | padding | akl_extension
+ *
+ * The fixed part is packed tight, since the lines that cross between cores set the pace.
  */
 #ifndef ACKLINE_ENGINE_DISPATCH_RECORD_H
 #define ACKLINE_ENGINE_DISPATCH_RECORD_H
 
 #include <ackline/message.h>
+#include <endian.h>
 
 #include "ring/ring.h"
 
 /* Takes a message's confirmation instead of the pool. See confirm.h. */
 typedef struct akl_claimant akl_claimant;
 
-#define AKL_RECORD_EXTRAS 1u
+#define AKL_RECORD_EXTENDED 1u
 #define AKL_RECORD_PARTITION 2u
 
+/* The longest key of a record that is not extended. */
+#define AKL_SHORT_KEY_BYTES 255
+
 typedef struct akl_record {
-    akl_stamp stamp;
+    /* From the top: the body's size or, if extended, the record's lines (32 bits); the trace flags;
+     * the topic's size, zero for the producer's own; the id's size; the ring's mark. */
+    uint64_t sizes;
     uint64_t token;
-    ackline_span_context context;
-    uint32_t lines, key_size, body_size;
-    uint8_t id_size;
-    uint8_t topic_size; /* zero for the producer's own topic */
-    uint8_t header_count, flags;
-    unsigned char bytes[];
+    uint8_t trace_and_span_id[24];
+    uint8_t key_size, flags;
+    unsigned char bytes[22]; /* and on into the following lines */
 } akl_record;
 
-_Static_assert(sizeof(akl_record) == AKL_LINE, "a record's fixed part is one line");
+_Static_assert(sizeof(akl_record) == AKL_LINE, "a record begins with one line");
 
-/* What most messages lack. */
+#define AKL_RECORD_OVERHEAD offsetof(akl_record, bytes)
+#define AKL_HEADER_OVERHEAD (2 * sizeof(uint32_t))
+
+/* What a confirmation needs of some messages only. */
 typedef struct akl_extras {
-    uint64_t accepted_ns, timeout_ns;
-    int64_t partition;
+    uint64_t accepted_ns;
     uint64_t probe;
     akl_claimant *claimant;
 } akl_extras;
 
-#define AKL_HEADER_OVERHEAD (2 * sizeof(uint32_t))
+typedef struct akl_extension {
+    akl_extras extras;
+    uint64_t timeout_ns;
+    int64_t partition;
+    uint32_t key_size, body_size, header_count;
+} akl_extension;
 
-AKL_INLINE size_t akl_record_lines(size_t bytes, bool has_extras)
+AKL_INLINE size_t akl_record_lines(size_t bytes, bool is_extended)
 {
-    return (sizeof(akl_record) + bytes + (has_extras ? sizeof(akl_extras) : 0) + AKL_LINE - 1) /
+    return (AKL_RECORD_OVERHEAD + bytes + (is_extended ? sizeof(akl_extension) : 0) + AKL_LINE -
+            1) /
            AKL_LINE;
 }
 
-AKL_INLINE akl_extras *akl_record_extras(akl_record *record)
+AKL_INLINE size_t akl_record_id_size(const akl_record *record)
 {
-    return (akl_extras *)(record + record->lines) - 1;
+    return (uint8_t)(record->sizes >> 8);
+}
+
+AKL_INLINE size_t akl_record_topic_size(const akl_record *record)
+{
+    return (uint8_t)(record->sizes >> 16);
+}
+
+AKL_INLINE size_t akl_record_names_size(const akl_record *record)
+{
+    return akl_record_id_size(record) + akl_record_topic_size(record);
+}
+
+AKL_INLINE unsigned char *akl_record_bytes(akl_record *record)
+{
+    return (unsigned char *)record + AKL_RECORD_OVERHEAD;
+}
+
+AKL_INLINE uint32_t akl_record_length(const akl_record *record)
+{
+    const uint32_t size = (uint32_t)(record->sizes >> 32);
+    return record->flags ? size
+                         : (uint32_t)akl_record_lines(
+                               akl_record_names_size(record) + record->key_size + size, false);
+}
+
+AKL_INLINE akl_extension *akl_record_extension(akl_record *record)
+{
+    return (akl_extension *)(record + (record->sizes >> 32)) - 1;
+}
+
+AKL_INLINE void akl_record_read_context(const akl_record *record, ackline_span_context *out)
+{
+    /* The flags and the reserved bytes after them, as one store. */
+    const uint64_t last = htole64((uint8_t)(record->sizes >> 24));
+
+    memcpy(out, record->trace_and_span_id, sizeof record->trace_and_span_id);
+    memcpy((char *)out + offsetof(ackline_span_context, flags), &last, sizeof last);
+}
+
+/* Returns `sizes` with the context's flags. */
+AKL_INLINE uint64_t akl_record_write_context(akl_record *record, uint64_t sizes,
+                                             const ackline_span_context *context)
+{
+    memcpy(record->trace_and_span_id, context, sizeof record->trace_and_span_id);
+    return (sizes & ~(UINT64_C(0xFF) << 24)) | (uint64_t)context->flags << 24;
 }
 
 AKL_INLINE void akl_copy_ends(unsigned char *to, const unsigned char *from, size_t size, size_t end)
@@ -78,64 +140,61 @@ AKL_INLINE unsigned char *akl_copy(unsigned char *to, const void *data, size_t s
     return to + size;
 }
 
-void akl_record_write_headers(unsigned char *to, const ackline_message *message);
-void akl_record_read_headers(const unsigned char *from, ackline_header *headers, size_t count);
-
-/* The message has been measured. `extras` is NULL if `lines` has no room for them. */
-AKL_INLINE void akl_record_write(akl_record *record, uint32_t lines, const ackline_message *message,
-                                 const akl_extras *extras)
+/* Writes the token and the context, and returns `sizes` for a record without a body. */
+AKL_INLINE uint64_t akl_record_write_envelope(akl_record *record, const ackline_message *message,
+                                              const ackline_span_context *context)
 {
-    const ackline_bytes id = message->id, topic = message->topic;
-    const ackline_bytes key = message->key, body = message->body;
-
     record->token = message->token;
-    record->context = message->parent;
-    record->lines = lines;
-    record->key_size = (uint32_t)key.size;
-    record->body_size = (uint32_t)body.size;
-    record->id_size = (uint8_t)id.size;
-    record->topic_size = (uint8_t)topic.size;
-    record->header_count = (uint8_t)message->header_count;
-    record->flags = 0;
-
-    unsigned char *next = akl_copy(record->bytes, id.data, id.size);
-    next = akl_copy(next, topic.data, topic.size);
-    if (key.size)
-        next = akl_copy(next, key.data, key.size);
-    next = akl_copy(next, body.data, body.size);
-    if (message->header_count)
-        akl_record_write_headers(next, message);
-    if (extras) {
-        record->flags = message->flags & ACKLINE_MESSAGE_PARTITION
-                            ? AKL_RECORD_EXTRAS | AKL_RECORD_PARTITION
-                            : AKL_RECORD_EXTRAS;
-        *akl_record_extras(record) = *extras;
-    }
+    return akl_record_write_context(record, message->topic.size << 16 | message->id.size << 8,
+                                    context);
 }
 
-/* Points `message`, whose struct_size is set, into the record and into `headers`. */
-AKL_INLINE void akl_record_read(akl_record *record, ackline_bytes default_topic,
-                                ackline_message *message, ackline_header *headers)
+/* Returns the end of the body. */
+AKL_INLINE unsigned char *akl_record_write_fields(akl_record *record,
+                                                  const ackline_message *message)
 {
-    const size_t id_size = record->id_size, topic_size = record->topic_size;
-    const size_t key_size = record->key_size, body_size = record->body_size;
-    const size_t header_count = record->header_count;
-    const unsigned char *topic = record->bytes + id_size, *key = topic + topic_size;
-    const akl_extras *extras = record->flags ? akl_record_extras(record) : NULL;
+    unsigned char *next = akl_copy(akl_record_bytes(record), message->id.data, message->id.size);
 
-    message->flags = record->flags & AKL_RECORD_PARTITION ? ACKLINE_MESSAGE_PARTITION : 0;
-    message->id = (ackline_bytes){record->bytes, id_size};
-    message->topic = topic_size ? (ackline_bytes){topic, topic_size} : default_topic;
+    next = akl_copy(next, message->topic.data, message->topic.size);
+    if (message->key.size)
+        next = akl_copy(next, message->key.data, message->key.size);
+    return akl_copy(next, message->body.data, message->body.size);
+}
+
+/* Each writes all of a measured message but `sizes`, and returns that for the commit to store. */
+AKL_INLINE uint64_t akl_record_write(akl_record *record, const ackline_message *message,
+                                     const ackline_span_context *context)
+{
+    const uint64_t sizes =
+        (uint64_t)message->body.size << 32 | akl_record_write_envelope(record, message, context);
+
+    record->key_size = (uint8_t)message->key.size;
+    record->flags = 0;
+    akl_record_write_fields(record, message);
+    return sizes;
+}
+
+uint64_t akl_record_write_extended(akl_record *record, const ackline_message *message,
+                                   const ackline_span_context *context, uint32_t lines,
+                                   const akl_extras *extras);
+
+/* Points `message` into the record. Its flags, headers, timeout and partition are left alone. */
+AKL_INLINE void akl_record_read_fields(akl_record *record, size_t key_size, size_t body_size,
+                                       ackline_bytes default_topic, ackline_message *message)
+{
+    const size_t id_size = akl_record_id_size(record), topic_size = akl_record_topic_size(record);
+    const unsigned char *id = akl_record_bytes(record), *key = id + id_size + topic_size;
+
+    akl_record_read_context(record, &message->parent);
+    message->token = record->token;
+    message->id = (ackline_bytes){id, id_size};
+    message->topic = topic_size ? (ackline_bytes){id + id_size, topic_size} : default_topic;
     message->key = (ackline_bytes){key, key_size};
     message->body = (ackline_bytes){key + key_size, body_size};
-    message->headers = headers;
-    message->header_count = header_count;
-    message->parent = record->context;
-    message->token = record->token;
-    message->timeout_ns = extras ? extras->timeout_ns : 0;
-    message->partition = extras ? extras->partition : 0;
-    if (header_count)
-        akl_record_read_headers(key + key_size + body_size, headers, header_count);
 }
+
+/* Points the whole of `message` into any record, and into `headers`. */
+void akl_record_read(akl_record *record, ackline_bytes default_topic, ackline_message *message,
+                     ackline_header *headers);
 
 #endif

@@ -8,15 +8,23 @@
 /* The most messages that one claim takes, so that a long batch neither hogs nor delays. */
 #define CHUNK 64
 
+/* `extras` is NULL unless the record is extended. */
 AKL_INLINE void write_and_commit(ackline_producer *producer, uint64_t position, uint32_t lines,
                                  const ackline_message *message, const akl_extras *extras)
 {
-    akl_record *record = akl_ring_at(&producer->ring, position);
+    const akl_ring *ring = &producer->ring;
+    akl_record *record = akl_ring_at(ring, position);
+    const ackline_span_context *context = &message->parent;
+    ackline_span_context published;
 
-    akl_record_write(record, lines, message, extras);
-    if (producer->engine->tracing.count)
-        akl_trace_publish(producer, message, &record->context);
-    akl_ring_commit(record, position);
+    akl_ring_prefetch_to_write(ring, position, lines);
+    if (AKL_UNLIKELY(producer->engine->tracing.count)) {
+        akl_trace_publish(producer, message, &published);
+        context = &published;
+    }
+    akl_ring_commit(ring, position,
+                    extras ? akl_record_write_extended(record, message, context, lines, extras)
+                           : akl_record_write(record, message, context));
 }
 
 ackline_status akl_ensure_open(ackline_producer *producer)
@@ -67,7 +75,7 @@ static ackline_status send_through_ring(ackline_producer *producer, const akl_me
             return status;
     }
     write_and_commit(producer, claim.position, measured->lines, measured->message,
-                     measured->has_extras ? extras : NULL);
+                     measured->is_extended ? extras : NULL);
     if (claim.must_wake)
         akl_unpark(&producer->parker);
     return ACKLINE_OK;
@@ -77,8 +85,6 @@ static akl_extras extras_for(const ackline_producer *producer, const ackline_mes
 {
     return (akl_extras){
         .accepted_ns = producer->is_timed || message->timeout_ns ? akl_now(producer->engine) : 0,
-        .timeout_ns = message->timeout_ns,
-        .partition = message->partition,
     };
 }
 
@@ -151,7 +157,7 @@ ackline_status akl_send_claimed(ackline_producer *producer, const ackline_messag
 
 typedef struct chunk {
     uint32_t count, total_lines;
-    uint64_t has_extras; /* a bit for each message */
+    uint64_t is_extended; /* a bit for each message */
     uint32_t lines[CHUNK];
 } chunk;
 
@@ -160,7 +166,7 @@ static void measure_chunk(const ackline_producer *producer, const ackline_messag
                           size_t count, chunk *out)
 {
     out->count = out->total_lines = 0;
-    out->has_extras = 0;
+    out->is_extended = 0;
     for (uint32_t i = 0; i < count && i < CHUNK && out->total_lines <= producer->ring.mask; i++) {
         uint32_t lines = producer->is_plain ? akl_measure_simple(producer, &messages[i]) : 0;
         if (!lines) {
@@ -169,7 +175,7 @@ static void measure_chunk(const ackline_producer *producer, const ackline_messag
                 akl_measure(producer, &messages[i], false, &measured) != ACKLINE_OK)
                 return;
             lines = measured.lines;
-            out->has_extras |= (uint64_t)measured.has_extras << i;
+            out->is_extended |= (uint64_t)measured.is_extended << i;
         }
         out->lines[out->count++] = lines;
         out->total_lines += lines;
@@ -197,7 +203,7 @@ static size_t send_chunk(ackline_producer *producer, const ackline_message *mess
     }
 
     for (uint32_t i = 0; i < planned.count; claim.position += planned.lines[i++]) {
-        if (planned.has_extras >> i & 1) {
+        if (planned.is_extended >> i & 1) {
             const akl_extras extras = extras_for(producer, &messages[i]);
             write_and_commit(producer, claim.position, planned.lines[i], &messages[i], &extras);
         } else {

@@ -17,11 +17,13 @@ bool akl_slots_init(akl_slots *slots, const ackline_engine *engine, uint32_t cap
         .occupants = akl_allocate_zeroed(engine, capacity * sizeof *slots->occupants, AKL_LINE),
         .deliveries = akl_allocate_zeroed(engine, capacity * sizeof *slots->deliveries, AKL_LINE),
         .ready = akl_allocate_zeroed(engine, ready * sizeof *slots->ready, AKL_LINE),
+        .names = akl_allocate(engine, capacity * sizeof *slots->names, AKL_LINE),
+        .extras = akl_allocate(engine, capacity * sizeof *slots->extras, AKL_LINE),
         .results = akl_allocate(engine, capacity * sizeof *slots->results, AKL_LINE),
         .texts = akl_allocate(engine, capacity * sizeof *slots->texts, AKL_LINE),
     };
-    return slots->hot && slots->occupants && slots->deliveries && slots->ready && slots->results &&
-           slots->texts;
+    return slots->hot && slots->occupants && slots->deliveries && slots->ready && slots->names &&
+           slots->extras && slots->results && slots->texts;
 }
 
 void akl_slots_destroy(akl_slots *slots, ackline_engine *engine)
@@ -30,6 +32,8 @@ void akl_slots_destroy(akl_slots *slots, ackline_engine *engine)
     ackline_engine_release(engine, (void *)slots->occupants);
     ackline_engine_release(engine, slots->deliveries);
     ackline_engine_release(engine, (void *)slots->ready);
+    ackline_engine_release(engine, slots->names);
+    ackline_engine_release(engine, slots->extras);
     ackline_engine_release(engine, slots->results);
     ackline_engine_release(engine, slots->texts);
 }

@@ -24,24 +24,20 @@
 /* An occupant is zero when free; else its ring position plus one, or this bit and its due time. */
 #define AKL_OCCUPANT_DELAYED (UINT64_C(1) << 63)
 
-#define AKL_SLOT_EXTRAS 1u  /* probe and accepted_ns are set */
-#define AKL_SLOT_RESULT 2u  /* it has an akl_result; without one it was simply acked */
-#define AKL_SLOT_CLAIMED 4u /* its akl_result names a claimant */
+/* A slot is a copy of its record's first line, with these in place of the record's flags. */
+#define AKL_SLOT_EXTRAS 1u /* its akl_extras are set */
+#define AKL_SLOT_RESULT 2u /* it has an akl_result; without one it was simply acked */
 
-typedef struct akl_slot {
-    uint64_t token;
-    ackline_span_context context;
-    uint8_t id_size, topic_size, flags;
-    unsigned char names[69]; /* the id, then the topic, if they fit */
-    uint64_t probe, accepted_ns;
-} akl_slot;
+typedef akl_record akl_slot;
 
-_Static_assert(sizeof(akl_slot) == 2 * AKL_LINE, "a slot is two lines");
+/* For an id and a topic that are too long for the slot itself, as a UUID is. */
+typedef struct akl_slot_names {
+    unsigned char bytes[AKL_LINE];
+} akl_slot_names;
 
 typedef struct akl_result {
     uint8_t outcome, cause, flags;
     int64_t transport_code, partition, offset;
-    akl_claimant *claimant;
 } akl_result;
 
 typedef struct akl_slot_texts {
@@ -56,6 +52,8 @@ typedef struct akl_slots {
     _Atomic uint64_t *occupants;
     ackline_delivery *deliveries; /* zero once settled; only the slot's taker touches it */
     _Atomic uint32_t *ready;      /* the lane's queue of settled slots */
+    akl_slot_names *names;
+    akl_extras *extras;
     akl_result *results;
     akl_slot_texts *texts;
 } akl_slots;
@@ -116,22 +114,25 @@ AKL_INLINE void akl_slot_free(const akl_slots *slots, uint32_t index)
     atomic_store_explicit(&slots->occupants[index], 0, memory_order_release);
 }
 
-AKL_INLINE unsigned char *akl_slot_names(const akl_slots *slots, uint32_t index, size_t size)
+/* Where the id, and then the topic, lie. */
+AKL_INLINE unsigned char *akl_slot_names_at(const akl_slots *slots, uint32_t index, size_t size)
 {
-    return AKL_LIKELY(size <= sizeof slots->hot->names) ? slots->hot[index].names
-                                                        : slots->texts[index].long_names;
+    return size <= sizeof slots->hot->bytes     ? slots->hot[index].bytes
+           : size <= sizeof slots->names->bytes ? slots->names[index].bytes
+                                                : slots->texts[index].long_names;
 }
 
 AKL_INLINE void akl_slot_set_extras(const akl_slots *slots, uint32_t index,
                                     const akl_extras *extras)
 {
-    akl_slot *slot = &slots->hot[index];
+    slots->hot[index].flags = AKL_SLOT_EXTRAS;
+    slots->extras[index] = *extras;
+}
 
-    slot->probe = extras->probe;
-    slot->accepted_ns = extras->accepted_ns;
-    slot->flags = extras->claimant ? AKL_SLOT_EXTRAS | AKL_SLOT_CLAIMED : AKL_SLOT_EXTRAS;
-    if (extras->claimant)
-        slots->results[index].claimant = extras->claimant;
+AKL_INLINE const akl_extras *akl_slot_extras(const akl_slots *slots, uint32_t index)
+{
+    static const akl_extras none;
+    return slots->hot[index].flags & AKL_SLOT_EXTRAS ? &slots->extras[index] : &none;
 }
 
 #endif

@@ -63,7 +63,8 @@ uint64_t ackline_transport_age_ns(ackline_producer *producer, ackline_delivery d
     if (check_delivery(producer, delivery) != ACKLINE_OK || !producer->is_timed)
         return 0;
 
-    const uint64_t accepted_ns = producer->slots.hot[akl_slot_of(delivery)].accepted_ns;
+    const uint64_t accepted_ns =
+        akl_slot_extras(&producer->slots, akl_slot_of(delivery))->accepted_ns;
     const uint64_t now = akl_now(producer->engine);
     return now > accepted_ns ? now - accepted_ns : 0;
 }

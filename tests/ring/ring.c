@@ -43,10 +43,10 @@ static uint64_t claim(uint32_t lines)
     return claimed.position;
 }
 
-/* The worst payload: each line begins with the stamp that it will need on the next lap. */
+/* The worst payload: each line begins with the mark that it will need on the next lap. */
 static uint64_t forged_stamp(uint64_t position, uint64_t line)
 {
-    return akl_stamp_for(position + line + ring.mask + 1);
+    return line << 8 | akl_ring_mark(&ring, position + line + ring.mask + 1);
 }
 
 static void commit(uint64_t position, uint32_t lines, uint64_t writer, uint64_t number)
@@ -58,7 +58,7 @@ static void commit(uint64_t position, uint32_t lines, uint64_t writer, uint64_t 
     record->number = number;
     for (uint32_t i = 1; i < lines; i++)
         ((uint64_t *)record)[i * AKL_LINE / 8] = forged_stamp(position, i);
-    akl_ring_commit(record, position);
+    akl_ring_commit(&ring, position, 0);
 }
 
 static bool pop(uint64_t *writer, uint64_t *number)
@@ -72,8 +72,9 @@ static bool pop(uint64_t *writer, uint64_t *number)
             cr_assert_fail("line %u of the record at %ju is damaged", i, (uintmax_t)head);
     *writer = record->writer;
     *number = record->number;
-    akl_ring_scrub(record, (uint32_t)record->lines);
-    head += record->lines;
+    const uint32_t lines = (uint32_t)record->lines;
+    akl_ring_scrub(&ring, head, lines);
+    head += lines;
     akl_ring_release(&ring, head, 1);
     return true;
 }
