@@ -3,6 +3,7 @@
 #define ACKLINE_RING_CPU_H
 
 #include <stdatomic.h>
+#include <stddef.h>
 
 #define AKL_LINE 64
 /* Fields with different writers stand two lines apart, since processors fetch lines in pairs. */
@@ -32,18 +33,19 @@ AKL_INLINE void akl_pause(void)
 #endif
 }
 
-AKL_INLINE void akl_prefetch(const void *address)
+/* The offset may lead past the end of the object: a prefetch never faults. */
+AKL_INLINE void akl_prefetch(const void *base, size_t offset)
 {
-    __builtin_prefetch(address);
+    __builtin_prefetch((const char *)base + offset);
 }
 
-AKL_INLINE void akl_prefetch_to_write(const void *address)
+AKL_INLINE void akl_prefetch_to_write(const void *base, size_t offset)
 {
 #ifdef __x86_64__
     /* The builtin asks for a shared copy unless the whole build targets newer processors. */
-    __asm__("prefetchw (%0)" : : "r"(address));
+    __asm__ __volatile__("prefetchw %a0" : : "p"((const char *)base + offset));
 #else
-    __builtin_prefetch(address, 1);
+    __builtin_prefetch((const char *)base + offset, 1);
 #endif
 }
 

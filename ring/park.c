@@ -23,6 +23,11 @@ uint64_t akl_monotonic_ns(void)
     return (uint64_t)now.tv_sec * NS_PER_SECOND + (uint64_t)now.tv_nsec;
 }
 
+void akl_nap(uint64_t ns)
+{
+    nanosleep(&(struct timespec){(time_t)(ns / NS_PER_SECOND), (long)(ns % NS_PER_SECOND)}, NULL);
+}
+
 /* The time left as the kernel wants it: NULL for no limit. */
 static const struct timespec *time_until(uint64_t deadline_ns, struct timespec *out)
 {

@@ -28,6 +28,8 @@ static inline bool akl_deadline_passed(uint64_t deadline_ns)
     return deadline_ns != AKL_NEVER && akl_monotonic_ns() >= deadline_ns;
 }
 
+void akl_nap(uint64_t ns);
+
 /* One thread's place to sleep. An unpark that comes first ends the next park at once. */
 typedef struct akl_parker {
     _Atomic uint32_t state;

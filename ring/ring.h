@@ -122,8 +122,8 @@ AKL_INLINE akl_claim_result akl_ring_claim(akl_ring *ring, uint32_t lines, uint3
                                            akl_claim *claim)
 {
     enum {
-        FIRST_PAUSES = 16,
-        MOST_PAUSES = 256
+        FIRST_PAUSES = 64,
+        MOST_PAUSES = 1024
     };
     for (unsigned pauses = FIRST_PAUSES;; pauses = pauses < MOST_PAUSES ? pauses * 2 : pauses) {
         /* [ring-tail] acquire: the limit read below is no older than the one behind this tail. */
@@ -161,36 +161,31 @@ AKL_INLINE akl_claim_result akl_ring_claim(akl_ring *ring, uint32_t lines, uint3
 }
 
 /*
- * A writer that has claimed the `lines` at `position`. The next claim's swap has to wait for all
- * earlier stores, so without this every record would cost its writer a cache miss.
+ * A writer, for a record it has claimed. The next claim's swap has to wait for all earlier stores,
+ * so without this every record would cost its writer a cache miss.
  */
-AKL_INLINE void akl_ring_prefetch_to_write(const akl_ring *ring, uint64_t position, uint32_t lines)
+AKL_INLINE void akl_ring_prefetch_to_write(const void *record, uint32_t lines)
 {
-    const uint64_t ahead = position + AKL_RING_LOOKAHEAD;
-
-    akl_prefetch_to_write(akl_ring_at(ring, ahead));
-    akl_prefetch_to_write(akl_ring_at(ring, ahead + 1));
-    for (uint32_t i = 2; i < lines && i < AKL_RING_LOOKAHEAD; i++)
-        akl_prefetch_to_write(akl_ring_at(ring, ahead + i));
+    akl_prefetch_to_write(record, AKL_RING_LOOKAHEAD * AKL_LINE);
+    akl_prefetch_to_write(record, (AKL_RING_LOOKAHEAD + 1) * AKL_LINE);
+    for (size_t i = 2; i < lines && i < AKL_RING_LOOKAHEAD; i++)
+        akl_prefetch_to_write(record, (AKL_RING_LOOKAHEAD + i) * AKL_LINE);
 }
 
 /* The reader, which must keep to lines that are long since claimed, or it takes a writer's away. */
-AKL_INLINE void akl_ring_prefetch(const akl_ring *ring, uint64_t position, uint32_t lines)
+AKL_INLINE void akl_ring_prefetch(const void *record, uint32_t lines)
 {
-    const uint64_t ahead = position + AKL_RING_LOOKAHEAD;
-
-    akl_prefetch(akl_ring_at(ring, ahead));
-    akl_prefetch(akl_ring_at(ring, ahead + 1));
-    for (uint32_t i = 2; i < lines && i < AKL_RING_LOOKAHEAD; i++)
-        akl_prefetch(akl_ring_at(ring, ahead + i));
+    akl_prefetch(record, AKL_RING_LOOKAHEAD * AKL_LINE);
+    akl_prefetch(record, (AKL_RING_LOOKAHEAD + 1) * AKL_LINE);
+    for (size_t i = 2; i < lines && i < AKL_RING_LOOKAHEAD; i++)
+        akl_prefetch(record, (AKL_RING_LOOKAHEAD + i) * AKL_LINE);
 }
 
-/* `first_word` is the writer's own, but for its low byte, which is zero. */
-AKL_INLINE void akl_ring_commit(const akl_ring *ring, uint64_t position, uint64_t first_word)
+/* The low byte of `first_word` is akl_ring_mark of the record's position. The rest is data. */
+AKL_INLINE void akl_ring_commit(void *record, uint64_t first_word)
 {
     /* [ring-commit] release: the reader must not see the mark before the record. */
-    atomic_store_explicit((akl_stamp *)akl_ring_at(ring, position),
-                          first_word | akl_ring_mark(ring, position), memory_order_release);
+    atomic_store_explicit((akl_stamp *)record, first_word, memory_order_release);
 }
 
 /* The reader. NULL if the record at `position` is unclaimed, or its writer is still at work. */

@@ -5,27 +5,6 @@
 #include "engine/dispatch/producer.h"
 #include "engine/observation/messaging.h"
 
-AKL_INLINE void describe_as_acked(ackline_confirmation *confirmation, ackline_producer *producer,
-                                  uint32_t index)
-{
-    const akl_slot *slot = &producer->slots.hot[index];
-    const size_t id_size = akl_record_id_size(slot), topic_size = akl_record_topic_size(slot);
-    const unsigned char *names = akl_slot_names_at(&producer->slots, index, id_size + topic_size);
-
-    confirmation->struct_size = sizeof *confirmation;
-    confirmation->flags = 0;
-    confirmation->outcome = ACKLINE_ACKED;
-    confirmation->cause = ACKLINE_CAUSE_NONE;
-    confirmation->producer = producer;
-    confirmation->id = (ackline_bytes){names, id_size};
-    confirmation->topic =
-        topic_size ? (ackline_bytes){names + id_size, topic_size} : producer->topic;
-    akl_record_read_context(slot, &confirmation->publish_context);
-    confirmation->token = slot->token;
-    confirmation->reason = "";
-    confirmation->transport_code = confirmation->partition = confirmation->offset = 0;
-}
-
 static void add_result(ackline_confirmation *confirmation, const akl_slots *slots, uint32_t index)
 {
     const akl_result *result = &slots->results[index];
@@ -89,7 +68,8 @@ AKL_INLINE void begin(akl_confirming *confirming, ackline_producer *producer, ui
     const akl_slot *slot = &producer->slots.hot[index];
     const akl_extras *extras = akl_slot_extras(&producer->slots, index);
 
-    describe_as_acked(confirmation, producer, index);
+    *confirmation = akl_blank_confirmation(producer);
+    akl_describe_message(confirmation, &producer->slots, index, producer->topic);
     if (slot->flags & AKL_SLOT_RESULT)
         add_result(confirmation, &producer->slots, index);
     if (extras->claimant) {
@@ -123,16 +103,6 @@ AKL_INLINE void begin(akl_confirming *confirming, ackline_producer *producer, ui
         tell_breaker(confirming, extras->probe);
 }
 
-AKL_INLINE void call_host(const ackline_engine *engine, const ackline_confirmation *confirmation,
-                          const ackline_span_context *context, akl_frame *frame)
-{
-    if (!engine->options.on_confirm)
-        return;
-    frame->context = context;
-    engine->options.on_confirm(confirmation, engine->options.user);
-    frame->context = NULL;
-}
-
 void akl_confirm_begin(akl_confirming *confirming, ackline_producer *producer, uint32_t slot)
 {
     begin(confirming, producer, slot);
@@ -144,7 +114,7 @@ void akl_confirm_notify(akl_confirming *confirming)
     akl_frame frame;
 
     akl_frame_enter(&frame, engine, NULL);
-    call_host(engine, &confirming->confirmation, &confirming->context, &frame);
+    akl_call_on_confirm(engine, &confirming->confirmation, &confirming->context, &frame);
     akl_frame_leave(&frame);
 }
 
@@ -167,28 +137,13 @@ void akl_confirm_end(akl_confirming *confirming)
     akl_lane_leave(lane);
 }
 
-__attribute__((noinline)) static void confirm_in_full(ackline_producer *producer, uint32_t slot,
-                                                      akl_frame *frame)
+void akl_confirm(ackline_producer *producer, uint32_t slot, akl_frame *frame)
 {
     akl_confirming confirming;
 
     begin(&confirming, producer, slot);
-    call_host(producer->engine, &confirming.confirmation, &confirming.context, frame);
+    akl_call_on_confirm(producer->engine, &confirming.confirmation, &confirming.context, frame);
     if (confirming.has_span)
         akl_span_end(producer->engine, &confirming.span);
-}
-
-void akl_confirm(ackline_producer *producer, uint32_t slot, akl_frame *frame)
-{
-    const ackline_engine *engine = producer->engine;
-
-    if (AKL_LIKELY(!producer->slots.hot[slot].flags && !engine->tracing.count &&
-                   engine->options.log_level > ACKLINE_LOG_INFO)) {
-        ackline_confirmation confirmation;
-        describe_as_acked(&confirmation, producer, slot);
-        call_host(engine, &confirmation, &confirmation.publish_context, frame);
-    } else {
-        confirm_in_full(producer, slot, frame);
-    }
     akl_slot_free(&producer->slots, slot);
 }

@@ -5,8 +5,8 @@
 #ifndef ACKLINE_ENGINE_DISPATCH_CONFIRM_H
 #define ACKLINE_ENGINE_DISPATCH_CONFIRM_H
 
-#include "engine/dispatch/record.h"
-#include "engine/observation/span.h"
+#include "engine/dispatch/engine.h"
+#include "engine/dispatch/slots.h"
 
 struct akl_claimant {
     /*
@@ -47,5 +47,43 @@ void akl_confirm_end(akl_confirming *confirming);
  * call akl_announce_free_slots.
  */
 void akl_confirm(ackline_producer *producer, uint32_t slot, akl_frame *frame);
+
+/* Whether, for a message that was simply acked, on_confirm is the only step. */
+static inline bool akl_confirms_simply(const ackline_engine *engine)
+{
+    return !engine->tracing.count && engine->options.log_level > ACKLINE_LOG_INFO;
+}
+
+AKL_INLINE ackline_confirmation akl_blank_confirmation(ackline_producer *producer)
+{
+    return (ackline_confirmation){.struct_size = sizeof(ackline_confirmation),
+                                  .outcome = ACKLINE_ACKED,
+                                  .producer = producer,
+                                  .reason = ""};
+}
+
+AKL_INLINE void akl_describe_message(ackline_confirmation *confirmation, const akl_slots *slots,
+                                     uint32_t index, ackline_bytes default_topic)
+{
+    const akl_slot *slot = &slots->hot[index];
+    const size_t id_size = akl_record_id_size(slot), topic_size = akl_record_topic_size(slot);
+    const unsigned char *names = akl_slot_names_at(slots, index, id_size + topic_size);
+
+    akl_record_read_context(slot, &confirmation->publish_context);
+    confirmation->token = slot->token;
+    confirmation->id = (ackline_bytes){names, id_size};
+    confirmation->topic = topic_size ? (ackline_bytes){names + id_size, topic_size} : default_topic;
+}
+
+AKL_INLINE void akl_call_on_confirm(const ackline_engine *engine,
+                                    const ackline_confirmation *confirmation,
+                                    const ackline_span_context *context, akl_frame *frame)
+{
+    if (!engine->options.on_confirm)
+        return;
+    frame->context = context;
+    engine->options.on_confirm(confirmation, engine->options.user);
+    frame->context = NULL;
+}
 
 #endif

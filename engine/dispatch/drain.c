@@ -6,8 +6,6 @@
  * one pass over the slots meets every message that is still owed, and nothing can appear behind
  * the pass. No count has to reach zero, so later sends cannot hold a flush up.
  */
-#include <time.h>
-
 #include "engine/dispatch/producer.h"
 
 typedef struct watermark {
@@ -22,16 +20,11 @@ typedef struct awaited {
     uint32_t next_slot;
 } awaited;
 
-/* Every confirmation wakes a waiter, so one that keeps being woken looks less often. */
-static void doze(void)
-{
-    nanosleep(&(struct timespec){.tv_nsec = 50000}, NULL);
-}
-
 static bool wait_until(bool (*is_done)(awaited *), awaited *what, uint64_t deadline_ns)
 {
     enum {
-        EAGER_WAITS = 4
+        EAGER_WAITS = 4,
+        DOZE_NS = 50000
     };
     ackline_engine *engine = what->producer->engine;
 
@@ -46,8 +39,9 @@ static bool wait_until(bool (*is_done)(awaited *), awaited *what, uint64_t deadl
         if (akl_is_polled(engine) && akl_engine_has_work_approx(engine))
             continue;
         akl_event_wait(&engine->progress, key, deadline_ns);
+        /* Every confirmation wakes a waiter, so one that keeps being woken looks less often. */
         if (!akl_is_polled(engine) && ++waits > EAGER_WAITS)
-            doze();
+            akl_nap(DOZE_NS);
     }
     return true;
 }

@@ -92,32 +92,55 @@ AKL_INLINE void prefetch_entry(const akl_slots *slots, uint64_t position)
     /* Relaxed: a stale entry only wastes a fetch. */
     const uint32_t slot =
         atomic_load_explicit(&slots->ready[position & slots->ready_mask], memory_order_relaxed);
-    akl_prefetch(&slots->hot[slot]);
-    akl_prefetch_to_write(&slots->occupants[slot]);
+    akl_prefetch(&slots->hot[slot], 0);
+    akl_prefetch_to_write(&slots->occupants[slot], 0);
+}
+
+/* With callbacks this short, a second server costs more in traffic than it adds in work. */
+AKL_COLD static bool is_being_served_quickly(const akl_lane *lane)
+{
+    enum {
+        SAMPLE_NS = 1000,
+        QUICK_COUNT = 5
+    };
+    /* Relaxed: a sample. */
+    const uint64_t before = atomic_load_explicit(&lane->cursor, memory_order_relaxed);
+
+    for (const uint64_t end_ns = akl_deadline_after(SAMPLE_NS); !akl_deadline_passed(end_ns);)
+        akl_pause();
+    return atomic_load_explicit(&lane->cursor, memory_order_relaxed) - before >= QUICK_COUNT;
 }
 
 static size_t serve_confirmations(akl_lane *lane, ackline_producer *producer, uint64_t end,
                                   size_t limit, akl_server *server, akl_frame *frame)
 {
-    const akl_slots *slots = &producer->slots;
+    const akl_slots slots = producer->slots;
+    const bool is_simple = akl_confirms_simply(producer->engine);
     /* [lane-publish] acquire. */
     const uint64_t published = atomic_load_explicit(&lane->published, memory_order_acquire);
     uint64_t cursor = atomic_load_explicit(&lane->cursor, memory_order_relaxed);
+    ackline_confirmation acked = akl_blank_confirmation(producer);
+    bool may_stand_aside = server->is_worker;
     size_t served = 0;
 
-    for (end = end < published ? end : published; cursor < end && served < limit; cursor++) {
+    end = end < published ? end : published;
+    while (cursor < end && served < limit) {
         /* Read before the swap: once the cursor has passed an entry, the pump may reuse it. */
         const uint32_t slot =
-            atomic_load_explicit(&slots->ready[cursor & slots->ready_mask], memory_order_relaxed);
+            atomic_load_explicit(&slots.ready[cursor & slots.ready_mask], memory_order_relaxed);
         if (cursor + LOOKAHEAD < end)
-            prefetch_entry(slots, cursor + LOOKAHEAD);
+            prefetch_entry(&slots, cursor + LOOKAHEAD);
         /* [lane-cursor] release keeps that read before the swap. Acquire passes it on to the pump,
          * which reuses the entry only after [slot-free] from this server or a later one. */
-        if (!atomic_compare_exchange_strong_explicit(&lane->cursor, &cursor, cursor + 1,
-                                                     memory_order_acq_rel, memory_order_relaxed)) {
-            server->lost_a_race = true;
-            break;
+        const bool is_mine = atomic_compare_exchange_strong_explicit(
+            &lane->cursor, &cursor, cursor + 1, memory_order_acq_rel, memory_order_relaxed);
+        if (AKL_UNLIKELY(!is_mine)) {
+            if (may_stand_aside && (server->stood_aside = is_being_served_quickly(lane)))
+                break;
+            may_stand_aside = false;
+            continue;
         }
+        cursor++;
         /* The slot freed last is announced now, since this callback may block, and since the swap
          * serves as the fence. [event] [needs-slot] */
         akl_fence_after_rmw();
@@ -125,7 +148,14 @@ static size_t serve_confirmations(akl_lane *lane, ackline_producer *producer, ui
             akl_announce_free_slots(producer);
         else if (server->is_searching)
             akl_pool_end_search(lane->engine, server);
-        akl_confirm(producer, slot, frame);
+
+        if (AKL_LIKELY(is_simple && !slots.hot[slot].flags)) {
+            akl_describe_message(&acked, &slots, slot, producer->topic);
+            akl_call_on_confirm(producer->engine, &acked, &acked.publish_context, frame);
+            akl_slot_free(&slots, slot);
+        } else {
+            akl_confirm(producer, slot, frame);
+        }
     }
     if (served) {
         akl_fence(); /* [event] [needs-slot] */

@@ -33,7 +33,8 @@ typedef struct akl_lane {
 /* Who is serving. */
 typedef struct akl_server {
     bool is_searching; /* a worker that the pool counts as looking for work */
-    bool lost_a_race;  /* set when it left a lane because another server was at it */
+    bool is_worker;
+    bool stood_aside; /* set when a worker left a lane to another that is making short work of it */
 } akl_server;
 
 /* NULL, with nothing to leave, if the lane has no producer. */

@@ -76,7 +76,7 @@ __attribute__((noinline)) static bool seek_slot(ackline_producer *producer)
                                     akl_lane_backlog_approx(producer->lane);
 
     return known_occupied < producer->slots.capacity &&
-           akl_slots_seek(&producer->slots, &pump->cursor);
+           akl_slots_seek(&producer->slots, &pump->cursor, known_occupied);
 }
 
 AKL_INLINE bool has_slot(ackline_producer *producer)
@@ -191,11 +191,11 @@ AKL_INLINE bool offer_simple(ackline_producer *producer, akl_record *record)
     return true;
 }
 
-/* A worker wrote or read these last. An address past the end is harmless. */
+/* A worker wrote or read these last. */
 AKL_INLINE void prefetch_slots(const akl_slots *slots, uint32_t next)
 {
-    akl_prefetch_to_write(slots->hot + next + 12);
-    akl_prefetch_to_write(slots->occupants + next + 32);
+    akl_prefetch_to_write(&slots->hot[next], 12 * AKL_LINE);
+    akl_prefetch_to_write(&slots->occupants[next], 4 * AKL_LINE);
 }
 
 static bool must_stop_offering(const ackline_producer *producer)
@@ -239,7 +239,7 @@ akl_pump_halt akl_pump_offer_ring(ackline_producer *producer)
                               memory_order_release);
         const uint32_t lines = akl_record_length(record);
         if (head < prefetch_end)
-            akl_ring_prefetch(&producer->ring, head, lines);
+            akl_ring_prefetch(record, lines);
         prefetch_slots(&producer->slots, pump->cursor.next);
         if (AKL_UNLIKELY(!(AKL_LIKELY(pump->takes_simple && !record->flags)
                                ? offer_simple(producer, record)
@@ -281,7 +281,7 @@ static ackline_cause admit_delayed(ackline_producer *producer, akl_delayed *entr
         ackline_span_context published = {0};
         if (!dropped)
             akl_trace_publish(producer, &pump->message, &published);
-        record->sizes = akl_record_write_context(record, record->sizes, &published);
+        akl_record_replace_context(record, &published);
     }
     entry->is_published = true;
     return dropped;

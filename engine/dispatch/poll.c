@@ -48,12 +48,11 @@ size_t akl_poll_serve(ackline_engine *engine, size_t limit)
 
     for (uint32_t i = 0; i < count; i++) {
         const uint32_t index = (uint32_t)(((uint64_t)first + i) % count);
-        akl_server server = {.lost_a_race = akl_lane_has_work_approx(engine->lanes[index])};
-        had_work |= server.lost_a_race;
-        while (server.lost_a_race) {
-            server.lost_a_race = false;
-            served += akl_lane_serve(engine->lanes[index], ends[index], limit - served, &server);
-        }
+        if (!akl_lane_has_work_approx(engine->lanes[index]))
+            continue;
+        had_work = true;
+        served +=
+            akl_lane_serve(engine->lanes[index], ends[index], limit - served, &(akl_server){0});
     }
     if (had_work)
         signal_if_finished(engine);

@@ -8,7 +8,8 @@
 #define SLEEPER UINT32_C(1)
 
 /* How many confirmations a worker runs for one producer before it turns to the next. */
-#define TURN 256
+#define TURN 1024
+#define ASIDE_NS 200000
 
 /*
  * [pool-idle] Every change to `idle` is relaxed. One side publishes work, fences and reads `idle`;
@@ -48,12 +49,24 @@ static void sleep_until_needed(ackline_engine *engine)
         continue;
 }
 
+/*
+ * It still counts as searching, which spares the pumps from waking it, and it is back in time to
+ * relieve a worker that has blocked. Meanwhile the others stay awake in its stead. Relaxed: if one
+ * does not, work waits out the nap.
+ */
+static void stand_aside(akl_pool *pool)
+{
+    atomic_fetch_add_explicit(&pool->aside, 1, memory_order_relaxed);
+    akl_nap(ASIDE_NS);
+    atomic_fetch_sub_explicit(&pool->aside, 1, memory_order_relaxed);
+}
+
 static bool serve_each_lane(ackline_engine *engine, akl_server *server)
 {
     const uint32_t count = akl_lane_count(engine);
     bool found_work = false;
 
-    server->lost_a_race = false;
+    server->stood_aside = false;
     for (uint32_t i = 0; i < count; i++)
         if (akl_lane_has_work_approx(engine->lanes[i])) {
             akl_lane_serve(engine->lanes[i], UINT64_MAX, TURN, server);
@@ -68,7 +81,7 @@ static void *work(void *argument)
     akl_pool *pool = &engine->pool;
     const uint64_t spin_ns =
         engine->options.flags & ACKLINE_ENGINE_SPIN ? AKL_NEVER : engine->options.idle_spin_ns;
-    akl_server server = {0};
+    akl_server server = {.is_worker = true};
     akl_spin spin = {0};
 
     /* Relaxed: nothing is owed by then, and the join orders the rest. */
@@ -76,16 +89,19 @@ static void *work(void *argument)
         const bool found_work = serve_each_lane(engine, &server);
         if (found_work)
             spin = (akl_spin){0};
-        if (found_work && !server.lost_a_race)
+        if (found_work && !server.stood_aside)
             continue;
         if (!server.is_searching) {
             atomic_fetch_add_explicit(&pool->idle, SEARCHER, memory_order_relaxed);
             server.is_searching = true;
         }
         if (found_work) {
-            /* Two workers at one cursor are slower than one. */
-            sched_yield();
-        } else if (!akl_spin_again(&spin, spin_ns)) {
+            stand_aside(pool);
+        } else if (akl_spin_again(&spin, spin_ns)) {
+            continue;
+        } else if (atomic_load_explicit(&pool->aside, memory_order_relaxed)) {
+            spin = (akl_spin){0};
+        } else {
             sleep_until_needed(engine);
             spin = (akl_spin){0};
         }

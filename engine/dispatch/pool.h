@@ -18,6 +18,7 @@
 
 typedef struct akl_pool {
     AKL_APART _Atomic uint32_t idle; /* searchers in the high half, sleepers in the low */
+    _Atomic uint32_t aside;          /* searchers that are standing aside for a moment */
     _Atomic bool stopping;
     sem_t wake_ups;
     uint32_t started; /* under the engine's control mutex */

@@ -51,7 +51,7 @@ static bool find_or_await_slot(ackline_producer *producer)
     /* [needs-slot] Either this search sees the free slot, or its freer sees the flag. */
     atomic_store_explicit(&producer->needs_slot, true, memory_order_relaxed);
     akl_fence();
-    return akl_slots_seek(&producer->slots, &producer->pump.cursor);
+    return akl_slots_seek(&producer->slots, &producer->pump.cursor, 0);
 }
 
 static bool has_room_for(ackline_producer *producer, uint64_t lines, bool is_about_to_idle)

@@ -104,12 +104,11 @@ AKL_INLINE void akl_record_read_context(const akl_record *record, ackline_span_c
     memcpy((char *)out + offsetof(ackline_span_context, flags), &last, sizeof last);
 }
 
-/* Returns `sizes` with the context's flags. */
-AKL_INLINE uint64_t akl_record_write_context(akl_record *record, uint64_t sizes,
-                                             const ackline_span_context *context)
+/* For a record that is outside the ring. */
+AKL_INLINE void akl_record_replace_context(akl_record *record, const ackline_span_context *context)
 {
     memcpy(record->trace_and_span_id, context, sizeof record->trace_and_span_id);
-    return (sizes & ~(UINT64_C(0xFF) << 24)) | (uint64_t)context->flags << 24;
+    record->sizes = (record->sizes & ~(UINT64_C(0xFF) << 24)) | (uint64_t)context->flags << 24;
 }
 
 AKL_INLINE void akl_copy_ends(unsigned char *to, const unsigned char *from, size_t size, size_t end)
@@ -123,19 +122,21 @@ AKL_INLINE unsigned char *akl_copy(unsigned char *to, const void *data, size_t s
 {
     const unsigned char *from = data;
 
-    if (size > 64) {
-        memcpy(to, from, size);
-    } else if (size >= 32) {
-        akl_copy_ends(to, from, size, 32);
-    } else if (size >= 16) {
+    if (size <= 16) {
+        if (size >= 8) {
+            akl_copy_ends(to, from, size, 8);
+        } else if (size >= 4) {
+            akl_copy_ends(to, from, size, 4);
+        } else if (size) {
+            akl_copy_ends(to, from, size, 1);
+            to[size / 2] = from[size / 2];
+        }
+    } else if (size <= 32) {
         akl_copy_ends(to, from, size, 16);
-    } else if (size >= 8) {
-        akl_copy_ends(to, from, size, 8);
-    } else if (size >= 4) {
-        akl_copy_ends(to, from, size, 4);
-    } else if (size) {
-        akl_copy_ends(to, from, size, 1);
-        to[size / 2] = from[size / 2];
+    } else if (size <= 64) {
+        akl_copy_ends(to, from, size, 32);
+    } else {
+        memcpy(to, from, size);
     }
     return to + size;
 }
@@ -145,8 +146,8 @@ AKL_INLINE uint64_t akl_record_write_envelope(akl_record *record, const ackline_
                                               const ackline_span_context *context)
 {
     record->token = message->token;
-    return akl_record_write_context(record, message->topic.size << 16 | message->id.size << 8,
-                                    context);
+    memcpy(record->trace_and_span_id, context, sizeof record->trace_and_span_id);
+    return (uint64_t)context->flags << 24 | message->topic.size << 16 | message->id.size << 8;
 }
 
 /* Returns the end of the body. */

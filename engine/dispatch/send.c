@@ -14,17 +14,18 @@ AKL_INLINE void write_and_commit(ackline_producer *producer, uint64_t position, 
 {
     const akl_ring *ring = &producer->ring;
     akl_record *record = akl_ring_at(ring, position);
+    const uint8_t mark = akl_ring_mark(ring, position);
     const ackline_span_context *context = &message->parent;
     ackline_span_context published;
 
-    akl_ring_prefetch_to_write(ring, position, lines);
+    akl_ring_prefetch_to_write(record, lines);
     if (AKL_UNLIKELY(producer->engine->tracing.count)) {
         akl_trace_publish(producer, message, &published);
         context = &published;
     }
-    akl_ring_commit(ring, position,
-                    extras ? akl_record_write_extended(record, message, context, lines, extras)
-                           : akl_record_write(record, message, context));
+    akl_ring_commit(
+        record, mark | (extras ? akl_record_write_extended(record, message, context, lines, extras)
+                               : akl_record_write(record, message, context)));
 }
 
 ackline_status akl_ensure_open(ackline_producer *producer)

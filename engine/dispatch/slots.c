@@ -38,30 +38,32 @@ void akl_slots_destroy(akl_slots *slots, ackline_engine *engine)
     ackline_engine_release(engine, slots->texts);
 }
 
-/* A crowded lap runs on into a window twice as wide. One that met nobody halves it. */
-static void end_lap(akl_slot_cursor *cursor, uint32_t capacity)
+/* Runs on into a window twice as wide if `need` crowds this one, and otherwise starts again. */
+static void end_lap(akl_slot_cursor *cursor, uint32_t capacity, uint64_t need)
 {
-    const bool is_crowded = cursor->passed_over > cursor->window / 2;
     uint32_t window = cursor->window;
 
-    if (is_crowded)
+    if (need > window / 2)
         window *= 2;
-    else if (!cursor->passed_over)
+    else if (need < window / 8)
         window /= 2;
     window = window < SMALLEST_WINDOW ? SMALLEST_WINDOW : window;
     window = window > capacity ? capacity : window;
-    *cursor = (akl_slot_cursor){
-        .next = window > cursor->window ? cursor->window : 0,
-        .window = window,
-        .passed_over = is_crowded && window > cursor->window ? cursor->passed_over : 0};
+    *cursor =
+        (akl_slot_cursor){.next = window > cursor->window ? cursor->window : 0, .window = window};
 }
 
-bool akl_slots_seek(const akl_slots *slots, akl_slot_cursor *cursor)
+bool akl_slots_seek(const akl_slots *slots, akl_slot_cursor *cursor, uint64_t known_occupied)
 {
+    /* Slots are mostly freed in the order they were taken, so a search would meet all of these. */
+    if (known_occupied > cursor->window / 2 && cursor->window < slots->capacity)
+        cursor->next = cursor->window;
+
     /* Only a run of occupied slots within the widest window proves that none is free. */
     for (uint32_t run = 0; run < slots->capacity; cursor->next++, cursor->passed_over++) {
         if (cursor->next == cursor->window)
-            end_lap(cursor, slots->capacity);
+            end_lap(cursor, slots->capacity,
+                    known_occupied > cursor->passed_over ? known_occupied : cursor->passed_over);
         if (!akl_slot_occupant(slots, cursor->next))
             return true;
         run = cursor->window == slots->capacity ? run + 1 : 0;

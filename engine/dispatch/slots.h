@@ -68,7 +68,7 @@ bool akl_slots_init(akl_slots *slots, const ackline_engine *engine, uint32_t cap
 void akl_slots_destroy(akl_slots *slots, ackline_engine *engine);
 
 /* Moves the cursor to a free slot. False if there is none. */
-bool akl_slots_seek(const akl_slots *slots, akl_slot_cursor *cursor);
+bool akl_slots_seek(const akl_slots *slots, akl_slot_cursor *cursor, uint64_t known_occupied);
 
 /*
  * The first index, from `from` on, whose message was in the ring before `position` or was due by

@@ -159,10 +159,9 @@ Test(sending, a_body_that_looks_like_a_commit_of_the_next_lap_is_not_taken_for_o
         LINES = 1024 / AKL_LINE
     };
     producer_options.ring_bytes = 1024;
-    for (uint64_t position = LINES; position < 2 * LINES; position++) {
-        uint64_t stamps[80];
-        for (size_t i = 0; i < COUNT_OF(stamps); i++)
-            stamps[i] = akl_stamp_for(position);
+    for (unsigned mark = AKL_MARK; mark <= AKL_MARK + 1; mark++) {
+        unsigned char stamps[640];
+        memset(stamps, (int)mark, sizeof stamps);
         open_memory();
         ackline_message message = ACKLINE_MESSAGE(.body = {stamps, sizeof stamps});
         for (; message.token < 2 * LINES; message.token++, message.body.size = 0) {

@@ -58,7 +58,7 @@ static void commit(uint64_t position, uint32_t lines, uint64_t writer, uint64_t 
     record->number = number;
     for (uint32_t i = 1; i < lines; i++)
         ((uint64_t *)record)[i * AKL_LINE / 8] = forged_stamp(position, i);
-    akl_ring_commit(&ring, position, 0);
+    akl_ring_commit(record, akl_ring_mark(&ring, position));
 }
 
 static bool pop(uint64_t *writer, uint64_t *number)
