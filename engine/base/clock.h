@@ -1,4 +1,4 @@
-/* Wall-clock time, for spans and ids. */
+/* The system's clocks, in nanoseconds. */
 #ifndef ACKLINE_ENGINE_BASE_CLOCK_H
 #define ACKLINE_ENGINE_BASE_CLOCK_H
 
@@ -7,11 +7,16 @@
 
 #define AKL_NS_PER_SECOND UINT64_C(1000000000)
 
-static inline uint64_t akl_unix_ns(void)
+static inline uint64_t akl_clock_ns(clockid_t clock)
 {
     struct timespec now;
-    clock_gettime(CLOCK_REALTIME, &now);
+    clock_gettime(clock, &now);
     return (uint64_t)now.tv_sec * AKL_NS_PER_SECOND + (uint64_t)now.tv_nsec;
+}
+
+static inline uint64_t akl_unix_ns(void)
+{
+    return akl_clock_ns(CLOCK_REALTIME);
 }
 
 #endif

@@ -21,6 +21,12 @@
 #define PROBE_HAS_TURN UINT64_C(1)
 #define PROBE_BY_HAND UINT64_MAX /* decides whichever generation is half-open */
 
+/* Far more than the kernel's coarse clock, which is cheaper to read, runs behind the fine one. */
+#define COARSE_LAG_NS (AKL_NS_PER_SECOND / 20)
+
+/* An open topic's count is offered more room at each multiple of this many trips. */
+#define STORM_TRIPS 4096
+
 typedef struct sighting {
     uint64_t word; /* zero, which is closed, if the topic is absent */
     uint64_t open_until_ns;
@@ -73,7 +79,7 @@ static void report(ackline_breaker *breaker, ackline_bytes name, ackline_circuit
     akl_frame_leave(&frame);
 }
 
-static sighting look(const ackline_breaker *breaker, ackline_bytes name)
+AKL_INLINE sighting look(const ackline_breaker *breaker, ackline_bytes name)
 {
     sighting seen = {0};
 
@@ -100,12 +106,29 @@ static bool swap_word(const ackline_breaker *breaker, ackline_bytes name, uint64
     return is_swapped;
 }
 
+/* Behind akl_now by less than COARSE_LAG_NS. */
+AKL_INLINE uint64_t rough_now(const ackline_engine *engine)
+{
+    return engine->options.now_ns ? akl_now(engine) : akl_clock_ns(CLOCK_MONOTONIC_COARSE);
+}
+
+AKL_INLINE bool is_well_before(uint64_t rough_ns, uint64_t time_ns)
+{
+    return time_ns > COARSE_LAG_NS && rough_ns < time_ns - COARSE_LAG_NS;
+}
+
+bool akl_breaker_is_closed(const ackline_breaker *breaker, ackline_bytes topic)
+{
+    return !topic.size || akl_circuit_of(look(breaker, topic).word) == ACKLINE_CIRCUIT_CLOSED;
+}
+
 /* The topic's word, after ending its cooldown if that is over. */
 static uint64_t current_word(ackline_breaker *breaker, ackline_bytes name)
 {
     for (;;) {
         const sighting seen = look(breaker, name);
         if (akl_circuit_of(seen.word) != ACKLINE_CIRCUIT_OPEN ||
+            is_well_before(rough_now(breaker->engine), seen.open_until_ns) ||
             akl_now(breaker->engine) < seen.open_until_ns)
             return seen.word;
 
@@ -170,7 +193,7 @@ static void open_circuit(ackline_breaker *breaker, akl_topic *topic, uint64_t pe
 }
 
 /* Whether this probe's result settles the circuit, one way or the other. */
-static bool decides(const akl_topic *topic, uint64_t probe, uint64_t now_ns)
+AKL_INLINE bool decides(const akl_topic *topic, uint64_t probe, uint64_t now_ns)
 {
     const uint64_t word = read_word(topic);
 
@@ -182,21 +205,30 @@ static bool decides(const akl_topic *topic, uint64_t probe, uint64_t now_ns)
             now_ns >= atomic_load_explicit(&topic->open_until_ns, memory_order_relaxed));
 }
 
-/* False if the entry has been evicted. Relaxed: a count, and a time that only ranks. */
-static bool count_trip(akl_topic *topic, uint64_t now_ns)
+/* False if the entry has been evicted. Relaxed: the time only ranks. */
+AKL_INLINE bool count_trip(akl_topic *topic, uint64_t now_ns)
 {
-    const uint64_t trips = atomic_fetch_add_explicit(&topic->trips, 1, memory_order_relaxed);
-    atomic_store_explicit(&topic->last_trip_ns, now_ns, memory_order_relaxed);
-    return !(trips & AKL_TRIPS_EVICTED);
+    if (now_ns > atomic_load_explicit(&topic->last_trip_ns, memory_order_relaxed))
+        atomic_store_explicit(&topic->last_trip_ns, now_ns, memory_order_relaxed);
+    return akl_tally_add(&topic->trips);
 }
 
-static bool count_without_change(ackline_breaker *breaker, ackline_bytes name, uint64_t probe,
-                                 uint64_t now_ns)
+AKL_INLINE bool is_storm(const akl_topic *topic)
 {
+    return !akl_tally_stripes(&topic->trips) &&
+           atomic_load_explicit(&topic->trips.count, memory_order_relaxed) % STORM_TRIPS ==
+               STORM_TRIPS - 1;
+}
+
+static bool count_without_change(ackline_breaker *breaker, ackline_bytes name, uint64_t probe)
+{
+    const uint64_t rough_ns = rough_now(breaker->engine);
+
     akl_topics_read_begin();
     akl_topic *topic = akl_topics_find(&breaker->table, name);
     const bool is_counted = topic && akl_circuit_of(read_word(topic)) != ACKLINE_CIRCUIT_CLOSED &&
-                            !decides(topic, probe, now_ns) && count_trip(topic, now_ns);
+                            !decides(topic, probe, akl_add_saturating(rough_ns, COARSE_LAG_NS)) &&
+                            !is_storm(topic) && count_trip(topic, rough_ns);
     akl_topics_read_end();
     return is_counted;
 }
@@ -207,6 +239,8 @@ static bool count_with_change(ackline_breaker *breaker, akl_topic *topic, uint64
 {
     const uint64_t last_ns = atomic_load_explicit(&topic->last_trip_ns, memory_order_relaxed);
 
+    if (is_storm(topic))
+        akl_topics_spread_trips(&breaker->table, breaker->engine, topic);
     count_trip(topic, now_ns);
     if (akl_circuit_of(read_word(topic)) != ACKLINE_CIRCUIT_CLOSED) {
         if (!decides(topic, probe, now_ns))
@@ -254,11 +288,8 @@ __attribute__((noinline)) static void trip_under_mutex(ackline_breaker *breaker,
 
 void akl_breaker_fail(ackline_breaker *breaker, ackline_bytes topic, uint64_t probe)
 {
-    if (!topic.size)
-        return;
-    const uint64_t now_ns = akl_now(breaker->engine);
-    if (!count_without_change(breaker, topic, probe, now_ns))
-        trip_under_mutex(breaker, topic, probe, now_ns);
+    if (topic.size && !count_without_change(breaker, topic, probe))
+        trip_under_mutex(breaker, topic, probe, akl_now(breaker->engine));
 }
 
 void akl_breaker_succeed(ackline_breaker *breaker, ackline_bytes topic, uint64_t probe)
@@ -318,7 +349,7 @@ uint64_t ackline_breaker_trips(ackline_breaker *breaker, ackline_bytes topic)
         return 0;
     akl_topics_read_begin();
     const akl_topic *entry = akl_topics_find(&breaker->table, topic);
-    const uint64_t trips = entry ? atomic_load_explicit(&entry->trips, memory_order_relaxed) : 0;
+    const uint64_t trips = entry ? akl_tally_read(&entry->trips) : 0;
     akl_topics_read_end();
-    return trips & AKL_TRIPS_EVICTED ? 0 : trips;
+    return trips;
 }

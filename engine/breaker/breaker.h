@@ -33,6 +33,9 @@ AKL_INLINE bool akl_breaker_is_quiet(const ackline_breaker *breaker)
 bool akl_breaker_admit(ackline_breaker *breaker, ackline_bytes topic, bool fail_fast,
                        uint64_t *probe);
 
+/* Takes no lock, and reads no clock. */
+bool akl_breaker_is_closed(const ackline_breaker *breaker, ackline_bytes topic);
+
 /* The probe never reached the broker. Takes no lock. */
 void akl_breaker_withdraw(ackline_breaker *breaker, ackline_bytes topic, uint64_t probe);
 

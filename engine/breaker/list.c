@@ -13,7 +13,7 @@ static ackline_tripped_topic describe(const akl_topic *topic, uint64_t now_ns)
     return (ackline_tripped_topic){
         .struct_size = sizeof(ackline_tripped_topic),
         .state = has_cooled ? ACKLINE_CIRCUIT_HALF_OPEN : akl_circuit_of(word),
-        .trips = atomic_load_explicit(&topic->trips, memory_order_relaxed),
+        .trips = akl_tally_read(&topic->trips),
         .open_ns = open_ns,
     };
 }

@@ -1,7 +1,5 @@
 #include "engine/breaker/table.h"
 
-#include <urcu/urcu-bp.h>
-
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
@@ -10,15 +8,10 @@
 /* A grace period can take milliseconds, so one serves this many evictions. */
 #define RETIRED_PER_GRACE_PERIOD 1024
 
+#define MOST_SPREAD_TOPICS 64
+
 #ifdef AKL_TSAN
-#include <sanitizer/tsan_interface.h>
-/* ThreadSanitizer cannot see liburcu's grace periods. */
-static char grace_period;
-#define NOTE_READER_DONE() __tsan_release(&grace_period)
-#define NOTE_GRACE_PERIOD() __tsan_acquire(&grace_period)
-#else
-#define NOTE_READER_DONE() ((void)0)
-#define NOTE_GRACE_PERIOD() ((void)0)
+char akl_grace_period;
 #endif
 
 typedef _Atomic(akl_topic *) topic_link;
@@ -38,11 +31,17 @@ void akl_topics_init(akl_topic_table *table, uint32_t capacity)
     pthread_mutex_init(&table->mutex, NULL);
 }
 
+static void free_topic(akl_topic *topic, ackline_engine *engine)
+{
+    ackline_engine_release(engine, akl_tally_stripes(&topic->trips));
+    ackline_engine_release(engine, topic);
+}
+
 static void free_retired(akl_topic *topic, ackline_engine *engine)
 {
     while (topic) {
         akl_topic *next = topic->next_retired;
-        ackline_engine_release(engine, topic);
+        free_topic(topic, engine);
         topic = next;
     }
 }
@@ -50,25 +49,14 @@ static void free_retired(akl_topic *topic, ackline_engine *engine)
 void akl_topics_destroy(akl_topic_table *table, ackline_engine *engine)
 {
     for (size_t i = 0; i < table->by_eviction.count; i++)
-        ackline_engine_release(engine, akl_topics_at(table, i));
+        free_topic(akl_topics_at(table, i), engine);
     free_retired(table->retired, engine);
     ackline_engine_release(engine,
                            (void *)atomic_load_explicit(&table->buckets, memory_order_relaxed));
     pthread_mutex_destroy(&table->mutex);
 }
 
-void akl_topics_read_begin(void)
-{
-    urcu_bp_read_lock();
-}
-
-void akl_topics_read_end(void)
-{
-    NOTE_READER_DONE();
-    urcu_bp_read_unlock();
-}
-
-static uint32_t hash_of(const akl_topic_table *table, ackline_bytes name)
+AKL_INLINE uint32_t hash_of(const akl_topic_table *table, ackline_bytes name)
 {
     return (uint32_t)XXH3_64bits_withSecret(name.data, name.size, table->hash_key,
                                             sizeof table->hash_key);
@@ -86,7 +74,21 @@ static void point(topic_link *link, akl_topic *topic)
     atomic_store_explicit(link, topic, memory_order_release);
 }
 
-akl_topic *akl_topics_find(const akl_topic_table *table, ackline_bytes name)
+/* For the usual short topic, a call to memcmp would be a fifth of the lookup. */
+AKL_INLINE bool has_name(const akl_topic *topic, ackline_bytes name)
+{
+    const unsigned char *bytes = name.data;
+
+    if (topic->size != name.size)
+        return false;
+    if (name.size < 8 || name.size > 16)
+        return memcmp(topic->name, bytes, name.size) == 0;
+    return memcmp(topic->name, bytes, 8) == 0 &&
+           memcmp(topic->name + name.size - 8, bytes + name.size - 8, 8) == 0;
+}
+
+__attribute__((flatten)) akl_topic *akl_topics_find(const akl_topic_table *table,
+                                                    ackline_bytes name)
 {
     /* [topic-buckets] acquire: they have been cleared. */
     const topic_link *buckets = atomic_load_explicit(&table->buckets, memory_order_acquire);
@@ -95,8 +97,7 @@ akl_topic *akl_topics_find(const akl_topic_table *table, ackline_bytes name)
 
     const uint32_t hash = hash_of(table, name);
     akl_topic *topic = follow(&buckets[hash & table->bucket_mask]);
-    while (topic && (topic->hash != hash || topic->size != name.size ||
-                     memcmp(topic->name, name.data, name.size) != 0))
+    while (topic && (topic->hash != hash || !has_name(topic, name)))
         topic = follow(&topic->next);
     return topic;
 }
@@ -131,9 +132,8 @@ static akl_topic *evict(akl_topic_table *table, topic_link *buckets)
     point(link, follow(&topic->next));
     akl_heap_remove(&table->by_eviction, &topic->eviction);
 
-    /* Relaxed: one word orders this against every trip of the entry. */
-    table->trips_of_absent +=
-        atomic_fetch_or_explicit(&topic->trips, AKL_TRIPS_EVICTED, memory_order_relaxed);
+    table->trips_of_absent += akl_tally_seal(&topic->trips);
+    table->spread_count -= akl_tally_stripes(&topic->trips) != NULL;
     topic->next_retired = table->retired;
     table->retired = topic;
     table->retired_count++;
@@ -163,8 +163,7 @@ akl_topic *akl_topics_add(akl_topic_table *table, ackline_engine *engine, acklin
 {
     topic_link *buckets = ensure_buckets(table, engine);
     akl_topic *topic =
-        buckets ? akl_allocate_zeroed(engine, sizeof *topic + name.size, _Alignof(akl_topic))
-                : NULL;
+        buckets ? akl_allocate_zeroed(engine, sizeof *topic + name.size, AKL_LINE) : NULL;
 
     if (!topic)
         return NULL;
@@ -183,6 +182,18 @@ akl_topic *akl_topics_add(akl_topic_table *table, ackline_engine *engine, acklin
     return topic;
 }
 
+void akl_topics_spread_trips(akl_topic_table *table, const ackline_engine *engine, akl_topic *topic)
+{
+    if (akl_tally_stripes(&topic->trips) || table->spread_count == MOST_SPREAD_TOPICS)
+        return;
+    akl_tally_stripe *stripes = akl_allocate_zeroed(engine, AKL_TALLY_STRIPES * sizeof *stripes,
+                                                    _Alignof(akl_tally_stripe));
+    if (stripes) {
+        akl_tally_spread(&topic->trips, stripes);
+        table->spread_count++;
+    }
+}
+
 void akl_topics_unlock(akl_topic_table *table, ackline_engine *engine)
 {
     akl_topic *retired = table->retired_count >= RETIRED_PER_GRACE_PERIOD ? table->retired : NULL;
@@ -194,7 +205,9 @@ void akl_topics_unlock(akl_topic_table *table, ackline_engine *engine)
     pthread_mutex_unlock(&table->mutex);
     if (retired) {
         urcu_bp_synchronize_rcu();
-        NOTE_GRACE_PERIOD();
+#ifdef AKL_TSAN
+        __tsan_acquire(&akl_grace_period);
+#endif
         free_retired(retired, engine);
     }
 }
@@ -204,7 +217,7 @@ uint64_t akl_topics_total_trips(akl_topic_table *table)
     pthread_mutex_lock(&table->mutex);
     uint64_t total = table->trips_of_absent;
     for (size_t i = 0; i < table->by_eviction.count; i++)
-        total += atomic_load_explicit(&akl_topics_at(table, i)->trips, memory_order_relaxed);
+        total += akl_tally_read(&akl_topics_at(table, i)->trips);
     pthread_mutex_unlock(&table->mutex);
     return total;
 }

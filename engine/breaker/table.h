@@ -7,9 +7,14 @@
 
 #include <ackline/breaker.h>
 #include <pthread.h>
+#include <urcu/urcu-bp.h>
 
 #include "engine/base/heap.h"
-#include "ring/cpu.h"
+#include "engine/breaker/tally.h"
+
+#ifdef AKL_TSAN
+#include <sanitizer/tsan_interface.h>
+#endif
 
 #define AKL_MAX_TOPICS 65536
 
@@ -18,20 +23,16 @@
 #define AKL_CIRCUIT_PROBING UINT64_C(4)
 #define AKL_CIRCUIT_GENERATION_SHIFT 3
 
-/* In `trips`, once the entry is evicted. A trip that meets it counts itself in a new entry. */
-#define AKL_TRIPS_EVICTED (UINT64_C(1) << 63)
-
 typedef struct akl_topic {
-    /* Written by every trip, so kept off the lines that lookups read. */
-    _Atomic uint64_t trips;
-    _Atomic uint64_t last_trip_ns;
     /* Under the mutex. */
     akl_heap_node eviction;
     uint64_t period_ns;
     uint32_t failures; /* towards the threshold */
     struct akl_topic *next_retired;
 
-    AKL_APART _Atomic(struct akl_topic *) next;
+    _Atomic uint64_t last_trip_ns;
+    akl_tally trips;
+    _Atomic(struct akl_topic *) next;
     _Atomic uint64_t word;
     _Atomic uint64_t open_until_ns;
     uint32_t hash;
@@ -49,14 +50,30 @@ typedef struct akl_topic_table {
     uint64_t trips_of_absent; /* evicted topics, and those there was no memory for */
     akl_topic *retired;
     uint32_t retired_count;
+    uint32_t spread_count; /* topics whose trips are counted by processor */
 } akl_topic_table;
 
 void akl_topics_init(akl_topic_table *table, uint32_t capacity);
 void akl_topics_destroy(akl_topic_table *table, ackline_engine *engine);
 
+#ifdef AKL_TSAN
+/* ThreadSanitizer cannot see liburcu's grace periods, so they are announced through this. */
+extern char akl_grace_period;
+#endif
+
 /* No user code may run between these. */
-void akl_topics_read_begin(void);
-void akl_topics_read_end(void);
+AKL_INLINE void akl_topics_read_begin(void)
+{
+    urcu_bp_read_lock();
+}
+
+AKL_INLINE void akl_topics_read_end(void)
+{
+#ifdef AKL_TSAN
+    __tsan_release(&akl_grace_period);
+#endif
+    urcu_bp_read_unlock();
+}
 
 /* In a read section, or under the mutex. */
 akl_topic *akl_topics_find(const akl_topic_table *table, ackline_bytes name);
@@ -64,6 +81,10 @@ akl_topic *akl_topics_find(const akl_topic_table *table, ackline_bytes name);
 /* Under the mutex: a new, closed entry, or NULL without memory. It may evict another. */
 akl_topic *akl_topics_add(akl_topic_table *table, ackline_engine *engine, ackline_bytes name,
                           uint64_t now_ns, akl_topic **evicted);
+
+/* Under the mutex, for a topic that trips all the time. Only so many get the memory it takes. */
+void akl_topics_spread_trips(akl_topic_table *table, const ackline_engine *engine,
+                             akl_topic *topic);
 
 /* Under the mutex, after a change of state. */
 void akl_topics_rerank(akl_topic_table *table, akl_topic *topic);

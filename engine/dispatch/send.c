@@ -89,6 +89,13 @@ static akl_extras extras_for(const ackline_producer *producer, const ackline_mes
     };
 }
 
+/* Otherwise the breaker has to admit the message, which may make it a probe. */
+AKL_INLINE bool has_closed_circuit(const ackline_producer *producer, const ackline_message *message)
+{
+    return AKL_LIKELY(akl_breaker_is_quiet(&producer->breaker)) ||
+           akl_breaker_is_closed(&producer->breaker, akl_wire_topic(producer, message));
+}
+
 /* Any message to any producer. `who` is told of room after ACKLINE_FULL, and may be zero. */
 static ackline_status submit(ackline_producer *producer, const ackline_message *message,
                              akl_claimant *claimant, uint32_t who)
@@ -132,11 +139,11 @@ AKL_INLINE bool send_simple(ackline_producer *producer, const ackline_message *m
     akl_claim claim;
 
     if (AKL_UNLIKELY(!producer || !message || !producer->is_plain ||
-                     producer->fork_generation != akl_prepared_thread()->prepared_in ||
-                     !akl_breaker_is_quiet(&producer->breaker)))
+                     producer->fork_generation != akl_prepared_thread()->prepared_in))
         return false;
     const uint32_t lines = akl_measure_simple(producer, message);
-    if (AKL_UNLIKELY(!lines || akl_ring_claim(&producer->ring, lines, 1, &claim) != AKL_CLAIMED))
+    if (AKL_UNLIKELY(!lines || !has_closed_circuit(producer, message) ||
+                     akl_ring_claim(&producer->ring, lines, 1, &claim) != AKL_CLAIMED))
         return false;
     write_and_commit(producer, claim.position, lines, message, NULL);
     if (AKL_UNLIKELY(claim.must_wake))
@@ -178,6 +185,8 @@ static void measure_chunk(const ackline_producer *producer, const ackline_messag
             lines = measured.lines;
             out->is_extended |= (uint64_t)measured.is_extended << i;
         }
+        if (!has_closed_circuit(producer, &messages[i]))
+            return;
         out->lines[out->count++] = lines;
         out->total_lines += lines;
     }
@@ -235,8 +244,7 @@ ackline_status ackline_send_batch(ackline_producer *producer, const ackline_mess
     while (done < count && status == ACKLINE_OK) {
         const ackline_message *next = (const void *)((const char *)messages + done * stride);
         size_t taken = 0;
-        if (stride == sizeof *messages && !producer->is_inline &&
-            akl_breaker_is_quiet(&producer->breaker))
+        if (stride == sizeof *messages && !producer->is_inline)
             taken = send_chunk(producer, next, count - done);
         if (!taken) {
             status = send_in_full(producer, next);
