@@ -32,7 +32,7 @@ uint64_t shake_random(uint64_t below);
 bool shake_one_in(uint64_t odds);
 
 unsigned shake_spawn(void *(*run)(void *), void *argument);
-void shake_join(unsigned thread);
+void shake_join(unsigned index);
 unsigned shake_self(void);
 unsigned shake_thread_count(void);
 
