@@ -168,6 +168,25 @@ static akl_submission *take_batch(akl_committer *committer, bool *closed)
     return first;
 }
 
+static ackline_status append(ackline_outbox *outbox, const ackline_row *const *rows, size_t count,
+                             bool *duplicate)
+{
+    akl_committer *committer = &outbox->committer;
+
+    pthread_mutex_lock(&committer->lock);
+    const bool is_stopped = committer->is_stopped;
+    pthread_mutex_unlock(&committer->lock);
+    if (is_stopped)
+        return ackline_set_error(ACKLINE_STORE, "an earlier message could not be stored");
+    if (outbox->store.append(rows, count, duplicate, NULL, outbox->store.state) == ACKLINE_OK)
+        return ACKLINE_OK;
+
+    pthread_mutex_lock(&committer->lock);
+    committer->is_stopped = outbox->options.flags & ACKLINE_OUTBOX_STOP_AT_FAILURE;
+    pthread_mutex_unlock(&committer->lock);
+    return ACKLINE_STORE;
+}
+
 static void commit_batch(ackline_outbox *outbox, akl_submission *first)
 {
     const ackline_row *rows[MAX_BATCH_ROWS];
@@ -179,11 +198,10 @@ static void commit_batch(ackline_outbox *outbox, akl_submission *first)
         for (size_t i = 0; i < submission->row_count; i++)
             rows[count++] = &submission->rows[i];
     }
-    ackline_status status = outbox->store.append(rows, count, duplicate, NULL, outbox->store.state);
+    const ackline_status status = append(outbox, rows, count, duplicate);
     if (status == ACKLINE_OK) {
         ackline_outbox_wake(outbox);
     } else {
-        status = ACKLINE_STORE;
         snprintf(error, sizeof error, "%s", ackline_last_error());
         akl_outbox_store_failed(outbox, "store messages");
     }
@@ -246,10 +264,18 @@ ackline_status akl_committer_flush(ackline_outbox *outbox, uint64_t deadline_ns)
 
 ackline_status ackline_outbox_flush(ackline_outbox *outbox, uint64_t timeout_ns)
 {
-    const ackline_status status = akl_outbox_check_may_wait(outbox, "flush");
+    ackline_status status = akl_outbox_check_may_wait(outbox, "flush");
+    if (status == ACKLINE_OK)
+        status = akl_committer_flush(outbox, akl_deadline_after(timeout_ns));
     if (status != ACKLINE_OK)
         return status;
-    return akl_committer_flush(outbox, akl_deadline_after(timeout_ns));
+
+    akl_committer *committer = &outbox->committer;
+    pthread_mutex_lock(&committer->lock);
+    if (committer->reported == committer->submitted)
+        committer->is_stopped = false;
+    pthread_mutex_unlock(&committer->lock);
+    return ACKLINE_OK;
 }
 
 int ackline_outbox_fd(ackline_outbox *outbox)

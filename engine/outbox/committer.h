@@ -24,7 +24,8 @@ typedef struct akl_committer {
     size_t queued_bytes;
     uint64_t submitted, reported;
     bool closed;
-    bool polling; /* one thread at a time keeps the receipts in order */
+    bool is_stopped; /* by a failed commit, with ACKLINE_OUTBOX_STOP_AT_FAILURE */
+    bool polling;    /* one thread at a time keeps the receipts in order */
     akl_parker parker;
     akl_event committed;
     int receipts_fd; /* -1 without ACKLINE_OUTBOX_POLL */

@@ -9,6 +9,7 @@
 #include "engine/dispatch/producer.h"
 #include "engine/outbox/relay.h"
 
+#define KNOWN_FLAGS (ACKLINE_OUTBOX_POLL | ACKLINE_OUTBOX_STOP_AT_FAILURE)
 #define MIN_LEASE_NS (10 * AKL_MILLISECOND_NS)
 #define MAX_INTERVAL_NS (86400 * AKL_NS_PER_SECOND)
 #define MAX_INSTANCE_BYTES 200
@@ -72,7 +73,7 @@ static ackline_status read_options(const ackline_outbox_options *given,
     ackline_status status =
         ackline_read_struct(options, sizeof *options, given, "ackline_outbox_options");
     if (status == ACKLINE_OK)
-        status = akl_check_flags(options->flags, ACKLINE_OUTBOX_POLL, "ackline_outbox_options");
+        status = akl_check_flags(options->flags, KNOWN_FLAGS, "ackline_outbox_options");
     if (status != ACKLINE_OK)
         return status;
 

@@ -138,6 +138,26 @@ Test(schedule, a_full_queue_refuses_submits_and_a_failed_commit_is_reported)
     cr_assert_eq(rows_in(0), 1);
 }
 
+Test(schedule, stopping_at_a_failure_lets_nothing_overtake_it_until_a_flush)
+{
+    outbox = NEW_OUTBOX(.on_stored = count_receipt, .flags = ACKLINE_OUTBOX_STOP_AT_FAILURE);
+    ADD(outbox);
+    faults.refuses_appends = true;
+    ASSERT_OK(submit(0));
+    AWAIT(failed_receipts == 1);
+    faults.refuses_appends = false;
+    ASSERT_OK(submit(1));
+    drain();
+    ASSERT_OK(submit(2));
+    ASSERT_OK(ackline_outbox_flush(outbox, GUARD_NS));
+    cr_assert_eq(failed_receipts, 3);
+    cr_assert_eq(rows_in(0), 0);
+
+    ASSERT_OK(submit(3));
+    ASSERT_OK(ackline_outbox_flush(outbox, GUARD_NS));
+    cr_assert_eq(rows_in(0), 1);
+}
+
 Test(schedule, in_poll_mode_receipts_wait_for_the_host)
 {
     size_t served;

@@ -5,7 +5,7 @@ add_library(ackline-command-objects OBJECT
             bench.c command.c console.c histogram.c input.c jsonl.c line_reader.c main.c options.c
             outbox.c outbox_rows.c outbox_stats.c output.c place_index.c pour.c relay.c
             relay_config.c relay_plan.c relay_service.c send.c send_direct.c send_outbox.c signals.c
-            store_latch.c stress.c stress_round.c summary.c target.c)
+            stress.c stress_round.c summary.c target.c)
 target_link_libraries(ackline-command-objects
                       PUBLIC ackline-common PkgConfig::command_needs Threads::Threads)
 ackline_strict_warnings(ackline-command-objects)

@@ -5,7 +5,6 @@
 #include "command/console.h"
 #include "command/output.h"
 #include "command/signals.h"
-#include "command/store_latch.h"
 #include "command/tracing.h"
 #include "common/store_url.h"
 
@@ -88,7 +87,6 @@ static ackline_status open_outbox(akl_relay *relay)
         akl_store_open(relay->engine, plan->outbox_url, AKL_STORE_CREATE, &relay->store);
     if (status != ACKLINE_OK)
         return status;
-    akl_store_latch(relay->store);
     status = ackline_outbox_create(relay->engine, relay->store, &plan->outbox, &relay->outbox);
     for (size_t i = 0; i < plan->route_count && status == ACKLINE_OK; i++)
         status = ackline_outbox_add(relay->outbox, &plan->routes[i].destination);

@@ -175,9 +175,11 @@ int akl_send_through_outbox(akl_send_request *request)
                              .find_place = find_place,
                              .user = &self},
                    .places = {.lock = PTHREAD_MUTEX_INITIALIZER}};
+    /* What is stored stays a prefix of the input, so that a second run keeps each key's order. */
+    const uint32_t flags = ACKLINE_OUTBOX_POLL | ACKLINE_OUTBOX_STOP_AT_FAILURE;
     plan.outbox =
-        (ackline_outbox_options)ACKLINE_OUTBOX_OPTIONS(.flags = ACKLINE_OUTBOX_POLL,
-                                                       .on_stored = on_stored, .user = &self,
+        (ackline_outbox_options)ACKLINE_OUTBOX_OPTIONS(.flags = flags, .on_stored = on_stored,
+                                                       .user = &self,
                                                        .max_message_bytes =
                                                            request->input.max_message_bytes);
 

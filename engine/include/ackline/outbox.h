@@ -105,6 +105,8 @@ typedef struct ackline_receipt {
 } ackline_receipt;
 
 #define ACKLINE_OUTBOX_POLL 1u /* `on_stored` runs inside ackline_outbox_poll */
+/** After a commit fails, later ones fail too, until a flush has seen every submit reported. */
+#define ACKLINE_OUTBOX_STOP_AT_FAILURE 2u
 
 typedef struct ackline_outbox_options {
     uint32_t struct_size;
@@ -204,7 +206,8 @@ ACKLINE_API ackline_status ackline_outbox_schedule(ackline_outbox *outbox,
 
 /**
  * The same without waiting for the store. It copies the message, and takes a brief lock. Calls
- * that do not overlap are stored in call order.
+ * that do not overlap are stored in call order. Later submits may be stored after one has failed,
+ * so submitting that one again can reorder its key; ACKLINE_OUTBOX_STOP_AT_FAILURE prevents it.
  *
  * @retval ACKLINE_OK   `on_stored` will run exactly once. After any other answer it does not.
  * @retval ACKLINE_FULL A cap has been reached, or `max_queued_bytes`, which a flush relieves.
