@@ -74,7 +74,7 @@ static void visit_row(const ackline_row *row, void *user)
     const akl_relay *relay = current->relay;
 
     current->visited++;
-    if (row->partition >= ACKLINE_PARTITIONS || relay->flight.count == relay->destination->window)
+    if (row->partition >= ACKLINE_PARTITIONS || relay->flight.count == relay->flight.capacity)
         current->is_cut_short = true;
     if (current->is_cut_short)
         return;
@@ -150,7 +150,7 @@ bool akl_relay_fetch(akl_relay *relay, const uint64_t *epochs)
 {
     ackline_outbox *outbox = relay->outbox;
     const ackline_fence fence = akl_relay_fence(relay, epochs);
-    const uint32_t room = relay->destination->window - relay->flight.count;
+    const uint32_t room = akl_relay_room(relay);
     sweep current = {.relay = relay, .epochs = epochs};
     ackline_fetch fetch = {
         .struct_size = sizeof fetch,

@@ -2,18 +2,20 @@
 
 #include "engine/dispatch/engine.h"
 
+#define WINDOW_BYTES (64u << 20)
 #define FIRST_PAUSE_NS (10 * AKL_MILLISECOND_NS)
 #define MAX_PAUSE_DOUBLINGS 8
 
 akl_relay *akl_relay_create(ackline_outbox *outbox, const ackline_destination *destination)
 {
-    const size_t window = destination->window;
+    const uint32_t capacity = destination->window * (destination->producer ? 2 : 1);
     akl_relay *relay = akl_allocate_zeroed(
-        outbox->engine, sizeof *relay + window * (sizeof(uint64_t) + sizeof(void *) + sizeof(bool)),
+        outbox->engine,
+        sizeof *relay + capacity * (sizeof(uint64_t) + sizeof(void *) + sizeof(bool)),
         _Alignof(akl_relay));
     if (!relay)
         return NULL;
-    if (!akl_flight_init(&relay->flight, outbox->engine, destination->window)) {
+    if (!akl_flight_init(&relay->flight, outbox->engine, capacity)) {
         ackline_engine_release(outbox->engine, relay);
         return NULL;
     }
@@ -21,8 +23,8 @@ akl_relay *akl_relay_create(ackline_outbox *outbox, const ackline_destination *d
     relay->destination = destination;
     relay->claimant.settled = akl_relay_settled;
     relay->sequences = (uint64_t *)(relay + 1);
-    relay->updates = (const ackline_row_update **)(relay->sequences + window);
-    relay->applied = (bool *)(relay->updates + window);
+    relay->updates = (const ackline_row_update **)(relay->sequences + capacity);
+    relay->applied = (bool *)(relay->updates + capacity);
     pthread_mutex_init(&relay->lock, NULL);
     pthread_cond_init(&relay->has_calls, NULL);
     akl_parker_init(&relay->parker, false);
@@ -52,6 +54,30 @@ void akl_relay_finish(akl_relay *relay)
 bool akl_relay_is_stopping(const akl_relay *relay)
 {
     return atomic_load(&relay->outbox->closing) || atomic_load(&relay->has_lost_producer);
+}
+
+/* What the other topics may have in flight. silence.h has the reason. */
+static uint64_t left_by_silence(uint64_t window, uint64_t silent)
+{
+    return silent < 2 * window ? (2 * window - silent + 1) / 2 : 0;
+}
+
+uint32_t akl_relay_room(const akl_relay *relay)
+{
+    const akl_silence *silence = &relay->silence;
+    const uint64_t allowed = left_by_silence(relay->destination->window, silence->sends);
+    const uint32_t used = relay->flight.count - silence->sends;
+
+    if (used >= allowed ||
+        relay->flight.bytes - silence->bytes >= left_by_silence(WINDOW_BYTES, silence->bytes))
+        return 0;
+    return (uint32_t)(allowed - used);
+}
+
+bool akl_relay_is_crowded(const akl_relay *relay)
+{
+    const uint32_t room = akl_relay_room(relay);
+    return !room || room < left_by_silence(relay->destination->window, relay->silence.sends) / 4;
 }
 
 bool akl_relay_permits(const akl_relay *relay, const akl_leases *leases, const akl_task *task,

@@ -12,6 +12,7 @@
 #define ACKLINE_ENGINE_OUTBOX_RELAY_H
 
 #include "engine/outbox/leases.h"
+#include "engine/outbox/silence.h"
 #include "engine/outbox/task.h"
 
 struct akl_relay {
@@ -37,6 +38,7 @@ struct akl_relay {
 
     /* The rest is the sweeper's alone. Times are monotonic. */
     akl_flight flight;
+    akl_silence silence;
     akl_leases known;                        /* `leases` at the start of this turn */
     uint64_t woken[ACKLINE_PARTITIONS];      /* the epoch in which held rows were last woken */
     akl_tasks sends, dead_letters, suspects; /* waiting their turn */
@@ -44,14 +46,14 @@ struct akl_relay {
     akl_task *probes;
     akl_task *suspect_on_trial;
     bool wants_sweep;
-    uint64_t sweep_at_ns, resume_at_ns, paused_until_ns;
+    uint64_t sweep_at_ns, resume_at_ns, paused_until_ns, find_silence_at_ns;
     uint32_t store_failures; /* since a final write last succeeded, or there was nothing to do */
     uint64_t renewal_asked_after; /* `heartbeats`, when it last found its leases stale */
     uint64_t next_hold_log_ns, holds_unlogged;
     size_t resume_after_size;
     char resume_after[ACKLINE_MAX_TOPIC_BYTES];
 
-    /* Arguments for the store, each with room for the window. */
+    /* Arguments for the store, each with room for a full flight. */
     uint64_t *sequences;
     const ackline_row_update **updates;
     bool *applied;
@@ -66,6 +68,10 @@ void akl_relay_destroy(akl_relay *relay);
 void akl_relay_finish(akl_relay *relay);
 
 bool akl_relay_is_stopping(const akl_relay *relay);
+/* How many more rows may be admitted. */
+uint32_t akl_relay_room(const akl_relay *relay);
+/* Whether so little of the window is free that a fetch would waste the store's time. */
+bool akl_relay_is_crowded(const akl_relay *relay);
 /* Whether the task may make its next call or send. An attempt that has begun may finish. */
 bool akl_relay_permits(const akl_relay *relay, const akl_leases *leases, const akl_task *task,
                        uint64_t lease_clock_ns);

@@ -62,9 +62,11 @@ static bool has_better_probe_after(const akl_task *task)
     return false;
 }
 
-/* The send checks too, but by then an attempt has begun. */
-static bool breaker_admits(akl_relay *relay, akl_task *task)
+/* The send asks the breaker too, but by then an attempt has begun. */
+static bool topic_admits(akl_relay *relay, akl_task *task)
 {
+    if (akl_silence_covers(&relay->silence, task->message.topic))
+        return false;
     const ackline_circuit state = ackline_breaker_state(
         ackline_producer_breaker(relay->destination->producer), task->message.topic);
     if (state != ACKLINE_CIRCUIT_HALF_OPEN)
@@ -124,7 +126,7 @@ static ackline_status try_send(akl_relay *relay, akl_task *task)
         akl_attempt_interrupt(relay, task, ACKLINE_ROW_READY, "lease", "the lease has lapsed");
         return ACKLINE_CLOSED;
     }
-    if (!task->attempt && !breaker_admits(relay, task)) {
+    if (!task->attempt && !topic_admits(relay, task)) {
         akl_attempt_interrupt(relay, task, ACKLINE_ROW_TRIPPED, "tripped", circuit_is_open);
         return ACKLINE_TRIPPED;
     }
@@ -140,6 +142,8 @@ static ackline_status try_send(akl_relay *relay, akl_task *task)
 
 static void send_queue(akl_relay *relay, akl_tasks *queue)
 {
+    const uint64_t now_ns = queue->first ? akl_now(relay->outbox->engine) : 0;
+
     while (queue->first) {
         /* Once it is sent, the pump may relink the task. */
         akl_task *task = queue->first, *next = task->next;
@@ -147,8 +151,11 @@ static void send_queue(akl_relay *relay, akl_tasks *queue)
         if (status == ACKLINE_FULL)
             return;
         queue->first = next;
-        if (status == ACKLINE_OK)
+        if (status == ACKLINE_OK) {
+            task->is_unanswered = !task->is_fallback;
+            task->unanswered_since_ns = now_ns;
             continue;
+        }
         if (task->is_probe)
             end_probe(relay, task);
         akl_relay_route(relay, task);
@@ -185,6 +192,10 @@ void akl_relay_confirm(akl_relay *relay, akl_task *task)
     if (task->is_probe)
         end_probe(relay, task);
     task->is_confirming = task->confirming.confirmation.outcome == ACKLINE_ACKED;
+    task->is_unanswered = false;
+    if (task->silent_topic &&
+        akl_silence_hear(&relay->silence, &relay->flight, task, akl_now(relay->outbox->engine)))
+        relay->resume_at_ns = 0;
     if (task->is_confirming)
         akl_attempt_conclude(relay, task, ACKLINE_HANDLED, NULL, NULL);
     else
@@ -213,6 +224,8 @@ static uint32_t rows_to_resume(akl_relay *relay, ackline_bytes topic)
     /* The destination may have been a producer when the rows were put aside. */
     if (!relay->destination->producer)
         return AKL_BATCH_ROWS;
+    if (akl_silence_covers(&relay->silence, topic))
+        return 0;
 
     ackline_breaker *breaker = ackline_producer_breaker(relay->destination->producer);
     const ackline_circuit state = ackline_breaker_state(breaker, topic);

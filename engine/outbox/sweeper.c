@@ -1,7 +1,7 @@
 /* The loop that drives one relay. */
+#include "engine/dispatch/engine.h"
 #include "engine/outbox/attempt.h"
 
-#define MAX_FLIGHT_BYTES (64u << 20)
 /* A full producer does not say when it has room. */
 #define FULL_RETRY_NS AKL_MILLISECOND_NS
 
@@ -79,7 +79,7 @@ static void try_next_suspect(akl_relay *relay)
     uint32_t waiting = 0;
     for (const akl_task *task = relay->suspects.first; task; task = task->next)
         waiting++;
-    if (!waiting || relay->flight.count != waiting ||
+    if (!waiting || relay->flight.count != waiting + relay->silence.sends ||
         atomic_exchange(&relay->outbox->trying_suspect, true))
         return;
     relay->suspect_on_trial = akl_tasks_pop(&relay->suspects);
@@ -146,19 +146,32 @@ static void sweep(akl_relay *relay, uint64_t now_ns)
 /* When the next sweep may be; AKL_NEVER if it waits for something that will unpark the sweeper. */
 static uint64_t next_sweep_ns(akl_relay *relay)
 {
-    const uint32_t window = relay->destination->window, room = window - relay->flight.count;
-
-    if (!room || relay->flight.bytes >= MAX_FLIGHT_BYTES || relay->suspects.first ||
-        relay->suspect_on_trial || akl_relay_is_stopping(relay) || !trusts_leases(relay))
+    if (!akl_relay_room(relay) || relay->suspects.first || relay->suspect_on_trial ||
+        akl_relay_is_stopping(relay) || !trusts_leases(relay))
         return AKL_NEVER;
 
     const bool has_gained = memcmp(relay->woken, relay->known.epochs, sizeof relay->woken) != 0;
     const bool is_wanted = relay->wants_sweep || has_gained || !relay->resume_at_ns;
-    /* Small fetches waste the store's time, so a nearly full window waits for the timer. */
     uint64_t at_ns = relay->sweep_at_ns;
-    if (room >= window / 4)
+    if (!akl_relay_is_crowded(relay))
         at_ns = is_wanted ? 0 : akl_least(at_ns, relay->resume_at_ns);
     return at_ns > relay->paused_until_ns ? at_ns : relay->paused_until_ns;
+}
+
+/* AKL_NEVER while unanswered sends are in nobody's way. */
+static uint64_t next_search_for_silence_ns(const akl_relay *relay)
+{
+    const bool may_matter =
+        relay->destination->producer && (akl_relay_is_crowded(relay) || relay->suspects.first);
+    return may_matter ? relay->find_silence_at_ns : AKL_NEVER;
+}
+
+static void search_for_silence(akl_relay *relay)
+{
+    if (!akl_deadline_passed(next_search_for_silence_ns(relay)))
+        return;
+    relay->find_silence_at_ns = akl_deadline_after(relay->outbox->options.poll_interval_ns);
+    akl_silence_find(&relay->silence, &relay->flight, akl_now(relay->outbox->engine));
 }
 
 /* Returns when the next turn is due, unless something unparks the sweeper first. */
@@ -166,6 +179,7 @@ static uint64_t take_turn(akl_relay *relay)
 {
     relay->wants_sweep |= atomic_exchange(&relay->is_prompted, false);
     collect(relay);
+    search_for_silence(relay);
     if (relay->writes.first)
         akl_relay_write(relay);
     hand_over(relay);
@@ -181,7 +195,7 @@ static uint64_t take_turn(akl_relay *relay)
     if (relay->writes.first)
         return 0;
     const bool is_refused = relay->sends.first || relay->dead_letters.first;
-    return akl_least(next_sweep_ns(relay),
+    return akl_least(akl_least(next_sweep_ns(relay), next_search_for_silence_ns(relay)),
                      is_refused ? akl_deadline_after(FULL_RETRY_NS) : AKL_NEVER);
 }
 

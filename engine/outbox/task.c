@@ -61,16 +61,18 @@ void akl_task_set_reason(akl_task *task, const char *reason)
     task->update.reason = (ackline_bytes){task->reason, size};
 }
 
-bool akl_flight_init(akl_flight *flight, ackline_engine *engine, uint32_t window)
+bool akl_flight_init(akl_flight *flight, ackline_engine *engine, uint32_t capacity)
 {
     uint32_t buckets = 2;
-    while (buckets < 2 * window)
+    while (buckets < 2 * capacity)
         buckets *= 2;
-    *flight = (akl_flight){.bucket_mask = buckets - 1, .seed = akl_random(akl_prepared_thread())};
+    *flight = (akl_flight){.capacity = capacity,
+                           .bucket_mask = buckets - 1,
+                           .seed = akl_random(akl_prepared_thread())};
     flight->tasks =
-        akl_allocate_zeroed(engine, (window + buckets) * sizeof(void *), sizeof(void *));
+        akl_allocate_zeroed(engine, (capacity + buckets) * sizeof(void *), sizeof(void *));
     if (flight->tasks)
-        flight->buckets = flight->tasks + window;
+        flight->buckets = flight->tasks + capacity;
     return flight->tasks != NULL;
 }
 

@@ -24,6 +24,8 @@ typedef enum akl_step {
     AKL_STEP_ABANDON, /* nothing was tried: the row is to stay as it was */
 } akl_step;
 
+typedef struct akl_silent_topic akl_silent_topic;
+
 typedef struct akl_task {
     struct akl_task *next; /* in the one queue that holds it */
     struct akl_task *next_in_bucket, *next_probe;
@@ -32,6 +34,8 @@ typedef struct akl_task {
     uint32_t slot;  /* the producer's, once a send has settled */
     uint64_t epoch;
     size_t size;
+    uint64_t unanswered_since_ns;   /* on the engine's clock */
+    akl_silent_topic *silent_topic; /* that counts this send, or NULL */
 
     akl_step step;
     akl_attempt_outcome outcome;
@@ -42,6 +46,7 @@ typedef struct akl_task {
     bool is_fallback;   /* the primary is over */
     bool is_processing; /* `process` is open */
     bool is_probe;
+    bool is_unanswered; /* its primary send is out */
     bool is_confirming; /* acked; `confirming` and `mark` end after the final write */
 
     ackline_row_update update; /* starts as the row's own values */
@@ -92,13 +97,13 @@ void akl_task_set_reason(akl_task *task, const char *reason);
 typedef struct akl_flight {
     akl_task **tasks;
     akl_task **buckets; /* those that hold a key */
-    uint32_t count, bucket_mask;
+    uint32_t count, capacity, bucket_mask;
     uint64_t seed;
     size_t bytes;
     uint32_t in_partition[ACKLINE_PARTITIONS];
 } akl_flight;
 
-bool akl_flight_init(akl_flight *flight, ackline_engine *engine, uint32_t window);
+bool akl_flight_init(akl_flight *flight, ackline_engine *engine, uint32_t capacity);
 void akl_flight_destroy(akl_flight *flight, ackline_engine *engine);
 
 void akl_flight_add(akl_flight *flight, akl_task *task, bool holds_key);

@@ -239,7 +239,7 @@ typedef enum ackline_row_state {
     ACKLINE_ROW_READY = 0,
     ACKLINE_ROW_WAITING, /* for a retry, or its not-before time */
     ACKLINE_ROW_HELD,    /* no instance could take it when it was last looked at */
-    ACKLINE_ROW_TRIPPED, /* for its topic's circuit to close */
+    ACKLINE_ROW_TRIPPED, /* for its topic's circuit to close, or its broker to answer */
     ACKLINE_ROW_BEHIND,  /* for an earlier record of its key */
     ACKLINE_ROW_FAILED,
     ACKLINE_ROW_COMPLETED,
