@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "engine/dispatch/producer.h"
+#include "engine/outbox/borrowing.h"
 
 #define KNOWN_FLAGS                                                                                \
     (ACKLINE_ENGINE_POLL | ACKLINE_ENGINE_SPIN | ACKLINE_ENGINE_TIMED |                            \
@@ -226,7 +227,8 @@ ackline_status ackline_engine_start(ackline_engine *engine)
 
 void ackline_engine_destroy(ackline_engine *engine)
 {
-    if (!engine || !akl_may_destroy(engine, "ackline_engine_destroy"))
+    if (!engine || !akl_may_destroy(engine, "ackline_engine_destroy") ||
+        akl_refuse_borrowed(engine, "ackline_engine_destroy"))
         return;
     ackline_engine_close(engine, AKL_DESTROY_TIMEOUT_NS);
     ackline_engine_close(engine, ACKLINE_FOREVER);

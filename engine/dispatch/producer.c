@@ -4,6 +4,8 @@
 #include <errno.h>
 #include <stdio.h>
 
+#include "engine/outbox/borrowing.h"
+
 #define MIB ((size_t)1 << 20)
 #define SMALLEST_RING_BYTES 256
 #define LARGEST_RING_BYTES ((size_t)AKL_RING_MAX_LINES * AKL_LINE)
@@ -257,7 +259,8 @@ void akl_producer_free(ackline_producer *producer)
 
 void ackline_producer_destroy(ackline_producer *producer)
 {
-    if (!producer || !akl_may_destroy(producer->engine, "ackline_producer_destroy"))
+    if (!producer || !akl_may_destroy(producer->engine, "ackline_producer_destroy") ||
+        akl_refuse_borrowed(producer, "ackline_producer_destroy"))
         return;
     ackline_producer_close(producer, AKL_DESTROY_TIMEOUT_NS);
     ackline_producer_close(producer, ACKLINE_FOREVER);

@@ -188,9 +188,7 @@ ackline_outbox_read_backlog(ackline_outbox *outbox,
         return status;
 
     backlog_walk walk = {.outbox = outbox, .visit = visit, .user = user};
-    pthread_mutex_lock(&outbox->lock);
-    walk.destination_count = outbox->destination_count;
-    pthread_mutex_unlock(&outbox->lock);
+    walk.destination_count = atomic_load(&outbox->destination_count);
 
     status = outbox->store.backlog(pass_backlog_on, &walk, outbox->store.state);
     for (size_t i = 0; i < walk.destination_count && status == ACKLINE_OK; i++) {

@@ -7,6 +7,7 @@
 
 #include "engine/base/clock.h"
 #include "engine/dispatch/producer.h"
+#include "engine/outbox/borrowing.h"
 #include "engine/outbox/relay.h"
 
 #define KNOWN_FLAGS (ACKLINE_OUTBOX_POLL | ACKLINE_OUTBOX_STOP_AT_FAILURE)
@@ -151,6 +152,7 @@ ackline_status ackline_outbox_create(ackline_engine *engine, ackline_store *stor
         return ackline_set_error(ACKLINE_NO_MEMORY, "no memory for an outbox");
     outbox->engine = engine;
     outbox->store = our_store;
+    outbox->given_store = store;
     outbox->options = our_options;
     init_parts(outbox);
 
@@ -159,7 +161,7 @@ ackline_status ackline_outbox_create(ackline_engine *engine, ackline_store *stor
     outbox->committer.receipts_fd = is_polled ? eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK) : -1;
     outbox->unserved = akl_relay_create(outbox, &outbox->unserved_destination);
     if (outbox->closing_fd < 0 || (is_polled && outbox->committer.receipts_fd < 0) ||
-        !outbox->unserved) {
+        !outbox->unserved || !akl_borrowing_begin(outbox)) {
         akl_outbox_free(outbox);
         return ackline_set_error(ACKLINE_NO_MEMORY, "no memory or descriptor for an outbox");
     }
@@ -218,7 +220,8 @@ static ackline_status insert_destination(ackline_outbox *outbox, ackline_destina
             return ackline_set_error(ACKLINE_NO_MEMORY, "no memory for a destination");
         outbox->relays[outbox->relay_count++] = relay;
     }
-    outbox->destinations[outbox->destination_count++] = destination;
+    outbox->destinations[outbox->destination_count] = destination;
+    outbox->destination_count++;
     return ACKLINE_OK;
 }
 

@@ -49,13 +49,16 @@ typedef struct akl_outbox_thread akl_outbox_thread;
 struct ackline_outbox {
     ackline_engine *engine;
     ackline_store store;
-    ackline_outbox_options options; /* with the defaults filled in */
+    const ackline_store *given_store; /* only compared */
+    ackline_outbox *next;             /* among the process's */
+    ackline_outbox_options options;   /* with the defaults filled in */
     char instance[256];
 
     pthread_mutex_t lock; /* around add, start and the beginning of close */
     ackline_destination *destinations[AKL_MAX_DESTINATIONS];
     akl_relay *relays[AKL_MAX_DESTINATIONS];
-    size_t destination_count, relay_count;
+    _Atomic size_t destination_count; /* seq_cst: those below it may be read without the lock */
+    size_t relay_count;
     akl_relay *unserved; /* the upkeep thread's, for destinations that nobody serves */
     ackline_destination unserved_destination;
     akl_outbox_thread *threads;

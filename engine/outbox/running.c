@@ -5,10 +5,13 @@
 #include <unistd.h>
 
 #include "engine/dispatch/engine.h"
+#include "engine/outbox/borrowing.h"
 #include "engine/outbox/relay.h"
 
 /* Other instances do not say when they have finished their share of a drain. */
 #define DRAIN_LOOK_NS (50 * AKL_MILLISECOND_NS)
+/* Nor does an engine in poll mode tell the outbox that it has confirmations to serve. */
+#define SERVE_LOOK_NS AKL_MILLISECOND_NS
 
 struct akl_outbox_thread {
     akl_outbox_thread *next;
@@ -146,6 +149,28 @@ ackline_status ackline_outbox_start(ackline_outbox *outbox)
     return status;
 }
 
+/* Any of the engine's callbacks may hold up a pump or a slot that the outbox's sends need. */
+static ackline_status check_may_await_relays(const ackline_outbox *outbox, const char *call)
+{
+    const ackline_status status = akl_outbox_check_may_wait(outbox, call);
+    if (status == ACKLINE_OK && akl_callback_depth(outbox->engine))
+        return ackline_set_error(ACKLINE_INVALID,
+                                 "cannot %s an outbox inside a callback of its engine", call);
+    return status;
+}
+
+/* In poll mode, direct sends keep their slots until they are served, and ours may need those. */
+static void await_progress(ackline_outbox *outbox, uint32_t key, uint64_t deadline_ns)
+{
+    while (akl_is_polled(outbox->engine) && akl_event_key(&outbox->progress) == key &&
+           !akl_deadline_passed(deadline_ns)) {
+        akl_poll_serve(outbox->engine, SIZE_MAX);
+        akl_event_wait(&outbox->progress, key,
+                       akl_least(deadline_ns, akl_deadline_after(SERVE_LOOK_NS)));
+    }
+    akl_event_wait(&outbox->progress, key, deadline_ns);
+}
+
 static ackline_status find_deliverable(ackline_outbox *outbox, akl_relay *relay, bool *any)
 {
     if (akl_relay_is_stopping(relay))
@@ -159,10 +184,34 @@ static ackline_status find_deliverable(ackline_outbox *outbox, akl_relay *relay,
     return status;
 }
 
+/* Relaxed: a sweeper counts an attempt before it lowers `in_flight`, which is seq_cst. */
+static uint64_t attempts_ended(const ackline_outbox *outbox)
+{
+    uint64_t total = 0;
+    for (size_t outcome = 0; outcome < AKL_ATTEMPT_OUTCOMES; outcome++) {
+        if (outcome != AKL_ATTEMPT_COMPATIBILITY_DEFERRED)
+            total +=
+                atomic_load_explicit(&outbox->counters.attempts[outcome], memory_order_relaxed);
+    }
+    return total;
+}
+
+static ackline_status find_unfinished(ackline_outbox *outbox, bool *any)
+{
+    const uint64_t ended_before = attempts_ended(outbox);
+    ackline_status status = ACKLINE_OK;
+
+    for (size_t i = 0; i < outbox->relay_count && !*any && status == ACKLINE_OK; i++)
+        status = find_deliverable(outbox, outbox->relays[i], any);
+    /* A handler that ended meanwhile may have scheduled for a destination already found empty. */
+    *any = *any || attempts_ended(outbox) != ended_before;
+    return status;
+}
+
 ackline_status ackline_outbox_drain(ackline_outbox *outbox, uint64_t timeout_ns)
 {
     const uint64_t deadline_ns = akl_deadline_after(timeout_ns);
-    ackline_status status = akl_outbox_check_may_wait(outbox, "drain");
+    ackline_status status = check_may_await_relays(outbox, "drain");
     if (status == ACKLINE_OK)
         status = ackline_outbox_start(outbox);
     if (status == ACKLINE_OK)
@@ -173,14 +222,12 @@ ackline_status ackline_outbox_drain(ackline_outbox *outbox, uint64_t timeout_ns)
     while (status == ACKLINE_OK) {
         const uint32_t key = akl_event_key(&outbox->progress);
         bool any = false;
-        for (size_t i = 0; i < outbox->relay_count && !any && status == ACKLINE_OK; i++)
-            status = find_deliverable(outbox, outbox->relays[i], &any);
+        status = find_unfinished(outbox, &any);
         if (!any || status != ACKLINE_OK)
             break;
         if (akl_deadline_passed(deadline_ns))
             return ACKLINE_TIMEOUT;
-        akl_event_wait(&outbox->progress, key,
-                       akl_least(deadline_ns, akl_deadline_after(DRAIN_LOOK_NS)));
+        await_progress(outbox, key, akl_least(deadline_ns, akl_deadline_after(DRAIN_LOOK_NS)));
     }
     return status;
 }
@@ -188,7 +235,7 @@ ackline_status ackline_outbox_drain(ackline_outbox *outbox, uint64_t timeout_ns)
 ackline_status ackline_outbox_close(ackline_outbox *outbox, uint64_t timeout_ns)
 {
     const uint64_t deadline_ns = akl_deadline_after(timeout_ns);
-    const ackline_status status = akl_outbox_check_may_wait(outbox, "close");
+    const ackline_status status = check_may_await_relays(outbox, "close");
     if (status != ACKLINE_OK)
         return status;
 
@@ -203,13 +250,13 @@ ackline_status ackline_outbox_close(ackline_outbox *outbox, uint64_t timeout_ns)
             return ACKLINE_OK;
         if (akl_deadline_passed(deadline_ns))
             return ACKLINE_TIMEOUT;
-        akl_event_wait(&outbox->progress, key, deadline_ns);
+        await_progress(outbox, key, deadline_ns);
     }
 }
 
 void ackline_outbox_destroy(ackline_outbox *outbox)
 {
-    if (!outbox)
+    if (!outbox || !akl_may_destroy(outbox->engine, "ackline_outbox_destroy"))
         return;
     const ackline_status status = ackline_outbox_close(outbox, ACKLINE_FOREVER);
     if (status == ACKLINE_INVALID)
@@ -224,5 +271,6 @@ void ackline_outbox_destroy(ackline_outbox *outbox)
         pthread_join(thread->id, NULL);
         ackline_engine_release(outbox->engine, thread);
     }
+    akl_borrowing_end(outbox);
     akl_outbox_free(outbox);
 }

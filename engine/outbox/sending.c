@@ -33,6 +33,15 @@ static ackline_producer *producer_of(const akl_relay *relay, const akl_task *tas
                              : relay->destination->producer;
 }
 
+static void lose_producer(akl_relay *relay, const akl_task *task)
+{
+    if (!atomic_exchange(&relay->has_lost_producer, true) && !atomic_load(&relay->outbox->closing))
+        ackline_engine_log(relay->outbox->engine, ACKLINE_LOG_ERROR,
+                           "\"%s\" is no longer served here, as the producer \"%s\" is closed; its "
+                           "records stay pending",
+                           relay->destination->id, ackline_producer_name(producer_of(relay, task)));
+}
+
 static bool is_being_probed(const akl_relay *relay, ackline_bytes topic)
 {
     const akl_task *probe = relay->probes;
@@ -105,7 +114,7 @@ static void take_refusal(akl_relay *relay, akl_task *task, ackline_status status
     char reason[ACKLINE_REASON_SIZE];
 
     if (status == ACKLINE_CLOSED) {
-        atomic_store(&relay->has_lost_producer, true);
+        lose_producer(relay, task);
         akl_attempt_interrupt(relay, task, ACKLINE_ROW_READY, type, "the producer is closed");
     } else if (status == ACKLINE_TRIPPED && !task->is_fallback) {
         akl_attempt_interrupt(relay, task, ACKLINE_ROW_TRIPPED, type, circuit_is_open);
@@ -176,7 +185,7 @@ static void take_failure(akl_relay *relay, akl_task *task)
                            confirmation->outcome == ACKLINE_UNKNOWN;
 
     if (confirmation->cause == ACKLINE_CAUSE_CLOSED) {
-        atomic_store(&relay->has_lost_producer, true);
+        lose_producer(relay, task);
         akl_attempt_interrupt(relay, task, ACKLINE_ROW_READY, type, confirmation->reason);
     } else {
         akl_attempt_conclude(relay, task, may_retry ? ACKLINE_RETRY : ACKLINE_GIVE_UP, type,

@@ -2,6 +2,8 @@
 #include <ackline/store.h>
 #include <xxhash.h>
 
+#include "engine/outbox/borrowing.h"
+
 uint32_t ackline_store_partition(ackline_bytes key, ackline_bytes id)
 {
     const ackline_bytes hashed = key.size ? key : id;
@@ -10,7 +12,7 @@ uint32_t ackline_store_partition(ackline_bytes key, ackline_bytes id)
 
 void ackline_store_destroy(ackline_store *store)
 {
-    if (store)
+    if (store && !akl_refuse_borrowed(store, "ackline_store_destroy"))
         store->destroy(store->state);
 }
 

@@ -75,6 +75,27 @@ class Relay(OutboxTest):
         self.assertEqual(counts(self.finish(relay).stderr), (2, 0, 0))
         self.assertEqual((self.shares(), self.stats()["pending"]), ({}, 0))
 
+    def test_a_drain_after_a_crash_waits_for_the_lease_and_delivers(self):
+        self.outbox("init")
+        killed = self.start("relay", "--outbox", self.url, "-X", "lease_ms=1000")
+        eventually(lambda: list(self.shares().values()) == [256])
+        killed.kill()
+        killed.wait()
+        self.store(keyed([1, 2], 1))
+        self.assertEqual(ids_of(self.drain()), ["k0.1", "k0.2"])
+
+    def test_a_drain_says_when_it_waits_for_another_relays_lease(self):
+        self.outbox("init")
+        killed = self.start("relay", "--outbox", self.url, "-X", "lease_ms=3600000")
+        eventually(lambda: list(self.shares().values()) == [256])
+        killed.kill()
+        killed.wait()
+        self.store(keyed([1], 1))
+        relay = self.start("relay", "--outbox", self.url, "--drain", "--to", "memory://")
+        self.assertIn(b"until its lease ends", relay.stderr.readline())
+        relay.terminate()
+        self.finish(relay, 1)
+
     def test_it_serves_only_its_destination(self):
         self.store(keyed([1], 1))
         self.store(keyed([2], 1), "--destination", "other")

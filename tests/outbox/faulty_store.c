@@ -78,6 +78,16 @@ static ackline_status renew(ackline_lease *lease, void *state)
     return faults.is_cut_off ? refuse() : real_store->lease(lease, state);
 }
 
+static ackline_status deliverable(const char *destination, uint64_t now_unix_ns, bool *any,
+                                  void *state)
+{
+    const ackline_status status = real_store->deliverable(destination, now_unix_ns, any, state);
+    void (*after)(void) = atomic_exchange(&faults.after_deliverable, NULL);
+    if (after)
+        after();
+    return status;
+}
+
 ackline_store faulty_store(void)
 {
     ackline_store store = *real_store;
@@ -85,5 +95,6 @@ ackline_store faulty_store(void)
     store.fetch = fetch_rows;
     store.write = write_rows;
     store.lease = renew;
+    store.deliverable = deliverable;
     return store;
 }

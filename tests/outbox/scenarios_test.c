@@ -195,6 +195,63 @@ Test(scenarios, an_instance_that_has_lost_its_lease_makes_no_more_calls_and_its_
     cr_assert_eq(rows_in(ACKLINE_ROWS(ACKLINE_ROW_READY)), 2);
 }
 
+Test(scenarios, a_call_left_over_from_a_lost_lease_strands_none_of_its_key)
+{
+    const ackline_bytes key = ackline_text(key_in_upper_half());
+
+    SERVE(.handler = scripted_handler);
+    schedule("slow", key_in_upper_half());
+    gate_await_reached(&slow_gate, 1);
+
+    /* A rival takes every partition, finishes the record, and leaves. */
+    uint64_t epochs[ACKLINE_PARTITIONS];
+    ackline_lease rival = {.struct_size = sizeof rival,
+                           .destination = "main",
+                           .instance = "rival",
+                           .clock_unix_ns = stage_unix_ns(NULL) + 2 * LEASE_NS,
+                           .duration_ns = LEASE_NS,
+                           .epochs = epochs};
+    AWAIT(real_store->lease(&rival, real_store->state) == ACKLINE_OK && STATS.partitions == 0);
+    const ackline_fence fence = {
+        .struct_size = sizeof fence, .destination = "main", .epochs = epochs};
+    const ackline_row_update done = {.struct_size = sizeof done,
+                                     .state = ACKLINE_ROW_COMPLETED,
+                                     .sequence = row_of("slow").sequence,
+                                     .key = key,
+                                     .partition = ackline_store_partition(key, key)};
+    const ackline_row_update *updates[] = {&done};
+    bool is_applied = false;
+    ASSERT_OK(real_store->write(&fence, updates, 1, &is_applied, real_store->state));
+    cr_assert(is_applied);
+    for (char id[] = "a"; id[0] <= 't'; id[0]++)
+        schedule(id, key_in_upper_half());
+    rival.duration_ns = 0;
+    ASSERT_OK(real_store->lease(&rival, real_store->state));
+    AWAIT(STATS.partitions == ACKLINE_PARTITIONS);
+    await_sweeps();
+
+    gate_open(&slow_gate);
+    drain();
+    ASSERT_CALLS("slow a b c d e f g h i j k l m n o p q r s t ");
+}
+
+Test(scenarios, a_drain_after_a_crash_waits_for_the_dead_instances_leases)
+{
+    SERVE(.handler = scripted_handler);
+    drain();
+    faults.is_cut_off = true;
+    SERVE();
+    faults.is_cut_off = false;
+    schedule("left", NULL);
+    SERVE(.handler = scripted_handler);
+    ASSERT_STATUS(ackline_outbox_drain(outbox, 100 * MILLISECOND_NS), ACKLINE_TIMEOUT);
+    ASSERT_CALLS("");
+
+    test_clock_advance(LEASE_NS);
+    drain();
+    ASSERT_CALLS("left ");
+}
+
 Test(scenarios, a_run_without_a_destination_uses_no_attempts_and_keeps_the_order)
 {
     SERVE();

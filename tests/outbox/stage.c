@@ -141,8 +141,8 @@ static bool copy_row(const ackline_row *row, void *user)
 {
     stored_row *out = user;
 
-    *out =
-        (stored_row){true, row->state, row->attempts, row->crashes, row->claim, row->due_unix_ns};
+    *out = (stored_row){true,       row->state,       row->attempts, row->crashes,
+                        row->claim, row->due_unix_ns, row->sequence};
     if (row->reason.size)
         snprintf(out->reason, sizeof out->reason, "%.*s", (int)row->reason.size,
                  (const char *)row->reason.data);

@@ -26,6 +26,7 @@ extern struct faults {
     _Atomic(gate *) results_gate;         /* where those writes wait first */
     _Atomic uint32_t appends;             /* calls so far */
     _Atomic(gate *) appends_gate;
+    _Atomic(void (*)(void)) after_deliverable; /* runs once, when a drain has had an answer */
 } faults;
 
 void stage_set_up(void);
@@ -68,6 +69,7 @@ typedef struct stored_row {
     ackline_row_state state;
     uint32_t attempts, crashes, claim;
     uint64_t due_unix_ns;
+    uint64_t sequence;
     char reason[256], context[64];
 } stored_row;
 

@@ -13,6 +13,7 @@
 #include <string.h>
 
 #define STEP_NS (100 * AKL_NS_PER_MS) /* how long a wait may take to notice a signal */
+#define EXPLAIN_AFTER_NS (2000 * AKL_NS_PER_MS)
 
 static const akl_route *route_of(const akl_relay_plan *plan, const ackline_producer *producer)
 {
@@ -123,8 +124,23 @@ void akl_relay_show_progress(akl_relay *relay)
     pthread_mutex_unlock(&relay->lock);
 }
 
+/* Nothing else would tell why a restarted relay sits still. */
+static bool explain_idleness(akl_relay *relay)
+{
+    ackline_outbox_stats stats = {.struct_size = sizeof stats};
+    ackline_outbox_read_stats(relay->outbox, &stats);
+    if (stats.in_flight || stats.store_errors ||
+        stats.partitions == relay->plan->route_count * ACKLINE_PARTITIONS)
+        return false;
+    akl_say(
+        "other relays hold some partitions; one that was killed keeps them until its lease ends");
+    return true;
+}
+
 bool akl_relay_drain(akl_relay *relay)
 {
+    uint64_t explain_at_ns = akl_command_now_ns() + EXPLAIN_AFTER_NS;
+
     while (!akl_relay_should_stop()) {
         ackline_status status = ackline_outbox_drain(relay->outbox, STEP_NS);
         if (status == ACKLINE_OK)
@@ -133,6 +149,8 @@ bool akl_relay_drain(akl_relay *relay)
             akl_signals_poll(NULL, 0, AKL_PROGRESS_MS);
         else if (status != ACKLINE_TIMEOUT)
             return akl_succeeded(status);
+        if (akl_command_now_ns() >= explain_at_ns && explain_idleness(relay))
+            explain_at_ns = UINT64_MAX;
         akl_relay_show_progress(relay);
     }
     return false;

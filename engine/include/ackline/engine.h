@@ -107,7 +107,7 @@ ACKLINE_API ackline_status ackline_engine_close_begin(ackline_engine *engine, ui
  * Close if needed (10 s), wait for what is owed, and free the engine with its producers.
  *
  * Threads: must overlap no other call on the engine, except those its callbacks make. Inside one
- * of its callbacks it logs an error and does nothing. NULL is ignored.
+ * of its callbacks, or while it has an outbox, it logs an error and does nothing. NULL is ignored.
  */
 ACKLINE_API void ackline_engine_destroy(ackline_engine *engine);
 

@@ -92,7 +92,7 @@ typedef struct ackline_destination {
 
 /* Life cycle */
 
-/** What became of one schedule. */
+/** What became of one schedule. A call that is refused before the store leaves it untouched. */
 typedef struct ackline_receipt {
     uint32_t struct_size;              /* set by the caller, where the caller provides it */
     ackline_status status;             /* OK, DUPLICATE or STORE */
@@ -150,8 +150,9 @@ ACKLINE_API ackline_status ackline_outbox_start(ackline_outbox *outbox);
 
 /**
  * Wait until the destinations served here have nothing deliverable, in any instance's partitions.
- * It waits for retries and open circuits; not for records that are failed, held, behind those, or
- * short of their not-before time. Not inside one of the outbox's callbacks (ACKLINE_INVALID).
+ * It waits for retries, open circuits and a dead instance's leases; not for records that are
+ * failed, held, behind those, or short of their not-before time. While it waits it serves the
+ * confirmations of an engine in poll mode. Not inside a callback (ACKLINE_INVALID).
  *
  * @retval ACKLINE_TIMEOUT Some remain. Nothing was given up, so it may be called in a loop.
  */
@@ -159,8 +160,8 @@ ACKLINE_API ackline_status ackline_outbox_drain(ackline_outbox *outbox, uint64_t
 
 /**
  * Refuse schedules, store what was submitted, finish and record the attempts that have begun, and
- * release the leases. The rest stays pending. Close the outbox before its engine. Not inside one of
- * the outbox's callbacks (ACKLINE_INVALID).
+ * release the leases. The rest stays pending. Close the outbox before its engine. Like drain, it
+ * serves an engine in poll mode, and is not for callbacks (ACKLINE_INVALID).
  *
  * @retval ACKLINE_TIMEOUT Closing goes on; a later close or destroy waits for it.
  */
@@ -172,7 +173,8 @@ ACKLINE_API ackline_status ackline_outbox_close(ackline_outbox *outbox, uint64_t
  */
 ACKLINE_API void ackline_outbox_destroy(ackline_outbox *outbox);
 
-/** NULL is ignored. */
+/** Before its engine. While an outbox uses it, it logs an error and does nothing. NULL is ignored.
+ */
 ACKLINE_API void ackline_store_destroy(ackline_store *store);
 
 /* Scheduling. sqlite.h and postgres.h have the form that joins the caller's transaction. */

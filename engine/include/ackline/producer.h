@@ -95,7 +95,8 @@ ACKLINE_API ackline_status ackline_producer_close(ackline_producer *producer, ui
  * those that remain.
  *
  * Threads: must overlap no other call on this producer, except those its callbacks make; calls on
- * the engine may overlap. Inside a callback it logs an error and does nothing. NULL is ignored.
+ * the engine may overlap. Inside a callback, or while an outbox uses it, it logs an error and does
+ * nothing. NULL is ignored.
  */
 ACKLINE_API void ackline_producer_destroy(ackline_producer *producer);
 

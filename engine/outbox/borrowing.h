@@ -1,0 +1,18 @@
+/*
+ * What an outbox uses and does not own: its engine, its store and its producers. Destroying one of
+ * them first logs an error and does nothing, where it would otherwise pull memory from under the
+ * outbox's threads. A store does not name its engine, so the list is the process's.
+ */
+#ifndef ACKLINE_ENGINE_OUTBOX_BORROWING_H
+#define ACKLINE_ENGINE_OUTBOX_BORROWING_H
+
+#include <ackline/outbox.h>
+
+/* False if there is no memory. */
+bool akl_borrowing_begin(ackline_outbox *outbox);
+void akl_borrowing_end(ackline_outbox *outbox);
+
+/* True, with an error logged, if an outbox uses `part`: an engine, a store or a producer. */
+bool akl_refuse_borrowed(const void *part, const char *call);
+
+#endif
