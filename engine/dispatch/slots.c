@@ -53,6 +53,11 @@ static void end_lap(akl_slot_cursor *cursor, uint32_t capacity, uint64_t need)
         (akl_slot_cursor){.next = window > cursor->window ? cursor->window : 0, .window = window};
 }
 
+static uint64_t larger(uint64_t a, uint64_t b)
+{
+    return a > b ? a : b;
+}
+
 bool akl_slots_seek(const akl_slots *slots, akl_slot_cursor *cursor, uint64_t known_occupied)
 {
     /* Slots are mostly freed in the order they were taken, so a search would meet all of these. */
@@ -60,10 +65,13 @@ bool akl_slots_seek(const akl_slots *slots, akl_slot_cursor *cursor, uint64_t kn
         cursor->next = cursor->window;
 
     /* Only a run of occupied slots within the widest window proves that none is free. */
-    for (uint32_t run = 0; run < slots->capacity; cursor->next++, cursor->passed_over++) {
+    for (uint32_t run = 0, met = 0; run < slots->capacity;
+         cursor->next++, cursor->passed_over++, met++) {
+        /* All that this search has met counts, or a short lap could narrow the window under it,
+         * again and again. */
         if (cursor->next == cursor->window)
             end_lap(cursor, slots->capacity,
-                    known_occupied > cursor->passed_over ? known_occupied : cursor->passed_over);
+                    larger(known_occupied, larger(cursor->passed_over, met)));
         if (!akl_slot_occupant(slots, cursor->next))
             return true;
         run = cursor->window == slots->capacity ? run + 1 : 0;

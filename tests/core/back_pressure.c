@@ -217,6 +217,27 @@ Test(back_pressure, the_pump_stops_at_the_in_flight_limit_and_goes_on_after_a_co
     require_each_confirmed_once(8);
 }
 
+Test(back_pressure, the_pump_still_serves_its_transport_at_an_in_flight_limit_of_any_size)
+{
+    static const uint32_t limits[] = {1023, 1024, 1025, 1100, 2048, 2049, 3001};
+    engine_options.log_level = ACKLINE_LOG_ERROR;
+    for (size_t i = 0; i < COUNT_OF(limits); i++) {
+        const uint32_t taken = latch_count(&manual.taken);
+        producer_options.max_in_flight = limits[i];
+        open_manual();
+        send_run(0, limits[i] + 5);
+        for (uint32_t token = 0; token < 5; token++) {
+            latch_await(&manual.taken, taken + limits[i] + token);
+            await_parked("ackline", 3);
+            settle_as(token, ACKLINE_ACKED);
+        }
+        ASSERT_OK(ackline_engine_close_begin(engine, 0));
+        destroy_engine();
+        require_each_confirmed_once(limits[i] + 5);
+        forget_records();
+    }
+}
+
 Test(back_pressure, one_slot_and_the_smallest_ring_still_carry_everything)
 {
     producer_options.ring_bytes = 256;
