@@ -67,6 +67,18 @@ Test(batch, it_stops_at_an_open_topic_of_a_fail_fast_producer)
     expect_first_delivered_in_order(3);
 }
 
+Test(batch, a_message_in_the_middle_can_be_the_probe)
+{
+    engine_options.now_ns = test_clock_now;
+    open_with_messages();
+    messages[3].topic = ackline_text("recovering");
+    ackline_breaker_trip(breaker, messages[3].topic);
+    test_clock_advance(SECOND_NS);
+    ASSERT_OK(send_first(10));
+    expect_first_delivered_in_order(10);
+    REQUIRE_EQ(stats().topics_not_closed, 0);
+}
+
 Test(batch, a_batch_larger_than_the_ring_takes_all_the_room_there_is)
 {
     producer_options.ring_bytes = 4096;

@@ -59,6 +59,23 @@ Test(circuit, each_failed_probe_doubles_the_cooldown_up_to_thirty_seconds)
     }
 }
 
+Test(circuit, on_the_real_clock_it_is_half_open_no_sooner_and_no_later_than_the_cooldown_ends)
+{
+    engine_options.now_ns = NULL;
+    producer_options.breaker_cooldown_ns = 5 * BRIEF_NS;
+    open_memory();
+    const uint64_t earliest_ns = real_clock_now() + 5 * BRIEF_NS;
+    ackline_breaker_trip(breaker, TOPIC);
+    const uint64_t latest_ns = real_clock_now() + 5 * BRIEF_NS;
+
+    uint64_t asked_ns;
+    AWAIT((asked_ns = real_clock_now(),
+           ackline_breaker_state(breaker, TOPIC) != ACKLINE_CIRCUIT_OPEN) ||
+          asked_ns >= latest_ns);
+    REQUIRE(real_clock_now() >= earliest_ns);
+    REQUIRE_CIRCUIT(HALF_OPEN);
+}
+
 Test(circuit, the_longest_cooldown_does_not_wrap_around)
 {
     producer_options.breaker_cooldown_ns = ACKLINE_FOREVER;
@@ -324,6 +341,51 @@ Test(breaker_table, racing_first_trips_make_one_entry_and_are_all_counted)
     REQUIRE(topics_in_table() == 200 && stats().topics_not_closed == 200);
     for (uint32_t i = 0; i < 200; i++)
         REQUIRE_EQ(ackline_breaker_trips(breaker, topic_number(i)), 4);
+}
+
+enum {
+    STORM = 10000
+};
+
+static void trip_one_topic(uint32_t index, void *user)
+{
+    (void)index, (void)user;
+    for (uint32_t i = 0; i < STORM; i++)
+        ackline_breaker_trip(breaker, TOPIC);
+}
+
+Test(breaker_table, every_trip_of_a_storm_is_counted)
+{
+    open_memory();
+    run_together(4, trip_one_topic, NULL);
+    REQUIRE_EQ(ackline_breaker_trips(breaker, TOPIC), 4 * STORM);
+    REQUIRE_EQ(stats().trips, 4 * STORM);
+}
+
+static latch storms_over;
+static _Atomic uint32_t evictions;
+
+static void storm_or_evict(uint32_t index, void *user)
+{
+    if (index > 0) {
+        for (int i = 0; i < 4; i++)
+            trip_one_topic(index, user);
+        latch_arrive(&storms_over);
+        return;
+    }
+    for (bool is_over = false; !is_over; evictions++) {
+        AWAIT((is_over = latch_count(&storms_over) == 3) ||
+              ackline_breaker_trips(breaker, TOPIC) > STORM / 2);
+        ackline_breaker_trip(breaker, ackline_text("other"));
+    }
+}
+
+Test(breaker_table, no_trip_of_a_storm_is_lost_when_its_topic_is_evicted)
+{
+    producer_options.breaker_max_topics = 1;
+    open_memory();
+    run_together(4, storm_or_evict, NULL);
+    REQUIRE_EQ(stats().trips, 12 * STORM + evictions);
 }
 
 static void churn(uint32_t index, void *user)

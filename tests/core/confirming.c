@@ -187,6 +187,31 @@ Test(pool, no_confirmation_waits_behind_a_blocked_callback_in_its_batch)
     await_confirmations(599);
 }
 
+static _Atomic uint32_t quick_callbacks;
+static latch rounds_drained;
+
+/* All are as short as can be, but one in each round waits for the rest of its round. */
+static void be_quick_or_wait_for_the_rest(const ackline_confirmation *confirmation, void *user)
+{
+    (void)user;
+    if (confirmation->token % 1000 == 700)
+        latch_await(&rounds_drained, (uint32_t)(confirmation->token / 1000 + 1));
+    else if (++quick_callbacks % 999 == 0)
+        latch_arrive(&rounds_drained);
+}
+
+Test(pool, a_worker_that_left_quick_callbacks_to_another_comes_back_when_one_blocks)
+{
+    engine_options.on_confirm = be_quick_or_wait_for_the_rest;
+    open_memory();
+    for (uint32_t round = 0; round < 100; round++) {
+        send_run(round * 1000, 1000);
+        flush();
+    }
+    REQUIRE_EQ(latch_count(&rounds_drained), 100);
+    await_parked("ackline", 3);
+}
+
 Test(pool, every_parked_worker_is_woken_when_callbacks_block_one_after_another)
 {
     engine_options.confirm_threads = 6;

@@ -78,6 +78,63 @@ Test(sending, every_combination_of_fields_reaches_the_transport_unchanged)
     }
 }
 
+static void send_and_compare(ackline_message *message)
+{
+    const uint32_t before = confirmation_count();
+    message->token = before;
+    REQUIRE_EQ(ackline_send(producer, message), ACKLINE_OK);
+    await_confirmations(before + 1);
+    const recorded_confirmation *confirmation = confirmation_at(before);
+    REQUIRE(confirmation->token == before && confirmation->outcome == ACKLINE_ACKED);
+    REQUIRE(bytes_are(message->id, confirmation->id));
+    REQUIRE(bytes_are(message->topic, confirmation->topic));
+}
+
+Test(sending, a_plain_message_shows_nothing_of_the_fuller_one_before_it)
+{
+    ackline_message message;
+    memory_options.on_message = expect_same_message;
+    memory_options.user = &message;
+    open_memory();
+    for (uint32_t i = 0; i < 3 * 128; i++) {
+        message = with_optional_fields(i % 3 ? 0 : i / 3);
+        send_and_compare(&message);
+    }
+}
+
+static void send_names_and_keys_of_every_length(void)
+{
+    static ackline_message message;
+    memory_options.on_message = expect_same_message;
+    memory_options.user = &message;
+    open_memory();
+    char text[600];
+    for (size_t i = 0; i < sizeof text; i++)
+        text[i] = (char)('!' + i % 89);
+
+    for (size_t names = 1; names <= 510; names++) {
+        for (uint64_t timeout_ns = 0; timeout_ns <= GUARD_NS; timeout_ns += GUARD_NS) {
+            message = (ackline_message)ACKLINE_MESSAGE(.id = {text, names / 2},
+                                                       .topic = {text + 7, names - names / 2},
+                                                       .key = {text + 13, names - 1},
+                                                       .body = {text + 29, names % 70},
+                                                       .timeout_ns = timeout_ns);
+            send_and_compare(&message);
+        }
+    }
+}
+
+Test(sending, ids_topics_and_keys_of_every_length_arrive_whole)
+{
+    send_names_and_keys_of_every_length();
+}
+
+Test(sending, ids_topics_and_keys_of_every_length_arrive_whole_when_inline)
+{
+    memory_options.flags = ACKLINE_MEMORY_INLINE;
+    send_names_and_keys_of_every_length();
+}
+
 Test(sending, an_empty_topic_takes_the_producers_own_copy_of_its_default)
 {
     char topic[] = "fallback";

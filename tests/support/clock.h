@@ -12,7 +12,7 @@
 /* How long to wait for what cannot happen, such as a flush while a callback is held. */
 #define BRIEF_NS (20 * MILLISECOND_NS)
 
-/* For `now_ns`. A parked pump sees an advance only once woken, which a flush does. */
+/* For `now_ns`. A flush after an advance waits for the delayed sends that it made due. */
 uint64_t test_clock_now(void *user);
 void test_clock_advance(uint64_t ns);
 
