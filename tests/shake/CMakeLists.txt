@@ -4,10 +4,7 @@ if(ACKLINE_SANITIZE)
 endif()
 
 # The core once more, from the same sources, with its atomic steps handed to the scheduler.
-set(core ring engine/base engine/breaker engine/dispatch engine/observation)
-list(TRANSFORM core REPLACE ".+" "${PROJECT_SOURCE_DIR}/\\0/*.c")
-file(GLOB core CONFIGURE_DEPENDS ${core})
-add_library(shaken-core STATIC ${core})
+add_library(shaken-core STATIC $<TARGET_PROPERTY:ackline-objects,SOURCES>)
 target_include_directories(shaken-core
                            PUBLIC ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/engine/include)
 target_compile_definitions(shaken-core PRIVATE AKL_VERSION="${PROJECT_VERSION}")
@@ -19,7 +16,7 @@ add_executable(shake kernel.c main.c memory.c scenarios.c scheduler.c stage.c)
 target_link_libraries(shake PRIVATE shaken-core)
 foreach(call clock_gettime close eventfd eventfd_read eventfd_write getrandom nanosleep poll ppoll
              pthread_create pthread_join pthread_mutex_lock pthread_mutex_unlock pthread_setname_np
-             sched_yield sem_init sem_post sem_wait syscall)
+             sched_getcpu sched_yield sem_init sem_post sem_wait syscall)
   target_link_options(shake PRIVATE LINKER:--wrap=${call})
 endforeach()
 

@@ -12,6 +12,7 @@
 #include "tests/shake/scheduler.h"
 
 #define NS_PER_SECOND UINT64_C(1000000000)
+#define JIFFY_NS 4000000
 #define DESCRIPTORS 8
 
 typedef struct watch_list {
@@ -41,10 +42,16 @@ static uint64_t deadline_after(const struct timespec *timeout)
 
 int __wrap_clock_gettime(clockid_t clock, struct timespec *now)
 {
-    (void)clock;
-    *now = (struct timespec){(time_t)(shake_now_ns() / NS_PER_SECOND),
-                             (long)(shake_now_ns() % NS_PER_SECOND)};
+    shake_step("clock_gettime", 0);
+    const uint64_t ns =
+        shake_now_ns() - (clock == CLOCK_MONOTONIC_COARSE ? shake_now_ns() % JIFFY_NS : 0);
+    *now = (struct timespec){(time_t)(ns / NS_PER_SECOND), (long)(ns % NS_PER_SECOND)};
     return 0;
+}
+
+int __wrap_sched_getcpu(void)
+{
+    return (int)shake_self();
 }
 
 int __wrap_nanosleep(const struct timespec *duration, struct timespec *left)

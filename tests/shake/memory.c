@@ -8,7 +8,7 @@
 
 #define BUFFERED_STORES 16
 #define MAX_BLOCKS 256
-#define FRESH_BYTE 0xA5 /* looks like a ring's stamp */
+#define FRESH_BYTE 0xF8 /* looks like a ring's mark */
 #define FREED_BYTE 0xDD
 
 typedef struct store_buffer {

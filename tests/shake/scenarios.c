@@ -321,16 +321,20 @@ static bool count_if_not_closed(const ackline_tripped_topic *topic, void *count)
 /* Three topics share a table of two, so trips also race with evictions. */
 static void trips(void)
 {
+    /* Just short of the storm that spreads a topic's count over several words. */
+    const uint64_t earlier_trips = shake_one_in(16) ? 4093 : 0;
     uint32_t not_closed = 0;
 
     stage_begin();
     stage.failure_odds = 2;
     stage_open();
+    for (uint64_t i = 0; i < earlier_trips; i++)
+        ackline_breaker_trip(ackline_producer_breaker(stage.producer), ackline_text(STAGE_TOPIC));
     STAGE_RACE(trip_three_topics, trip_three_topics, send_three);
     SHAKE_CHECK(!ackline_engine_flush(stage.engine, FOREVER));
     SHAKE_CHECK(!ackline_breaker_list(ackline_producer_breaker(stage.producer), count_if_not_closed,
                                       &not_closed));
-    SHAKE_CHECK(read_stats().trips == 2 * 3 + stage.failures);
+    SHAKE_CHECK(read_stats().trips == earlier_trips + 2 * 3 + stage.failures);
     SHAKE_CHECK(read_stats().topics_not_closed == not_closed);
     stage_end();
 }

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "ring/ring.h"
 #include "tests/shake/memory.h"
 
 #define EACH_ENTRY(entry)                                                                          \
@@ -186,8 +187,9 @@ stage_entry *stage_compose(ackline_producer *producer)
     const uint64_t token = stage.entry_count++;
     stage_entry *entry = &stage.entries[token];
 
+    /* Half of the bytes imitate the ring's commit marks. */
     for (size_t i = 0; i < sizeof entry->bytes; i++)
-        entry->bytes[i] = (unsigned char)(token * 7 + i);
+        entry->bytes[i] = (unsigned char)SHAKE_PICK(AKL_MARK, AKL_MARK + 1, token, i);
     entry->message = (ackline_message)ACKLINE_MESSAGE(.token = token);
     entry->message.id = (ackline_bytes){entry->bytes, SHAKE_PICK(1, 1, 80)};
     entry->message.body = (ackline_bytes){entry->bytes, SHAKE_PICK(0, 60, sizeof entry->bytes)};
