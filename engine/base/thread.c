@@ -59,12 +59,6 @@ unsigned akl_callback_depth(const ackline_engine *engine)
     return depth;
 }
 
-ackline_span_context ackline_span_current(void)
-{
-    const akl_frame *frame = akl_this_thread.frame;
-    return frame && frame->context ? *frame->context : (ackline_span_context){0};
-}
-
 ackline_status akl_read_cpus(ackline_cpus cpus, cpu_set_t *set)
 {
     if (!cpus.count)

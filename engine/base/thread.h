@@ -13,6 +13,7 @@ typedef struct akl_frame {
     struct akl_frame *outer;
     const ackline_engine *engine;
     const ackline_span_context *context; /* for ackline_span_current; may be NULL */
+    ackline_span_context *unsampled;     /* stands in for it, and is made only if asked for */
     const ackline_producer *driving;     /* whose transport is being called, if any */
     uint64_t inline_delivery;            /* the one delivery that an inline send may settle */
 } akl_frame;

@@ -48,10 +48,10 @@ void akl_confirm_end(akl_confirming *confirming);
  */
 void akl_confirm(ackline_producer *producer, uint32_t slot, akl_frame *frame);
 
-/* Whether, for a message that was simply acked, on_confirm is the only step. */
+/* Whether on_confirm is the only step for a message that was simply acked, and not sampled. */
 static inline bool akl_confirms_simply(const ackline_engine *engine)
 {
-    return !engine->tracing.count && engine->options.log_level > ACKLINE_LOG_INFO;
+    return !engine->tracing.wants_unsampled && engine->options.log_level > ACKLINE_LOG_INFO;
 }
 
 AKL_INLINE ackline_confirmation akl_blank_confirmation(ackline_producer *producer)

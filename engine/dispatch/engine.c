@@ -243,8 +243,10 @@ void ackline_engine_destroy(ackline_engine *engine)
         if (engine->tracing.observers[i].destroy)
             engine->tracing.observers[i].destroy(engine->tracing.observers[i].user);
     /* Last, since an observer may read the engine's figures until its destroy returns. */
-    for (uint32_t i = 0; i < akl_lane_count(engine); i++)
+    for (uint32_t i = 0; i < akl_lane_count(engine); i++) {
+        pthread_mutex_destroy(&engine->lanes[i]->cursor.mutex);
         ackline_engine_release(engine, engine->lanes[i]);
+    }
     if (engine->poll_fd >= 0)
         close(engine->poll_fd);
     pthread_mutex_destroy(&engine->control);

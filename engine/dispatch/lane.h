@@ -12,17 +12,20 @@
 
 #include <ackline/base.h>
 
-#include "ring/cpu.h"
+#include "engine/dispatch/cursor.h"
 
 #define AKL_MAX_PRODUCERS 1024
+
+#define AKL_WRITABLE_DUE 1u
+#define AKL_WRITABLE_CALL 2u
 
 typedef struct akl_lane {
     /* Written by the pump. */
     AKL_APART _Atomic uint64_t published;
-    _Atomic uint32_t writable; /* bit 0: on_writable is due; above it, calls under way */
+    _Atomic uint32_t writable; /* whether on_writable is due, and the calls under way */
 
     /* Written by the servers. */
-    AKL_APART _Atomic uint64_t cursor;
+    AKL_APART akl_cursor cursor;
 
     AKL_APART _Atomic uint32_t visitors;
     _Atomic(ackline_producer *) producer;
@@ -34,6 +37,8 @@ typedef struct akl_lane {
 typedef struct akl_server {
     bool is_searching; /* a worker that the pool counts as looking for work */
     bool is_worker;
+    bool may_run;     /* see cursor.h */
+    bool is_quick;    /* the callbacks that it last timed were short */
     bool stood_aside; /* set when a worker left a lane to another that is making short work of it */
 } akl_server;
 
@@ -53,7 +58,7 @@ void akl_lane_vacate(akl_lane *lane);
 /* Relaxed: callers that must not miss work fence first. Serving does its own acquire. */
 static inline uint64_t akl_lane_backlog_approx(const akl_lane *lane)
 {
-    const uint64_t cursor = atomic_load_explicit(&lane->cursor, memory_order_relaxed);
+    const uint64_t cursor = akl_cursor_next_approx(&lane->cursor);
     const uint64_t published = atomic_load_explicit(&lane->published, memory_order_relaxed);
     return published > cursor ? published - cursor : 0;
 }
@@ -61,8 +66,15 @@ static inline uint64_t akl_lane_backlog_approx(const akl_lane *lane)
 static inline bool akl_lane_has_work_approx(const akl_lane *lane)
 {
     return akl_lane_backlog_approx(lane) ||
-           (atomic_load_explicit(&lane->writable, memory_order_relaxed) & 1);
+           (atomic_load_explicit(&lane->writable, memory_order_relaxed) & AKL_WRITABLE_DUE);
 }
+
+/*
+ * For one who has asked to hear of a freed slot and fenced, before it looks for one. A run
+ * announces slots without a fence, so it may have missed the request, and the wait must then be
+ * short.
+ */
+uint64_t akl_lane_bound_wait(const akl_lane *lane, uint64_t deadline_ns);
 
 /* The pump. Each wakes a worker or the host's loop. */
 void akl_lane_publish(akl_lane *lane, uint64_t published);

@@ -81,7 +81,7 @@ static void *work(void *argument)
     akl_pool *pool = &engine->pool;
     const uint64_t spin_ns =
         engine->options.flags & ACKLINE_ENGINE_SPIN ? AKL_NEVER : engine->options.idle_spin_ns;
-    akl_server server = {.is_worker = true};
+    akl_server server = {.is_worker = true, .may_run = akl_runs_are_possible()};
     akl_spin spin = {0};
 
     /* Relaxed: nothing is owed by then, and the join orders the rest. */

@@ -172,6 +172,7 @@ static ackline_status find_lane(ackline_engine *engine, akl_lane **out)
     if (!*out)
         return ackline_set_error(ACKLINE_NO_MEMORY, "no memory for a producer");
     (*out)->engine = engine;
+    pthread_mutex_init(&(*out)->cursor.mutex, NULL);
     engine->lanes[count] = *out;
     /* [lane-count] release. */
     atomic_store_explicit(&engine->lane_count, count + 1, memory_order_release);

@@ -24,6 +24,7 @@ static akl_pump_halt offer_messages(ackline_producer *producer)
     akl_pump_halt delayed = AKL_HALT_EMPTY;
 
     pump->timer_ns = UINT64_MAX;
+    pump->recheck_ns = AKL_NEVER;
     if (pump->has_barrier || akl_delays_count(&producer->delays))
         delayed = akl_pump_offer_delayed(producer);
     if (delayed == AKL_HALT_BUSY || delayed == AKL_HALT_NO_SLOT)
@@ -51,6 +52,7 @@ static bool find_or_await_slot(ackline_producer *producer)
     /* [needs-slot] Either this search sees the free slot, or its freer sees the flag. */
     atomic_store_explicit(&producer->needs_slot, true, memory_order_relaxed);
     akl_fence();
+    producer->pump.recheck_ns = akl_lane_bound_wait(producer->lane, AKL_NEVER);
     return akl_slots_seek(&producer->slots, &producer->pump.cursor, 0);
 }
 
@@ -148,6 +150,7 @@ static void idle(ackline_producer *producer, akl_pump_halt halt, const ackline_w
         else
             producer->pump.batch_limit = 1;
     }
+    deadline_ns = earlier(deadline_ns, producer->pump.recheck_ns);
     if (deadline_ns)
         akl_park(&producer->parker, deadline_ns, watched.fd >= 0 ? &watched : NULL);
     akl_ring_end_sleep(&producer->ring);

@@ -29,6 +29,7 @@ typedef struct akl_pump {
     bool has_barrier;
     uint64_t barrier;
     uint64_t timer_ns;    /* by the engine's clock, when a message next comes due or times out */
+    uint64_t recheck_ns;  /* by real time, when to look for a free slot unprompted */
     uint64_t pool_cursor; /* the lane's cursor when the pump last let the pool catch up */
 
     akl_frame frame;

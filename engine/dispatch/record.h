@@ -72,6 +72,11 @@ AKL_INLINE size_t akl_record_topic_size(const akl_record *record)
     return (uint8_t)(record->sizes >> 16);
 }
 
+AKL_INLINE bool akl_record_is_sampled(const akl_record *record)
+{
+    return (record->sizes >> 24) & ACKLINE_TRACE_SAMPLED;
+}
+
 AKL_INLINE size_t akl_record_names_size(const akl_record *record)
 {
     return akl_record_id_size(record) + akl_record_topic_size(record);

@@ -6,21 +6,36 @@
 #include "engine/base/clock.h"
 #include "engine/dispatch/engine.h"
 
-static void fill_with_id(akl_thread *thread, uint8_t id[8])
+/* An id must not be all zero. */
+AKL_INLINE uint64_t random_id(akl_thread *thread)
 {
-    uint64_t bits;
-    while (AKL_UNLIKELY(!(bits = akl_random(thread))))
-        continue;
-    memcpy(id, &bits, sizeof bits);
+    const uint64_t bits = akl_random(thread);
+    return bits ? bits : 1;
 }
 
 void akl_context_root(bool sampled, ackline_span_context *out)
 {
+    /* Stored whole, since loading a trace id that was stored in halves stalls the processor. */
+    typedef uint64_t word_pair __attribute__((vector_size(16)));
     akl_thread *thread = akl_prepared_thread();
-    *out = (ackline_span_context){.flags = sampled ? ACKLINE_TRACE_SAMPLED : 0};
-    fill_with_id(thread, out->trace_id);
-    fill_with_id(thread, out->trace_id + 8);
-    fill_with_id(thread, out->span_id);
+    const uint64_t high = akl_random(thread), low = random_id(thread), span = random_id(thread);
+    const word_pair trace_id = {high, low};
+    const word_pair rest = {span, htole64(sampled ? ACKLINE_TRACE_SAMPLED : 0)};
+
+    memcpy(out, &trace_id, sizeof trace_id);
+    memcpy((char *)out + sizeof trace_id, &rest, sizeof rest);
+}
+
+ackline_span_context ackline_span_current(void)
+{
+    const akl_frame *frame = akl_this_thread.frame;
+
+    if (frame && frame->unsampled) {
+        if (!akl_has_context(frame->unsampled))
+            akl_context_root(false, frame->unsampled);
+        return *frame->unsampled;
+    }
+    return frame && frame->context ? *frame->context : (ackline_span_context){0};
 }
 
 /* By the id, so that every service with the same ratio keeps the same traces. */
@@ -36,7 +51,7 @@ void akl_context_under(const akl_tracing *tracing, const ackline_span_context *p
 {
     if (parent && akl_has_context(parent)) {
         *out = *parent;
-        fill_with_id(akl_prepared_thread(), out->span_id);
+        memcpy(out->span_id, &(uint64_t){random_id(akl_prepared_thread())}, sizeof out->span_id);
         if (!tracing->ignores_parent)
             return;
     } else {

@@ -177,6 +177,11 @@ long __wrap_syscall(long number, ...)
 {
     va_list arguments;
 
+    if (number == SYS_membarrier) {
+        enter_call("membarrier");
+        shake_drain_all_stores();
+        return 0;
+    }
     SHAKE_CHECK(number == SYS_futex);
     va_start(arguments, number);
     const uint32_t *word = va_arg(arguments, uint32_t *);

@@ -70,8 +70,8 @@ typedef struct ackline_span {
     const char *error_text; /* the same */
 } ackline_span;
 
-#define ACKLINE_OBSERVER_SAMPLED_ONLY 1u /* skip unsampled spans, which then cost almost nothing   \
-                                          */
+/** Skip unsampled spans, which then cost almost nothing. */
+#define ACKLINE_OBSERVER_SAMPLED_ONLY 1u
 
 /**
  * Callbacks around each span; any may be NULL. They run on many threads at once, spans may
