@@ -204,12 +204,17 @@ static akl_read check(const akl_line_reader *reader, ackline_bytes line, bool is
     return AKL_READ_OK;
 }
 
-/* No LF is in sight. Drop what is held once it is past the limit, even without a mark and a CR. */
+/* Past the limit even without a mark and a CR. */
+static bool is_surely_too_long(const akl_line_reader *reader, size_t size)
+{
+    return size > reader->max_line_bytes + strlen(UTF8_MARK "\r");
+}
+
+/* No LF is in sight. Drop what is held once it is too long. */
 static akl_read await_line_end(akl_line_reader *reader)
 {
     reader->scanned = reader->end;
-    if (!reader->is_skipping &&
-        reader->end - reader->start <= reader->max_line_bytes + strlen(UTF8_MARK "\r"))
+    if (!reader->is_skipping && !is_surely_too_long(reader, reader->end - reader->start))
         return AKL_READ_STARVED;
     reader->start = reader->end;
     if (reader->is_skipping)
@@ -242,6 +247,9 @@ akl_read akl_line_reader_next(akl_line_reader *reader, ackline_bytes *line)
             continue;
         }
         reader->number++;
+        /* Blank or not, as it would be if its end had come in a later read. */
+        if (is_surely_too_long(reader, size))
+            return refuse_long_line(reader);
         *line = trim(text, size);
         if (!is_blank(*line))
             return check(reader, *line, !lf && reader->number == 1);
