@@ -10,6 +10,7 @@
 
 byte published, cursor;
 byte searchers, sleepers; /* the two halves of `idle` */
+byte aside;
 byte wake_ups;            /* the semaphore */
 
 /* akl_pool_wake_fenced */
@@ -75,15 +76,21 @@ active [WORKERS] proctype worker()
                 :: true -> cursor == MESSAGES
                 :: true
                 fi
-            :: else -> atomic { searchers = searchers + !is_searching; is_searching = true }
+            :: !has_work /* lost the swap, and tries again */
+            :: !has_work -> /* or stands aside, for a nap that ends by itself */
+                atomic { searchers = searchers + !is_searching; is_searching = true; aside++ }
+                aside--
             fi
         :: else ->
             atomic { searchers = searchers + !is_searching; is_searching = true; seen = 0 }
-            atomic { searchers--; sleepers++ }
+            if
+            :: aside
+            :: atomic { searchers--; sleepers++ } /* also on a stale reading of `aside` */
 #ifndef BROKEN_NO_RECHECK_BEFORE_PARKING
-            wake_if_work_is_left();
+                wake_if_work_is_left();
 #endif
-end_asleep: atomic { wake_ups > 0 -> wake_ups--; has_work = false }
+end_asleep:     atomic { wake_ups > 0 -> wake_ups--; has_work = false }
+            fi
         fi
     od
 }

@@ -2,13 +2,13 @@
  * Claim and commit (ring/ring.h): two writers lap a ring of four lines with records of one or two.
  *
  * The reader gets every record, whole and in the order of the claims. Each record's second line is
- * a payload that imitates the stamp due there on the next lap.
+ * a payload that imitates the mark due there on the next lap.
  */
 #define CAPACITY 4
 #define WRITERS 2
 #define RECORDS_EACH 3
 #define POSITION_MASK 31
-#define STAMP(position) (position + 1)
+#define MARK(position) (1 + (position) / CAPACITY % 2)
 #define AT(position) ((position) % CAPACITY)
 
 byte tail, head, limit = CAPACITY;
@@ -85,18 +85,18 @@ active [WRITERS] proctype writer()
         fi;
         claim();
 #ifdef BROKEN_COMMIT_BEFORE_WRITE
-        first_word[AT(position)] = STAMP(position);
+        first_word[AT(position)] = MARK(position);
 #endif
         atomic {
             lines_of[AT(position)] = lines;
             serial_of[AT(position)] = serial;
             if
-            :: lines == 2 -> first_word[AT(position) + 1] = STAMP(position + 1 + CAPACITY)
+            :: lines == 2 -> first_word[AT(position) + 1] = MARK(position + 1 + CAPACITY)
             :: else
             fi
         }
         atomic {
-            first_word[AT(position)] = STAMP(position);
+            first_word[AT(position)] = MARK(position);
             sent++;
             lines = 0; position = 0; serial = 0
         }
@@ -109,7 +109,7 @@ active proctype reader()
 
     do
     :: read == WRITERS * RECORDS_EACH -> break
-    :: first_word[AT(head)] == STAMP(head) ->
+    :: first_word[AT(head)] == MARK(head) ->
         atomic {
             read++;
             assert(serial_of[AT(head)] == read);
@@ -119,7 +119,11 @@ active proctype reader()
         }
 #ifndef BROKEN_NO_SCRUB
         if
+#ifdef BROKEN_IDLE_LINE_KEEPS_ITS_MARK
         :: lines == 2 -> first_word[AT(head) + 1] = 0
+#else
+        :: lines == 2 -> first_word[AT(head + 1)] = 0
+#endif
         :: else
         fi;
 #endif
