@@ -8,6 +8,7 @@ add_library(shaken-core STATIC $<TARGET_PROPERTY:ackline-objects,SOURCES>)
 target_include_directories(shaken-core
                            PUBLIC ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/engine/include)
 target_compile_definitions(shaken-core PRIVATE AKL_VERSION="${PROJECT_VERSION}")
+set_target_properties(shaken-core PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
 target_compile_options(shaken-core PRIVATE -O1 -UNDEBUG -U_FORTIFY_SOURCE -Wno-attributes
                                            -include ${CMAKE_CURRENT_SOURCE_DIR}/intercept.h)
 target_link_libraries(shaken-core PRIVATE PkgConfig::ackline_ackline_needs Threads::Threads)
@@ -20,8 +21,8 @@ foreach(call clock_gettime close eventfd eventfd_read eventfd_write getrandom na
   target_link_options(shake PRIVATE LINKER:--wrap=${call})
 endforeach()
 
-ackline_add_script_test(shake NO_SANITIZERS COMMAND $<TARGET_FILE:shake> --seeds 500)
+ackline_add_script_test(shake NO_SANITIZERS COMMAND $<TARGET_FILE:shake> --seeds 300)
 ackline_add_script_test(shake-long SLOW NO_SANITIZERS
-                        COMMAND $<TARGET_FILE:shake> --seed 501 --seeds 8000)
+                        COMMAND $<TARGET_FILE:shake> --seed 301 --seeds 8000)
 ackline_add_script_test(shake-catches NO_SANITIZERS
                         COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/catches $<TARGET_FILE:shake>)

@@ -1,0 +1,41 @@
+/* The relay's INI file, with the numbers and properties in it. Nothing that it names is opened. */
+#include "tests/fuzz/fuzz.h"
+
+#include <stdio.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "command/relay_plan.h"
+#include "common/broker_properties.h"
+
+static void check_route(const akl_route *route)
+{
+    ackline_producer_options options;
+    ackline_topology topology = 0;
+    uint64_t timeout_ns = 0;
+
+    assert(*route->destination.id && *route->target.url);
+    assert(route->destination.jitter_percent <= 100);
+    if (akl_target_read_options(&route->target, &options) == ACKLINE_OK)
+        assert(options.max_message_bytes > 0);
+    akl_broker_properties_apply(route->target.properties, &topology, &timeout_ns);
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    const int fd = memfd_create("relay.ini", 0);
+    akl_relay_plan plan = {0};
+    char path[32];
+
+    if (write(fd, data, size) != (ssize_t)size)
+        abort();
+    snprintf(path, sizeof path, "/proc/self/fd/%d", fd);
+    if (akl_plan_read_file(&plan, path)) {
+        assert(plan.route_count > 0);
+        for (size_t i = 0; i < plan.route_count; i++)
+            check_route(&plan.routes[i]);
+    }
+    akl_plan_release(&plan);
+    close(fd);
+    return 0;
+}
