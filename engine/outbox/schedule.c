@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "engine/base/error.h"
+#include "engine/dispatch/measure.h"
 #include "engine/outbox/codec.h"
 #include "engine/outbox/submission.h"
 
@@ -86,9 +87,30 @@ static ackline_status read_request(ackline_outbox *outbox, const ackline_message
     return status;
 }
 
+static ackline_status find_named_subscriber(const ackline_outbox *outbox, request *call)
+{
+    char topic[AKL_ESCAPED_NAME_SIZE];
+    akl_measured measured;
+
+    for (size_t i = 0; i < outbox->destination_count; i++) {
+        const ackline_destination *named = outbox->destinations[i];
+        if (strcmp(named->id, call->options.destination) != 0 ||
+            !akl_destination_subscribes(named, call->message.topic))
+            continue;
+        call->subscribers[call->subscriber_count++] = named->id;
+        return named->producer ? akl_measure(named->producer, &call->message, true, &measured)
+                               : ACKLINE_OK;
+    }
+    return ackline_set_error(
+        ACKLINE_NOT_FOUND, "no destination \"%s\" subscribes to the topic \"%s\"",
+        call->options.destination, akl_escape(topic, sizeof topic, call->message.topic));
+}
+
 static ackline_status find_subscribers(const ackline_outbox *outbox, request *call)
 {
     call->subscriber_count = 0;
+    if (call->options.destination)
+        return find_named_subscriber(outbox, call);
     for (size_t i = 0; i < outbox->destination_count; i++) {
         if (akl_destination_subscribes(outbox->destinations[i], call->message.topic))
             call->subscribers[call->subscriber_count++] = outbox->destinations[i]->id;

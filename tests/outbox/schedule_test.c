@@ -54,6 +54,36 @@ Test(schedule, each_subscriber_gets_a_record_and_a_repeated_id_only_fills_gaps)
     cr_assert(STATS.scheduled == 3 && STATS.duplicates == 4 && STATS.schedule_errors == 1);
 }
 
+Test(schedule, a_named_destination_alone_gets_a_record_and_only_one_that_it_could_send)
+{
+    static const char *const refunds[] = {"refunds"};
+    static const char large[1000];
+    const ackline_producer_options small = ACKLINE_PRODUCER_OPTIONS(.max_message_bytes = 100);
+    ackline_message message = message_of(NULL, NULL, "orders");
+    ackline_schedule_options options = ACKLINE_SCHEDULE_OPTIONS(.destination = "b");
+    ackline_receipt receipt = {.struct_size = sizeof receipt};
+    ackline_producer *producer;
+
+    ASSERT_OK(ackline_memory_producer_create(engine, &small, NULL, &producer));
+    outbox = NEW_OUTBOX();
+    ADD(outbox, .id = "a");
+    ADD(outbox, .id = "b");
+    ADD(outbox, .id = "c", .topics = refunds, .topic_count = 1);
+    ADD(outbox, .id = "small", .producer = producer);
+    ASSERT_OK(ackline_outbox_schedule(outbox, &message, &options, &receipt));
+    cr_assert_eq(receipt.stored, 1);
+
+    options.destination = "c";
+    ASSERT_STATUS(ackline_outbox_submit(outbox, &message, &options), ACKLINE_NOT_FOUND);
+    options.destination = "absent";
+    ASSERT_STATUS(ackline_outbox_submit(outbox, &message, &options), ACKLINE_NOT_FOUND);
+    ASSERT_CONTAINS(ackline_last_error(), "no destination \"absent\"");
+    options.destination = "small";
+    message.body = (ackline_bytes){large, sizeof large};
+    ASSERT_STATUS(ackline_outbox_submit(outbox, &message, &options), ACKLINE_TOO_LARGE);
+    cr_assert_eq(rows_in(0), 1);
+}
+
 Test(schedule, an_empty_id_becomes_a_uuid7)
 {
     const ackline_message message = message_of(NULL, NULL, "orders");

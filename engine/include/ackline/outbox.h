@@ -184,6 +184,8 @@ typedef struct ackline_schedule_options {
     uint32_t flags;
     const char *type; /* the payload's type, up to 255 bytes; default: none */
     uint64_t not_before_unix_ns;
+    /* Store for this subscriber alone. If it has a producer, refuse what that could never send. */
+    const char *destination;
 } ackline_schedule_options;
 
 #define ACKLINE_SCHEDULE_OPTIONS(...)                                                              \
