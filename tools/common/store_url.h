@@ -10,6 +10,9 @@ typedef enum akl_store_mode {
     AKL_STORE_JOIN,     /* adds the tables to such a file too */
 } akl_store_mode;
 
+/** What can be told of a URL without touching the database: its scheme, and that it is built. */
+ackline_status akl_store_check_url(const char *url);
+
 /**
  * Open `sqlite:PATH` or `postgresql://...`, for ackline_store_destroy. Waits for the database.
  *
