@@ -28,6 +28,11 @@ ackline_add_optional(RABBITMQ producers/rabbitmq REQUIRES librabbitmq openssl li
 # After every library: it links those that are built.
 add_subdirectory(tools/common)
 
+if(PROJECT_IS_TOP_LEVEL)
+  set(ACKLINE_NGINX_SOURCE /usr/share/nginx/src CACHE PATH "The headers of Debian's nginx-dev")
+  ackline_add_optional(NGINX tools/nginx FILES ${ACKLINE_NGINX_SOURCE}/conf_flags)
+endif()
+
 if(ACKLINE_BUILD_COMMAND)
   add_subdirectory(tools/command)
 endif()

@@ -1,0 +1,176 @@
+/*
+ * Each worker has a place for its latest text. When it is gone, its counts are folded into one
+ * text for all that have ended, so that no total falls at a reload or a crash.
+ *
+ * The zone's mutex guards everything, and the master unlocks it for a worker that dies. A text is
+ * therefore complete before a pointer to it is stored.
+ */
+#include "nginx/board.h"
+
+#include <ackline/metrics.h>
+
+#define ZONE_BYTES (32 << 20) /* only what is used becomes resident */
+
+typedef struct text {
+    size_t size;
+    u_char bytes[];
+} text;
+
+typedef struct place {
+    ngx_pid_t owner;
+    text *latest;
+} place;
+
+typedef struct board {
+    text *ended;
+    place places[NGX_MAX_PROCESSES]; /* by the master's slot, which no two live workers share */
+} board;
+
+static ngx_slab_pool_t *pool;
+static board *shared;
+static ackline_engine *own_engine;
+
+static ngx_int_t init_zone(ngx_shm_zone_t *zone, void *before_reload)
+{
+    ngx_slab_pool_t *slab = (ngx_slab_pool_t *)zone->shm.addr;
+
+    zone->data = before_reload ? before_reload : ngx_slab_calloc(slab, sizeof(board));
+    return zone->data ? NGX_OK : NGX_ERROR;
+}
+
+ngx_shm_zone_t *akl_board_reserve(ngx_conf_t *cf)
+{
+    static ngx_str_t name = ngx_string("ackline_metrics");
+    ngx_shm_zone_t *zone = ngx_shared_memory_add(cf, &name, ZONE_BYTES, &ngx_http_ackline_module);
+
+    if (zone)
+        zone->init = init_zone;
+    return zone;
+}
+
+static ackline_bytes bytes_in(const text *stored)
+{
+    return stored ? (ackline_bytes){stored->bytes, stored->size} : (ackline_bytes){0};
+}
+
+static void replace_locked(text **where, text *fresh)
+{
+    text *stale = *where;
+
+    *where = fresh;
+    if (stale)
+        ngx_slab_free_locked(pool, stale);
+}
+
+static ackline_status store_locked(ackline_bytes bytes, void *where)
+{
+    text *fresh = ngx_slab_alloc_locked(pool, sizeof *fresh + bytes.size);
+    if (!fresh)
+        return ACKLINE_NO_MEMORY;
+    fresh->size = bytes.size;
+    memcpy(fresh->bytes, bytes.data, bytes.size);
+    replace_locked(where, fresh);
+    return ACKLINE_OK;
+}
+
+static void retire_locked(place *left)
+{
+    const ackline_bytes both[] = {bytes_in(shared->ended), bytes_in(left->latest)};
+
+    if (left->latest)
+        ackline_metrics_merge(NULL, 0, both, 2, store_locked, &shared->ended);
+    replace_locked(&left->latest, NULL);
+    left->owner = 0;
+}
+
+static place *own_place(void)
+{
+    return &shared->places[ngx_process_slot];
+}
+
+void akl_board_join(ngx_shm_zone_t *zone, ackline_engine *engine)
+{
+    pool = (ngx_slab_pool_t *)zone->shm.addr;
+    shared = zone->data;
+    own_engine = engine;
+
+    ngx_shmtx_lock(&pool->mutex);
+    retire_locked(own_place()); /* a crashed worker's */
+    own_place()->owner = ngx_pid;
+    ngx_shmtx_unlock(&pool->mutex);
+}
+
+static ackline_status post(ackline_bytes bytes, void *user)
+{
+    (void)user;
+    ngx_shmtx_lock(&pool->mutex);
+    const ackline_status status = store_locked(bytes, &own_place()->latest);
+    ngx_shmtx_unlock(&pool->mutex);
+    return status;
+}
+
+void akl_board_post(void)
+{
+    if (shared)
+        ackline_metrics_render(own_engine, 0, post, NULL);
+}
+
+void akl_board_leave(void)
+{
+    if (!shared)
+        return;
+    akl_board_post();
+    ngx_shmtx_lock(&pool->mutex);
+    retire_locked(own_place());
+    ngx_shmtx_unlock(&pool->mutex);
+    shared = NULL;
+}
+
+typedef struct scrape {
+    ngx_pool_t *pool;
+    ngx_str_t *body;
+} scrape;
+
+static ackline_status copy_out(ackline_bytes bytes, void *user)
+{
+    const scrape *to = user;
+    ngx_str_t merged = {bytes.size, (u_char *)bytes.data};
+
+    *to->body = (ngx_str_t){merged.len, ngx_pstrdup(to->pool, &merged)};
+    return to->body->data ? ACKLINE_OK : ACKLINE_NO_MEMORY;
+}
+
+static ackline_status merge_locked(scrape *to)
+{
+    ackline_bytes running[NGX_MAX_PROCESSES];
+    size_t count = 0;
+
+    for (place *each = shared->places; each < shared->places + NGX_MAX_PROCESSES; each++) {
+        if (each->owner && kill(each->owner, 0) != 0 && errno == ESRCH)
+            retire_locked(each);
+        if (each->latest)
+            running[count++] = bytes_in(each->latest);
+    }
+    const ackline_bytes ended = bytes_in(shared->ended);
+    return ackline_metrics_merge(running, count, &ended, 1, copy_out, to);
+}
+
+ngx_int_t akl_board_answer(ngx_http_request_t *request)
+{
+    ngx_str_t type = ngx_string(ACKLINE_METRICS_CONTENT_TYPE);
+    ngx_http_complex_value_t body = {0};
+
+    if (!(request->method & (NGX_HTTP_GET | NGX_HTTP_HEAD)))
+        return NGX_HTTP_NOT_ALLOWED;
+    akl_board_post();
+    ngx_shmtx_lock(&pool->mutex);
+    const ackline_status status = merge_locked(&(scrape){request->pool, &body.value});
+    ngx_shmtx_unlock(&pool->mutex);
+    if (status != ACKLINE_OK) {
+        ngx_log_error(NGX_LOG_ERR, request->connection->log, 0,
+                      "ackline: cannot merge the workers' metrics: %s",
+                      ackline_status_text(status));
+        return NGX_HTTP_INTERNAL_SERVER_ERROR;
+    }
+    return ngx_http_send_response(request, NGX_HTTP_OK, &type, &body);
+}

@@ -1,0 +1,281 @@
+#include "nginx/directives.h"
+
+#include "common/store_url.h"
+#include "common/url.h"
+#include "nginx/board.h"
+#include "nginx/exchange.h"
+#include "nginx/message.h"
+
+#include <ackline/extension.h>
+
+#define DEFAULT_MAX_MESSAGE_BYTES (1 << 20)
+#define NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._-"
+
+/* nginx ends each word of a directive with a NUL, and keeps it as long as the configuration. */
+static char *word(const ngx_conf_t *cf, ngx_uint_t index)
+{
+    return (char *)((ngx_str_t *)cf->args->elts)[index].data;
+}
+
+static ackline_status no_memory(void)
+{
+    ackline_set_error(ACKLINE_NO_MEMORY, "out of memory");
+    return ACKLINE_NO_MEMORY;
+}
+
+/* A directive's answer to nginx, which adds the file and the line. */
+static char *verdict(ngx_conf_t *cf, ackline_status status)
+{
+    if (status == ACKLINE_OK)
+        return NGX_CONF_OK;
+    ngx_conf_log_error(NGX_LOG_EMERG, cf, 0, "%s: %s", word(cf, 0), ackline_last_error());
+    return NGX_CONF_ERROR;
+}
+
+static const akl_producer_conf *find_producer(const akl_main_conf *conf, const char *name)
+{
+    const akl_producer_conf *producers = conf->producers.elts;
+    for (ngx_uint_t i = 0; i < conf->producers.nelts; i++)
+        if (strcmp(producers[i].name, name) == 0)
+            return &producers[i];
+    return NULL;
+}
+
+static ackline_status check_name(const akl_main_conf *conf, const char *name)
+{
+    const size_t size = strlen(name);
+    if (!size || size > 63 || strspn(name, NAME_CHARACTERS) != size)
+        return ackline_set_error(ACKLINE_INVALID,
+                                 "a name is 1 to 63 letters, digits, dots, dashes or underscores");
+    if (find_producer(conf, name))
+        return ackline_set_error(ACKLINE_INVALID, "the name \"%s\" is taken", name);
+    return ACKLINE_OK;
+}
+
+static ackline_status read_properties(ngx_conf_t *cf, akl_producer_conf *out)
+{
+    const ngx_uint_t first = 3;
+    akl_property *next = ngx_pcalloc(cf->pool, (cf->args->nelts - first + 3) * sizeof *next);
+    if (!next)
+        return no_memory();
+
+    out->properties = next;
+    *next++ = (akl_property){"name", out->name};
+    *next++ = (akl_property){"fail_fast", "on"};
+    for (ngx_uint_t i = first; i < cf->args->nelts; i++, next++) {
+        const ackline_status status = akl_property_split(word(cf, i), next);
+        if (status != ACKLINE_OK)
+            return status;
+        if (strcmp(next->name, "name") == 0)
+            return ackline_set_error(ACKLINE_INVALID, "the name is the directive's first word");
+    }
+
+    ackline_producer_options options =
+        ACKLINE_PRODUCER_OPTIONS(.max_message_bytes = DEFAULT_MAX_MESSAGE_BYTES);
+    const ackline_status status = akl_properties_apply(out->properties, &options);
+    out->default_topic = ackline_text(options.topic);
+    out->max_message_bytes = options.max_message_bytes;
+    return status;
+}
+
+/* Makes the producer as a worker will, in an engine that never starts. */
+static char *rehearse(ngx_conf_t *cf, const akl_producer_conf *conf)
+{
+    ackline_engine *engine = NULL;
+    ackline_producer *producer;
+
+    ackline_status status = ackline_engine_create(NULL, &engine);
+    if (status == ACKLINE_OK)
+        status = akl_producer_open(engine, conf->url, conf->properties, &producer);
+    char *result = verdict(cf, status);
+    ackline_engine_destroy(engine);
+    return result;
+}
+
+char *akl_read_producer(ngx_conf_t *cf, ngx_command_t *command, void *main_conf)
+{
+    akl_main_conf *conf = main_conf;
+    akl_producer_conf producer = {.name = word(cf, 1), .url = word(cf, 2)};
+
+    (void)command;
+    ackline_status status = check_name(conf, producer.name);
+    if (status == ACKLINE_OK)
+        status = read_properties(cf, &producer);
+    if (status != ACKLINE_OK)
+        return verdict(cf, status);
+
+    akl_producer_conf *added = ngx_array_push(&conf->producers);
+    if (!added)
+        return NGX_CONF_ERROR;
+    *added = producer;
+    return rehearse(cf, added);
+}
+
+/* A relative SQLite path starts at nginx's prefix, as those of its own files do. */
+static ackline_status anchor_path(ngx_conf_t *cf, const char **url)
+{
+    static const char scheme[] = "sqlite:";
+    if (strncmp(*url, scheme, strlen(scheme)) != 0)
+        return ACKLINE_OK;
+
+    ngx_str_t path = {strlen(*url) - strlen(scheme), (u_char *)*url + strlen(scheme)};
+    if (!path.len)
+        return ackline_set_error(ACKLINE_INVALID, "a path must follow sqlite:");
+    if (ngx_conf_full_name(cf->cycle, &path, 0) != NGX_OK)
+        return no_memory();
+    u_char *anchored = ngx_pnalloc(cf->pool, sizeof scheme + path.len);
+    if (!anchored)
+        return no_memory();
+    ngx_sprintf(anchored, "%s%V%Z", scheme, &path);
+    *url = (const char *)anchored;
+    return ACKLINE_OK;
+}
+
+char *akl_read_outbox(ngx_conf_t *cf, ngx_command_t *command, void *main_conf)
+{
+    akl_main_conf *conf = main_conf;
+
+    (void)command;
+    if (conf->outbox_url)
+        return "is duplicate";
+    conf->outbox_url = word(cf, 1);
+    const ackline_status status = akl_store_check_url(conf->outbox_url);
+    return verdict(cf, status == ACKLINE_OK ? anchor_path(cf, &conf->outbox_url) : status);
+}
+
+static ackline_status read_ack(const char *text, akl_ack *ack)
+{
+    if (*ack)
+        return ackline_set_error(ACKLINE_INVALID, "ack= is given twice");
+    if (strcmp(text, "accepted") == 0)
+        *ack = AKL_ACK_ACCEPTED;
+    else if (strcmp(text, "confirmed") == 0)
+        *ack = AKL_ACK_CONFIRMED;
+    else if (strcmp(text, "durable") == 0)
+        *ack = AKL_ACK_DURABLE;
+    else
+        return ackline_set_error(ACKLINE_INVALID, "ack= must be accepted, confirmed or durable");
+    return ACKLINE_OK;
+}
+
+static ackline_status read_prefix(ngx_str_t text, ngx_array_t *prefixes)
+{
+    if (!text.len || ngx_http_script_variables_count(&text))
+        return ackline_set_error(ACKLINE_INVALID, "prefix= needs text, without variables");
+    ngx_str_t *added = ngx_array_push(prefixes);
+    if (!added)
+        return no_memory();
+    *added = text;
+    return ACKLINE_OK;
+}
+
+static ackline_status read_value(ngx_conf_t *cf, const char *name, ngx_str_t text,
+                                 ngx_http_complex_value_t **out)
+{
+    if (*out)
+        return ackline_set_error(ACKLINE_INVALID, "%s= is given twice", name);
+    *out = ngx_palloc(cf->pool, sizeof **out);
+    if (!*out)
+        return no_memory();
+    ngx_http_compile_complex_value_t compile = {.cf = cf, .value = &text, .complex_value = *out};
+    if (ngx_http_compile_complex_value(&compile) != NGX_OK)
+        return ackline_set_error(ACKLINE_INVALID, "%s= is malformed", name);
+    return ACKLINE_OK;
+}
+
+static ackline_status read_parameter(ngx_conf_t *cf, char *parameter, akl_pass_conf *pass)
+{
+    akl_property given;
+    const ackline_status status = akl_property_split(parameter, &given);
+    if (status != ACKLINE_OK)
+        return status;
+
+    const ngx_str_t text = {strlen(given.value), (u_char *)given.value};
+    if (strcmp(given.name, "topic") == 0)
+        return read_value(cf, given.name, text, &pass->topic);
+    if (strcmp(given.name, "key") == 0)
+        return read_value(cf, given.name, text, &pass->key);
+    if (strcmp(given.name, "id") == 0)
+        return read_value(cf, given.name, text, &pass->id);
+    if (strcmp(given.name, "prefix") == 0)
+        return read_prefix(text, &pass->prefixes);
+    if (strcmp(given.name, "ack") == 0)
+        return read_ack(given.value, &pass->ack);
+    return ackline_set_error(ACKLINE_INVALID,
+                             "there is no parameter \"%s\", only topic, key, id, prefix and ack",
+                             given.name);
+}
+
+static ackline_status claim_location(ngx_conf_t *cf, ngx_http_handler_pt handler)
+{
+    ngx_http_core_loc_conf_t *core = ngx_http_conf_get_module_loc_conf(cf, ngx_http_core_module);
+    if (core->handler)
+        return ackline_set_error(ACKLINE_INVALID, "this location already has a handler");
+    core->handler = handler;
+    return ACKLINE_OK;
+}
+
+char *akl_read_pass(ngx_conf_t *cf, ngx_command_t *command, void *location_conf)
+{
+    akl_main_conf *conf = ngx_http_conf_get_module_main_conf(cf, ngx_http_ackline_module);
+    akl_pass_conf **listed = ngx_array_push(&conf->passes);
+    akl_pass_conf *pass = ngx_pcalloc(cf->pool, sizeof *pass);
+
+    (void)command;
+    if (!listed || !pass ||
+        ngx_array_init(&pass->prefixes, cf->pool, 1, sizeof(ngx_str_t)) != NGX_OK)
+        return NGX_CONF_ERROR;
+    ((akl_location_conf *)location_conf)->pass = *listed = pass;
+    pass->target_name = word(cf, 1);
+    pass->file = cf->conf_file->file.name;
+    pass->line = cf->conf_file->line;
+
+    ackline_status status = claim_location(cf, akl_exchange_begin);
+    for (ngx_uint_t i = 2; i < cf->args->nelts && status == ACKLINE_OK; i++)
+        status = read_parameter(cf, word(cf, i), pass);
+    if (!pass->ack)
+        pass->ack = AKL_ACK_CONFIRMED;
+    return verdict(cf, status);
+}
+
+char *akl_read_metrics(ngx_conf_t *cf, ngx_command_t *command, void *main_conf)
+{
+    akl_main_conf *conf = main_conf;
+
+    (void)command;
+    conf->board = akl_board_reserve(cf);
+    return conf->board ? verdict(cf, claim_location(cf, akl_board_answer)) : NGX_CONF_ERROR;
+}
+
+/* NULL, or why no request could succeed. */
+static const char *pass_fault(const akl_main_conf *conf, const akl_pass_conf *pass)
+{
+    if (!pass->target)
+        return "no ackline_producer has this name";
+    if (pass->ack == AKL_ACK_DURABLE && !conf->outbox_url)
+        return "ack=durable needs an ackline_outbox";
+    if (!pass->topic && !pass->target->default_topic.size)
+        return "it needs a topic=, here or on its producer";
+    if (!pass->topic)
+        return akl_topic_fault(pass, pass->target->default_topic);
+    const bool has_variables = pass->topic->lengths;
+    return has_variables ? NULL : akl_topic_fault(pass, akl_bytes_of(pass->topic->value));
+}
+
+char *akl_resolve_passes(ngx_conf_t *cf, void *main_conf)
+{
+    const akl_main_conf *conf = main_conf;
+    akl_pass_conf **passes = conf->passes.elts;
+
+    for (ngx_uint_t i = 0; i < conf->passes.nelts; i++) {
+        akl_pass_conf *pass = passes[i];
+        pass->target = find_producer(conf, pass->target_name);
+        const char *fault = pass_fault(conf, pass);
+        if (fault) {
+            ngx_log_error(NGX_LOG_EMERG, cf->log, 0, "ackline_pass %s: %s in %V:%ui",
+                          pass->target_name, fault, &pass->file, pass->line);
+            return NGX_CONF_ERROR;
+        }
+    }
+    return NGX_CONF_OK;
+}

@@ -1,0 +1,72 @@
+/* What nginx looks for when it loads the module. */
+#include "nginx/directives.h"
+#include "nginx/exchange.h"
+#include "nginx/worker.h"
+
+static void *create_main_conf(ngx_conf_t *cf)
+{
+    akl_main_conf *conf = ngx_pcalloc(cf->pool, sizeof *conf);
+    if (!conf ||
+        ngx_array_init(&conf->producers, cf->pool, 4, sizeof(akl_producer_conf)) != NGX_OK ||
+        ngx_array_init(&conf->passes, cf->pool, 4, sizeof(akl_pass_conf *)) != NGX_OK)
+        return NULL;
+    return conf;
+}
+
+static void *create_location_conf(ngx_conf_t *cf)
+{
+    return ngx_pcalloc(cf->pool, sizeof(akl_location_conf));
+}
+
+/* To nginx an `if` or a `limit_except` is a nested location. Only the first keeps the handler. */
+static char *merge_location_conf(ngx_conf_t *cf, void *outer, void *inner)
+{
+    const akl_location_conf *parent = outer;
+    akl_location_conf *child = inner;
+    ngx_http_core_loc_conf_t *core = ngx_http_conf_get_module_loc_conf(cf, ngx_http_core_module);
+
+    if (core->noname && !child->pass)
+        child->pass = parent->pass;
+    if (core->lmt_excpt && !core->handler && child->pass)
+        core->handler = akl_exchange_begin;
+    return NGX_CONF_OK;
+}
+
+static ngx_command_t commands[] = {
+    {.name = ngx_string("ackline_producer"),
+     .type = NGX_HTTP_MAIN_CONF | NGX_CONF_2MORE,
+     .set = akl_read_producer,
+     .conf = NGX_HTTP_MAIN_CONF_OFFSET},
+    {.name = ngx_string("ackline_outbox"),
+     .type = NGX_HTTP_MAIN_CONF | NGX_CONF_TAKE1,
+     .set = akl_read_outbox,
+     .conf = NGX_HTTP_MAIN_CONF_OFFSET},
+    {.name = ngx_string("ackline_pass"),
+     .type = NGX_HTTP_LOC_CONF | NGX_CONF_1MORE,
+     .set = akl_read_pass,
+     .conf = NGX_HTTP_LOC_CONF_OFFSET},
+    {.name = ngx_string("ackline_metrics"),
+     .type = NGX_HTTP_LOC_CONF | NGX_CONF_NOARGS,
+     .set = akl_read_metrics,
+     .conf = NGX_HTTP_MAIN_CONF_OFFSET},
+    ngx_null_command,
+};
+
+static ngx_http_module_t hooks = {
+    .create_main_conf = create_main_conf,
+    .init_main_conf = akl_resolve_passes,
+    .create_loc_conf = create_location_conf,
+    .merge_loc_conf = merge_location_conf,
+};
+
+ngx_module_t ngx_http_ackline_module = {
+    NGX_MODULE_V1,
+    .ctx = &hooks,
+    .commands = commands,
+    .type = NGX_HTTP_MODULE,
+    .init_process = akl_worker_start,
+    .exit_process = akl_worker_stop,
+};
+
+ngx_module_t *ngx_modules[] = {&ngx_http_ackline_module, NULL};
+char *ngx_module_names[] = {"ngx_http_ackline_module", NULL};

@@ -1,0 +1,63 @@
+/* The module's configuration, which the master reads and each worker inherits. */
+#ifndef AKL_NGINX_MODULE_H
+#define AKL_NGINX_MODULE_H
+
+/* nginx requires this order. */
+#include <ngx_config.h>
+
+#include <ngx_core.h>
+#include <ngx_http.h>
+
+#include "common/properties.h"
+
+#include <ackline/ackline.h>
+
+#define AKL_NS_PER_MS UINT64_C(1000000)
+#define AKL_MS_PER_SECOND 1000
+
+/** One ackline_producer. */
+typedef struct akl_producer_conf {
+    const char *name, *url;
+    const akl_property *properties;
+    ackline_bytes default_topic;
+    size_t max_message_bytes;
+    ackline_producer *producer; /* in a worker; NULL if it could not be opened there */
+} akl_producer_conf;
+
+typedef enum akl_ack {
+    AKL_ACK_ACCEPTED = 1,
+    AKL_ACK_CONFIRMED,
+    AKL_ACK_DURABLE,
+} akl_ack;
+
+/** One ackline_pass. A parameter that was not given is NULL. */
+typedef struct akl_pass_conf {
+    const akl_producer_conf *target;
+    akl_ack ack;
+    ngx_http_complex_value_t *topic, *key, *id;
+    ngx_array_t prefixes; /* of ngx_str_t */
+    /* For the checks that wait until the whole file has been read. */
+    const char *target_name;
+    ngx_str_t file;
+    ngx_uint_t line;
+} akl_pass_conf;
+
+typedef struct akl_location_conf {
+    akl_pass_conf *pass;
+} akl_location_conf;
+
+typedef struct akl_main_conf {
+    ngx_array_t producers; /* of akl_producer_conf */
+    ngx_array_t passes;    /* of pointers to akl_pass_conf */
+    const char *outbox_url;
+    ngx_shm_zone_t *board; /* NULL unless some location has ackline_metrics */
+} akl_main_conf;
+
+extern ngx_module_t ngx_http_ackline_module;
+
+static inline ackline_bytes akl_bytes_of(ngx_str_t text)
+{
+    return (ackline_bytes){text.data, text.len};
+}
+
+#endif

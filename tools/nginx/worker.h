@@ -1,0 +1,16 @@
+/* A worker process's engine, from its start to its last confirmation. */
+#ifndef AKL_NGINX_WORKER_H
+#define AKL_NGINX_WORKER_H
+
+#include "nginx/module.h"
+
+ngx_int_t akl_worker_start(ngx_cycle_t *cycle);
+void akl_worker_stop(ngx_cycle_t *cycle);
+
+ackline_engine *akl_worker_engine(void);
+
+/** A graceful stop keeps the event loop running until each hold has been released. */
+void akl_worker_hold(void);
+void akl_worker_release(void);
+
+#endif
