@@ -30,6 +30,10 @@ if(TARGET ackline::rabbitmq)
   nginx_test(rabbitmq SLOW LAUNCHER ${PROJECT_SOURCE_DIR}/tests/servers/rabbitmq run)
 endif()
 
+if(TARGET ackline::postgres)
+  nginx_test(postgres SLOW LAUNCHER ${PROJECT_SOURCE_DIR}/tests/servers/postgres)
+endif()
+
 if(TARGET ackline::otlp)
   nginx_test(traces)
 endif()

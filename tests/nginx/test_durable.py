@@ -15,11 +15,11 @@ SERVER = """
 
 
 class Durable(NginxTest):
-    def start(self, path="outbox.db", workers=1):
+    def start(self, path="outbox.db", workers=1, settings=""):
         self.kafka = Kafka(self)
         self.kafka.tell("topic durable 1")
         http = (self.kafka.producer("p", "max_message_bytes=100000") +
-                f"ackline_producer other memory://; ackline_outbox sqlite:{path};")
+                f"ackline_producer other memory://; ackline_outbox sqlite:{path} {settings};")
         self.nginx = Nginx(self).configure(http, SERVER, workers).start()
 
     def store(self, *arguments):
@@ -42,6 +42,21 @@ class Durable(NginxTest):
         self.assertEqual(record["headers"]["MessageId"], "a")
         self.assertEqual(record["headers"]["traceparent"], TRACEPARENT)
         self.assertEqual(self.nginx.metric("messages_accepted_total", 'producer="other"'), 0)
+
+    def test_a_repeat_of_a_delivered_record_is_dropped_while_that_is_kept(self):
+        self.start(settings="keep_completed_ms=3600000")
+        self.store("/durable?id=a", b"first")
+        self.nginx.await_metric("outbox_attempts_total", 1, "completed")
+        self.store("/durable?id=a", b"repeat")
+        self.assertEqual(self.nginx.metric("outbox_duplicates_total"), 1)
+
+    def test_a_backlog_at_its_cap_answers_503(self):
+        for cap in ("max_pending_rows=1", "max_pending_bytes=6"):
+            self.start(settings=cap)
+            self.kafka.tell("down")
+            self.store("/durable", b"first")
+            self.assert_answer(self.nginx.post("/durable", b"second"), 503, "refused: full\n")
+            self.kafka.tell("up")
 
     def test_what_could_never_be_delivered_is_not_stored(self):
         self.start()
@@ -88,7 +103,7 @@ class Durable(NginxTest):
         self.nginx.await_log("private detail")
 
     def test_every_200_is_delivered_after_a_reload_an_outage_and_a_crash(self):
-        self.start(workers=2)
+        self.start(workers=2, settings="lease_ms=3000")
         load = Load(self.nginx, "/durable")
         load.await_more(200)
         self.nginx.reload()

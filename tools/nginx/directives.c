@@ -1,5 +1,6 @@
 #include "nginx/directives.h"
 
+#include "common/number.h"
 #include "common/store_url.h"
 #include "common/url.h"
 #include "nginx/board.h"
@@ -9,6 +10,9 @@
 #include <ackline/extension.h>
 
 #define DEFAULT_MAX_MESSAGE_BYTES (1 << 20)
+#define MOST_KEPT_MS UINT64_C(1000000000000) /* thirty years, and far from overflow */
+#define LEAST_LEASE_MS 10
+#define MOST_LEASE_MS 86400000
 #define NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._-"
 
 /* nginx ends each word of a directive with a NUL, and keeps it as long as the configuration. */
@@ -131,6 +135,33 @@ static ackline_status anchor_path(ngx_conf_t *cf, const char **url)
     return ACKLINE_OK;
 }
 
+static ackline_status read_duration(akl_property given, uint64_t least_ms, uint64_t most_ms,
+                                    uint64_t *out_ns)
+{
+    uint64_t ms = 0;
+    const ackline_status status = akl_parse_whole(given.name, given.value, least_ms, most_ms, &ms);
+    *out_ns = ms * AKL_NS_PER_MS;
+    return status;
+}
+
+static ackline_status read_outbox_setting(char *setting, ackline_outbox_options *options)
+{
+    akl_property given;
+    const ackline_status status = akl_property_split(setting, &given);
+    if (status != ACKLINE_OK)
+        return status;
+
+    if (strcmp(given.name, "max_pending_rows") == 0)
+        return akl_parse_whole(given.name, given.value, 1, INT64_MAX, &options->max_pending_rows);
+    if (strcmp(given.name, "max_pending_bytes") == 0)
+        return akl_parse_whole(given.name, given.value, 1, INT64_MAX, &options->max_pending_bytes);
+    if (strcmp(given.name, "keep_completed_ms") == 0)
+        return read_duration(given, 1, MOST_KEPT_MS, &options->keep_completed_ns);
+    if (strcmp(given.name, "lease_ms") == 0)
+        return read_duration(given, LEAST_LEASE_MS, MOST_LEASE_MS, &options->lease_ns);
+    return ackline_set_error(ACKLINE_INVALID, "there is no setting \"%s\"", given.name);
+}
+
 char *akl_read_outbox(ngx_conf_t *cf, ngx_command_t *command, void *main_conf)
 {
     akl_main_conf *conf = main_conf;
@@ -139,7 +170,9 @@ char *akl_read_outbox(ngx_conf_t *cf, ngx_command_t *command, void *main_conf)
     if (conf->outbox_url)
         return "is duplicate";
     conf->outbox_url = word(cf, 1);
-    const ackline_status status = akl_store_check_url(conf->outbox_url);
+    ackline_status status = akl_store_check_url(conf->outbox_url);
+    for (ngx_uint_t i = 2; i < cf->args->nelts && status == ACKLINE_OK; i++)
+        status = read_outbox_setting(word(cf, i), &conf->outbox);
     return verdict(cf, status == ACKLINE_OK ? anchor_path(cf, &conf->outbox_url) : status);
 }
 

@@ -51,11 +51,13 @@ static ackline_status add_destinations(ackline_outbox *outbox)
 
 static bool try_to_open(void)
 {
-    const ackline_outbox_options options =
-        ACKLINE_OUTBOX_OPTIONS(.flags = ACKLINE_OUTBOX_POLL, .on_stored = akl_exchange_on_stored,
-                               .max_message_bytes = LARGEST_MESSAGE_BYTES);
+    ackline_outbox_options options = self.conf->outbox;
     ackline_outbox *outbox = NULL;
 
+    options.struct_size = sizeof options;
+    options.flags = ACKLINE_OUTBOX_POLL;
+    options.on_stored = akl_exchange_on_stored;
+    options.max_message_bytes = LARGEST_MESSAGE_BYTES;
     ackline_status status =
         akl_store_open(self.engine, self.conf->outbox_url, AKL_STORE_CREATE, &self.store);
     if (status == ACKLINE_OK)
