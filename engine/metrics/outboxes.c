@@ -18,8 +18,7 @@ typedef struct reading {
 /* False once the deadline has passed. */
 static bool await_change(akl_outbox_watches *all, uint64_t deadline_ns)
 {
-    const struct timespec deadline = {(time_t)(deadline_ns / AKL_NS_PER_SECOND),
-                                      (long)(deadline_ns % AKL_NS_PER_SECOND)};
+    const struct timespec deadline = akl_timespec(deadline_ns);
     return pthread_cond_clockwait(&all->changed, &all->mutex, CLOCK_MONOTONIC, &deadline) == 0;
 }
 

@@ -6,7 +6,7 @@
 #include <string.h>
 #include <syslog.h>
 
-#define CREATION_INTERVAL_NS AKL_KAFKA_NS_PER_SECOND
+#define CREATION_INTERVAL_NS AKL_NS_PER_SECOND
 
 static void log_text(const akl_kafka_client *client, ackline_log_level level, const char *subject,
                      const char *text)

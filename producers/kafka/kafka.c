@@ -12,10 +12,10 @@
 #include <ackline/extension.h>
 
 /* librdkafka looks for timeouts once a second, so a shorter wait in the ring is lost in that. */
-#define LATE_NS AKL_KAFKA_NS_PER_SECOND
-#define FIRST_BACKOFF_NS (100 * AKL_KAFKA_NS_PER_MS)
-#define LAST_BACKOFF_NS (10 * AKL_KAFKA_NS_PER_SECOND)
-#define PURGE_INTERVAL_NS (100 * AKL_KAFKA_NS_PER_MS)
+#define LATE_NS AKL_NS_PER_SECOND
+#define FIRST_BACKOFF_NS (100 * AKL_NS_PER_MS)
+#define LAST_BACKOFF_NS (10 * AKL_NS_PER_SECOND)
+#define PURGE_INTERVAL_NS (100 * AKL_NS_PER_MS)
 
 typedef struct kafka_transport {
     akl_kafka_settings settings; /* read by every sender */

@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define DEFAULT_TIMEOUT_NS (10 * AKL_KAFKA_NS_PER_SECOND)
+#define DEFAULT_TIMEOUT_NS (10 * AKL_NS_PER_SECOND)
 #define DEFAULT_MAX_TOPICS 8192
 #define MOST_TOPICS (1u << 20)
 /* These three are librdkafka's limits. */
@@ -71,7 +71,7 @@ static ackline_status check_options(const ackline_kafka_options *options)
     else if (options->property_count && !options->properties)
         fault = "properties is NULL";
     else if (options->delivery_timeout_ns != ACKLINE_FOREVER &&
-             options->delivery_timeout_ns > INT32_MAX * AKL_KAFKA_NS_PER_MS)
+             options->delivery_timeout_ns > INT32_MAX * AKL_NS_PER_MS)
         fault = "delivery_timeout_ns must be under 2^31 ms, or ACKLINE_FOREVER";
     else if (!*options->id_header || strlen(options->id_header) > 255)
         fault = "id_header must be 1 to 255 bytes";
@@ -107,7 +107,7 @@ static ackline_status set_from_options(rd_kafka_conf_t *conf, const ackline_kafk
 {
     const bool is_endless = options->delivery_timeout_ns == ACKLINE_FOREVER;
     const uint64_t timeout_ms =
-        is_endless ? 0 : (options->delivery_timeout_ns - 1) / AKL_KAFKA_NS_PER_MS + 1;
+        is_endless ? 0 : (options->delivery_timeout_ns - 1) / AKL_NS_PER_MS + 1;
 
     /* A new topic takes a moment to show. Giving up on it before the messages time out lets them
      * fail with the true cause. */
@@ -218,7 +218,7 @@ ackline_status akl_kafka_settings_read(akl_kafka_settings *settings,
     const uint64_t timeout_ms = number_of(conf, "message.timeout.ms");
     *settings = (akl_kafka_settings){
         .conf = conf,
-        .delivery_timeout_ns = timeout_ms ? timeout_ms * AKL_KAFKA_NS_PER_MS : ACKLINE_FOREVER,
+        .delivery_timeout_ns = timeout_ms ? timeout_ms * AKL_NS_PER_MS : ACKLINE_FOREVER,
         .max_record_bytes = number_of(conf, "message.max.bytes"),
         .max_body_bytes = number_of(conf, "queue.buffering.max.kbytes") * 1024,
         .max_topics = ours.max_topics ? ours.max_topics : DEFAULT_MAX_TOPICS,

@@ -5,8 +5,7 @@
 #include <ackline/kafka.h>
 #include <librdkafka/rdkafka.h>
 
-#define AKL_KAFKA_NS_PER_MS UINT64_C(1000000)
-#define AKL_KAFKA_NS_PER_SECOND UINT64_C(1000000000)
+#include "engine/base/clock.h"
 
 typedef struct akl_kafka_settings {
     rd_kafka_conf_t *conf; /* owned; each handle gets a copy */

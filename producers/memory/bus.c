@@ -15,17 +15,15 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/random.h>
-#include <time.h>
 #include <xxhash.h>
 
+#include "engine/base/deadline.h"
 #include "parcel.h"
 
 enum {
     SHARDS = 64,
     SHARD_BUCKETS = 256
 };
-
-#define SECOND_NS 1000000000u
 
 typedef struct queue {
     struct queue *next; /* in its bucket */
@@ -94,13 +92,7 @@ static queue *queue_create(const ackline_allocator *allocator)
     queue *self = allocator->allocate(sizeof *self, alignof(queue), allocator->user);
     if (!self)
         return NULL;
-    *self = (queue){0};
-
-    pthread_condattr_t attributes;
-    pthread_condattr_init(&attributes);
-    pthread_condattr_setclock(&attributes, CLOCK_MONOTONIC);
-    pthread_cond_init(&self->changed, &attributes);
-    pthread_condattr_destroy(&attributes);
+    *self = (queue){.changed = PTHREAD_COND_INITIALIZER};
     return self;
 }
 
@@ -244,21 +236,9 @@ const ackline_settlement *akl_bus_deliver(ackline_bus *bus, const ackline_messag
     return failure;
 }
 
-static struct timespec deadline_after(uint64_t timeout_ns)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    const uint64_t nanoseconds = (uint64_t)now.tv_nsec + timeout_ns % SECOND_NS;
-    const uint64_t seconds =
-        (uint64_t)now.tv_sec + timeout_ns / SECOND_NS + nanoseconds / SECOND_NS;
-    /* 68 years of uptime stands for ACKLINE_FOREVER, and fits any time_t. */
-    return (struct timespec){.tv_sec = seconds < INT32_MAX ? (time_t)seconds : INT32_MAX,
-                             .tv_nsec = (long)(nanoseconds % SECOND_NS)};
-}
-
 static void await_message(place *at, uint64_t timeout_ns)
 {
-    const struct timespec deadline = deadline_after(timeout_ns);
+    const struct timespec deadline = akl_timespec(akl_deadline_after(timeout_ns));
     /* A reader cancelled in the wait would die holding the lock. */
     int cancel_state;
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
@@ -266,7 +246,8 @@ static void await_message(place *at, uint64_t timeout_ns)
     at->queue->readers++;
     int error = 0;
     while (!at->queue->oldest && !at->shard->closed && !error)
-        error = pthread_cond_timedwait(&at->queue->changed, &at->shard->lock, &deadline);
+        error = pthread_cond_clockwait(&at->queue->changed, &at->shard->lock, CLOCK_MONOTONIC,
+                                       &deadline);
     at->queue->readers--;
 
     pthread_setcancelstate(cancel_state, NULL);

@@ -3,28 +3,19 @@
 #include <ackline/extension.h>
 #include <poll.h>
 #include <string.h>
-#include <time.h>
 
-#define MILLISECOND_NS UINT64_C(1000000)
-#define SECOND_NS (1000 * MILLISECOND_NS)
-#define FIRST_BACKOFF_NS (100 * MILLISECOND_NS)
-#define LONGEST_BACKOFF_NS (3 * SECOND_NS)
-#define STEADY_NS SECOND_NS /* a channel that lasts this long resets the back-off */
+#include "engine/base/deadline.h"
+
+#define FIRST_BACKOFF_NS (100 * AKL_NS_PER_MS)
+#define LONGEST_BACKOFF_NS (3 * AKL_NS_PER_SECOND)
+#define STEADY_NS AKL_NS_PER_SECOND /* a channel that lasts this long resets the back-off */
 #define GOODBYE_MS 50
 #define READ_BYTES 16384 /* a whole TLS record */
 #define READS_PER_POLL 16
 
-static uint64_t now_ns(void)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (uint64_t)now.tv_sec * SECOND_NS + (uint64_t)now.tv_nsec;
-}
-
 static uint64_t set_up_deadline_ns(const akl_amqp_link *link)
 {
-    const uint64_t now = now_ns(), timeout_ns = link->session.settings->connect_timeout_ns;
-    return timeout_ns > ACKLINE_FOREVER - now ? ACKLINE_FOREVER : now + timeout_ns;
+    return akl_deadline_after(link->session.settings->connect_timeout_ns);
 }
 
 /* One entry for each change, so a broker that stays down does not fill the log. */
@@ -44,13 +35,11 @@ static void log_change(akl_amqp_link *link)
 
 static void back_off(akl_amqp_link *link)
 {
-    const uint64_t now = now_ns();
+    const uint64_t now = akl_monotonic_ns();
     if (!link->backoff_ns ||
         (link->timed_phase == AKL_AMQP_READY && now - link->ready_ns >= STEADY_NS))
         link->backoff_ns = FIRST_BACKOFF_NS;
-    /* From a half to the whole, so that gateways that lost one broker do not return together. */
-    const uint64_t half_ns = link->backoff_ns / 2;
-    link->due_ns = now + half_ns + XXH64(&now, sizeof now, 0) % half_ns;
+    link->due_ns = now + akl_jittered(link->backoff_ns);
     link->backoff_ns =
         2 * link->backoff_ns < LONGEST_BACKOFF_NS ? 2 * link->backoff_ns : LONGEST_BACKOFF_NS;
     link->timed_phase = link->session.phase;
@@ -127,7 +116,7 @@ void akl_amqp_link_flush(akl_amqp_link *link)
         if (size <= 0)
             return;
         akl_amqp_output_advance(output, (size_t)size);
-        link->last_write_ns = now_ns();
+        link->last_write_ns = akl_monotonic_ns();
     }
 }
 
@@ -140,7 +129,7 @@ static bool receive(akl_amqp_link *link)
         link->may_have_input = size > 0;
         if (size <= 0)
             return size == 0;
-        link->last_read_ns = now_ns();
+        link->last_read_ns = akl_monotonic_ns();
         if (!akl_amqp_session_receive(&link->session, (amqp_bytes_t){(size_t)size, bytes})) {
             akl_amqp_link_flush(link);
             return false;
@@ -175,7 +164,7 @@ static void follow_phase(akl_amqp_link *link)
         return;
     }
     if (phase == AKL_AMQP_READY) {
-        link->ready_ns = now_ns();
+        link->ready_ns = akl_monotonic_ns();
         link->due_ns = ACKLINE_FOREVER;
     } else if (link->timed_phase != AKL_AMQP_LOGGING_IN) {
         link->due_ns = set_up_deadline_ns(link);
@@ -186,7 +175,7 @@ static void follow_phase(akl_amqp_link *link)
 static bool meet_due_time(akl_amqp_link *link)
 {
     akl_amqp_session *session = &link->session;
-    if (now_ns() < link->due_ns)
+    if (akl_monotonic_ns() < link->due_ns)
         return true;
     if (session->phase != AKL_AMQP_NO_CHANNEL)
         return akl_amqp_trouble_set(&session->trouble, ACKLINE_CAUSE_TIMED_OUT,
@@ -199,7 +188,8 @@ static bool meet_due_time(akl_amqp_link *link)
 static bool keep_alive(akl_amqp_link *link, ackline_watch *watch)
 {
     akl_amqp_session *session = &link->session;
-    const uint64_t interval_ns = session->heartbeat_seconds * SECOND_NS, now = now_ns();
+    const uint64_t interval_ns = session->heartbeat_seconds * AKL_NS_PER_SECOND,
+                   now = akl_monotonic_ns();
     if (!interval_ns)
         return true;
     if (now - link->last_read_ns >= 2 * interval_ns)
@@ -235,7 +225,7 @@ static uint32_t awaited_events(const akl_amqp_link *link)
 void akl_amqp_link_poll(akl_amqp_link *link, ackline_watch *watch)
 {
     const akl_amqp_session *session = &link->session;
-    if (session->phase == AKL_AMQP_OFFLINE && now_ns() >= link->due_ns)
+    if (session->phase == AKL_AMQP_OFFLINE && akl_monotonic_ns() >= link->due_ns)
         dial(link);
     if (session->phase != AKL_AMQP_OFFLINE && !converse(link, watch))
         akl_amqp_link_drop(link);
@@ -250,7 +240,7 @@ void akl_amqp_link_poll(akl_amqp_link *link, ackline_watch *watch)
         watch->events = POLLIN;
         return;
     }
-    const uint64_t now = now_ns();
+    const uint64_t now = akl_monotonic_ns();
     if (link->may_have_input || link->write_trouble.cause || link->due_ns <= now)
         akl_amqp_wake_within(watch, 0);
     else if (link->due_ns != ACKLINE_FOREVER)
@@ -265,10 +255,10 @@ static void say_goodbye(akl_amqp_link *link)
     if (session->phase == AKL_AMQP_LOGGING_IN || session->is_blocked ||
         akl_amqp_confirms_span(&session->confirms) || !akl_amqp_session_leave(session))
         return;
-    const uint64_t until_ns = now_ns() + GOODBYE_MS * MILLISECOND_NS;
-    for (uint64_t now; exchange_bytes(link) && (now = now_ns()) < until_ns;) {
+    const uint64_t until_ns = akl_monotonic_ns() + GOODBYE_MS * AKL_NS_PER_MS;
+    for (uint64_t now; exchange_bytes(link) && (now = akl_monotonic_ns()) < until_ns;) {
         struct pollfd socket = {.fd = link->stream.fd, .events = (short)awaited_events(link)};
-        poll(&socket, 1, (int)((until_ns - now) / MILLISECOND_NS) + 1);
+        poll(&socket, 1, (int)((until_ns - now) / AKL_NS_PER_MS) + 1);
     }
 }
 

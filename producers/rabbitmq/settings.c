@@ -9,7 +9,8 @@
 #include <string.h>
 #include <strings.h>
 
-#define SECOND_NS UINT64_C(1000000000)
+#include "engine/base/clock.h"
+
 #define URL_BYTES 8192
 #define MOST_UNCONFIRMED (1u << 20)
 #define KNOWN_FLAGS                                                                                \
@@ -110,9 +111,11 @@ static ackline_status read_numbers(akl_amqp_settings *settings,
     if (options->max_unconfirmed > MOST_UNCONFIRMED)
         return ackline_set_error(ACKLINE_INVALID, "max_unconfirmed is over %u", MOST_UNCONFIRMED);
 
-    const uint64_t heartbeat_ns = options->heartbeat_ns ? options->heartbeat_ns : 30 * SECOND_NS;
-    if (heartbeat_ns <= UINT16_MAX * SECOND_NS)
-        settings->heartbeat_seconds = (uint16_t)((heartbeat_ns + SECOND_NS - 1) / SECOND_NS);
+    const uint64_t heartbeat_ns =
+        options->heartbeat_ns ? options->heartbeat_ns : 30 * AKL_NS_PER_SECOND;
+    if (heartbeat_ns <= UINT16_MAX * AKL_NS_PER_SECOND)
+        settings->heartbeat_seconds =
+            (uint16_t)((heartbeat_ns + AKL_NS_PER_SECOND - 1) / AKL_NS_PER_SECOND);
     else if (heartbeat_ns != ACKLINE_FOREVER)
         return ackline_set_error(ACKLINE_INVALID, "the heartbeat is over %d s", UINT16_MAX);
 
@@ -120,9 +123,9 @@ static ackline_status read_numbers(akl_amqp_settings *settings,
     settings->topology = options->topology;
     settings->max_unconfirmed = options->max_unconfirmed ? options->max_unconfirmed : 4096;
     settings->delivery_timeout_ns =
-        options->delivery_timeout_ns ? options->delivery_timeout_ns : 10 * SECOND_NS;
+        options->delivery_timeout_ns ? options->delivery_timeout_ns : 10 * AKL_NS_PER_SECOND;
     settings->connect_timeout_ns =
-        options->connect_timeout_ns ? options->connect_timeout_ns : 10 * SECOND_NS;
+        options->connect_timeout_ns ? options->connect_timeout_ns : 10 * AKL_NS_PER_SECOND;
     return ACKLINE_OK;
 }
 

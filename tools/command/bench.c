@@ -1,11 +1,11 @@
 /* `ackline bench`: confirmed messages a second, and the time from send to confirmation. */
-#include "command/clock.h"
 #include "command/command.h"
 #include "command/console.h"
 #include "command/output.h"
 #include "command/signals.h"
 #include "command/summary.h"
 #include "command/target.h"
+#include "engine/base/deadline.h"
 
 #include <inttypes.h>
 #include <pthread.h>
@@ -52,7 +52,7 @@ static void on_confirm(const ackline_confirmation *confirmation, void *user)
                                                           memory_order_relaxed)];
     akl_summary_count(mine, confirmation->outcome);
     if (confirmation->token && confirmation->outcome == ACKLINE_ACKED)
-        akl_histogram_add(&mine->latency_ns, akl_command_now_ns() - confirmation->token);
+        akl_histogram_add(&mine->latency_ns, akl_monotonic_ns() - confirmation->token);
 }
 
 static bool is_over(bench *self)
@@ -62,7 +62,7 @@ static bool is_over(bench *self)
 
 static void sleep_until(bench *self, uint64_t due_ns)
 {
-    for (uint64_t now_ns; !is_over(self) && (now_ns = akl_command_now_ns()) < due_ns;) {
+    for (uint64_t now_ns; !is_over(self) && (now_ns = akl_monotonic_ns()) < due_ns;) {
         uint64_t left_ns = due_ns - now_ns;
         struct timespec nap = akl_timespec(left_ns < PATIENCE_NS ? left_ns : PATIENCE_NS);
         nanosleep(&nap, NULL);
@@ -99,7 +99,7 @@ static void send_paced(bench *self, ackline_message *message, uint64_t first)
 static void send_flat_out(bench *self, ackline_message *message)
 {
     for (uint64_t number = 0; !is_over(self); number++) {
-        message->token = number % UNPACED_TIMING_STRIDE == 0 ? akl_command_now_ns() : 0;
+        message->token = number % UNPACED_TIMING_STRIDE == 0 ? akl_monotonic_ns() : 0;
         send_one(self, message);
     }
 }
@@ -138,7 +138,7 @@ static bool run_senders(bench *self)
         akl_say("cannot start %" PRIu64 " threads", self->senders);
 
     for (uint64_t now_ns; count == self->senders && !is_over(self) && !akl_stop_is_requested() &&
-                          (now_ns = akl_command_now_ns()) < self->end_ns;)
+                          (now_ns = akl_monotonic_ns()) < self->end_ns;)
         wait_a_little(self, self->end_ns - now_ns);
     atomic_store_explicit(&self->is_over, true, memory_order_relaxed);
     for (size_t i = 0; i < count; i++)
@@ -161,13 +161,13 @@ static void report(const bench *self, const akl_summary *total, uint64_t elapsed
 
 static int measure(bench *self)
 {
-    self->start_ns = akl_command_now_ns();
+    self->start_ns = akl_monotonic_ns();
     self->end_ns = self->start_ns + (uint64_t)(self->seconds * (double)AKL_NS_PER_SECOND);
     bool all_ran = run_senders(self);
     while (ackline_engine_flush(self->engine, PATIENCE_NS) == ACKLINE_TIMEOUT &&
            !akl_give_up_is_requested())
         wait_a_little(self, 0);
-    uint64_t elapsed_ns = akl_command_now_ns() - self->start_ns;
+    uint64_t elapsed_ns = akl_monotonic_ns() - self->start_ns;
     ackline_engine_close_begin(self->engine, akl_give_up_is_requested() ? 0 : ACKLINE_FOREVER);
     ackline_engine_close(self->engine, ACKLINE_FOREVER);
 

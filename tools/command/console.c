@@ -1,7 +1,7 @@
 #include "command/console.h"
 
-#include "command/clock.h"
 #include "command/command.h"
+#include "engine/base/deadline.h"
 
 #include <ctype.h>
 #include <pthread.h>
@@ -62,7 +62,7 @@ void akl_console_log(const ackline_log_entry *entry, void *user)
 
 bool akl_progress_is_due(void)
 {
-    uint64_t now_ns = akl_command_now_ns();
+    uint64_t now_ns = akl_monotonic_ns();
     pthread_mutex_lock(&lock);
     bool is_first = progress_checked_ns == 0;
     bool is_old = now_ns >= progress_checked_ns + AKL_PROGRESS_MS * AKL_NS_PER_MS;

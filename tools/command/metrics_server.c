@@ -1,8 +1,8 @@
 #include "command/metrics_server.h"
 
-#include "command/clock.h"
 #include "command/console.h"
 #include "common/number.h"
+#include "engine/base/clock.h"
 
 #include <ackline/extension.h>
 #include <ackline/metrics.h>

@@ -1,11 +1,11 @@
 /* `ackline outbox`: an operator's commands. They deliver nothing, and take no lease. */
-#include "command/clock.h"
 #include "command/command.h"
 #include "command/console.h"
 #include "command/outbox_view.h"
 #include "command/output.h"
 #include "command/relay_plan.h"
 #include "common/store_url.h"
+#include "engine/base/clock.h"
 
 #include <ackline/extension.h>
 #include <inttypes.h>

@@ -1,8 +1,8 @@
 /* The figures are gathered as JSON, and the table for people is drawn from that. */
-#include "command/clock.h"
 #include "command/console.h"
 #include "command/outbox_view.h"
 #include "command/output.h"
+#include "engine/base/clock.h"
 
 #include <string.h>
 

@@ -1,12 +1,12 @@
 #include "command/relay_service.h"
 
-#include "command/clock.h"
 #include "command/command.h"
 #include "command/console.h"
 #include "command/output.h"
 #include "command/signals.h"
 #include "command/tracing.h"
 #include "common/store_url.h"
+#include "engine/base/deadline.h"
 
 #include <ackline/extension.h>
 #include <inttypes.h>
@@ -106,7 +106,7 @@ int akl_relay_start(akl_relay *relay)
     if (status != ACKLINE_OK)
         return akl_exit_status(status);
     akl_signals_catch();
-    relay->start_ns = akl_command_now_ns();
+    relay->start_ns = akl_monotonic_ns();
     return akl_exit_status(ackline_outbox_start(relay->outbox));
 }
 
@@ -139,7 +139,7 @@ static bool explain_idleness(akl_relay *relay)
 
 bool akl_relay_drain(akl_relay *relay)
 {
-    uint64_t explain_at_ns = akl_command_now_ns() + EXPLAIN_AFTER_NS;
+    uint64_t explain_at_ns = akl_monotonic_ns() + EXPLAIN_AFTER_NS;
 
     while (!akl_relay_should_stop()) {
         ackline_status status = ackline_outbox_drain(relay->outbox, STEP_NS);
@@ -149,7 +149,7 @@ bool akl_relay_drain(akl_relay *relay)
             akl_signals_poll(NULL, 0, AKL_PROGRESS_MS);
         else if (status != ACKLINE_TIMEOUT)
             return akl_succeeded(status);
-        if (akl_command_now_ns() >= explain_at_ns && explain_idleness(relay))
+        if (akl_monotonic_ns() >= explain_at_ns && explain_idleness(relay))
             explain_at_ns = UINT64_MAX;
         akl_relay_show_progress(relay);
     }
@@ -171,7 +171,7 @@ void akl_relay_close(akl_relay *relay)
 
 bool akl_relay_report(akl_relay *relay)
 {
-    akl_summary_print(&relay->summary, akl_command_now_ns() - relay->start_ns, stderr);
+    akl_summary_print(&relay->summary, akl_monotonic_ns() - relay->start_ns, stderr);
     for (size_t i = 0; i < relay->plan->route_count; i++)
         akl_summary_print_trips(relay->plan->routes[i].destination.producer, stderr);
 

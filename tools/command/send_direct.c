@@ -2,7 +2,6 @@
  * Sending with no outbox. The engine is in poll mode, so one thread reads, sends and prints, and a
  * slow reader of the output slows the input instead of filling memory.
  */
-#include "command/clock.h"
 #include "command/command.h"
 #include "command/console.h"
 #include "command/output.h"
@@ -11,6 +10,7 @@
 #include "command/signals.h"
 #include "command/summary.h"
 #include "command/tracing.h"
+#include "engine/base/deadline.h"
 
 #include <stdlib.h>
 
@@ -38,7 +38,7 @@ static void on_confirm(const ackline_confirmation *confirmation, void *user)
     sender *self = user;
     receipt *kept = (receipt *)(uintptr_t)confirmation->token;
     akl_summary_count(&self->summary, confirmation->outcome);
-    akl_histogram_add(&self->summary.latency_ns, akl_command_now_ns() - kept->sent_ns);
+    akl_histogram_add(&self->summary.latency_ns, akl_monotonic_ns() - kept->sent_ns);
     if (self->json)
         akl_output_json(akl_confirmation_json(confirmation, &kept->place));
     free(kept);
@@ -84,7 +84,7 @@ static ackline_status offer(ackline_message *message, void *user)
 {
     sender *self = user;
     receipt *kept = akl_must(malloc(sizeof *kept));
-    *kept = (receipt){self->input->place, akl_command_now_ns()};
+    *kept = (receipt){self->input->place, akl_monotonic_ns()};
     message->token = (uintptr_t)kept;
     ackline_status status = ackline_send(self->producer, message);
     if (akl_is_input_refusal(status))
@@ -114,11 +114,11 @@ static void drain(sender *self)
 static int run(sender *self)
 {
     akl_signals_catch();
-    uint64_t start_ns = akl_command_now_ns();
+    uint64_t start_ns = akl_monotonic_ns();
     const akl_sink sink = {offer, await, should_stop, self};
     bool all_sent = akl_input_pour(self->input, &sink);
     drain(self);
-    uint64_t elapsed_ns = akl_command_now_ns() - start_ns;
+    uint64_t elapsed_ns = akl_monotonic_ns() - start_ns;
 
     akl_output_flush();
     akl_summary_print(&self->summary, elapsed_ns, stderr);

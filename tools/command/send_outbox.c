@@ -1,5 +1,4 @@
 /* Sending through an outbox: this thread stores each line, and the outbox's threads deliver. */
-#include "command/clock.h"
 #include "command/command.h"
 #include "command/console.h"
 #include "command/output.h"
@@ -7,6 +6,7 @@
 #include "command/pour.h"
 #include "command/relay_service.h"
 #include "command/send.h"
+#include "engine/base/deadline.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -53,7 +53,7 @@ static void settle(writer *self, submission *line, ackline_bytes id, ackline_sta
         print_receipt(line, id, status, reason);
     if (status == ACKLINE_OK) {
         self->stored++;
-        akl_histogram_add(&self->latency_ns, akl_command_now_ns() - line->submitted_ns);
+        akl_histogram_add(&self->latency_ns, akl_monotonic_ns() - line->submitted_ns);
         free(line);
         return;
     }
@@ -101,7 +101,7 @@ static ackline_status offer(ackline_message *message, void *user)
 {
     writer *self = user;
     submission *line = akl_must(malloc(sizeof *line + message->topic.size));
-    *line = (submission){self->input->place, akl_command_now_ns(), false, message->topic.size};
+    *line = (submission){self->input->place, akl_monotonic_ns(), false, message->topic.size};
     if (line->topic_size > 0)
         memcpy(line->topic, message->topic.data, line->topic_size);
     /* Before the submit, since the confirmation may come before the receipt. */
@@ -146,7 +146,7 @@ static int run(writer *self)
     bool is_done = akl_input_pour(self->input, &sink);
     ackline_outbox_flush(relay->outbox, ACKLINE_FOREVER);
     akl_output_flush();
-    uint64_t storing_ns = akl_command_now_ns() - relay->start_ns;
+    uint64_t storing_ns = akl_monotonic_ns() - relay->start_ns;
 
     is_done &= self->in_doubt == 0;
     if (!relay->only_stores)

@@ -1,6 +1,6 @@
 #include "command/signals.h"
 
-#include "command/clock.h"
+#include "engine/base/deadline.h"
 
 #include <assert.h>
 #include <errno.h>
@@ -22,7 +22,7 @@ static void note_request(int number)
 {
     (void)number;
     int saved_errno = errno;
-    uint64_t now_ns = akl_command_now_ns();
+    uint64_t now_ns = akl_monotonic_ns();
     uint64_t first_ns = 0;
     if (!atomic_compare_exchange_strong_explicit(&first_request_ns, &first_ns, now_ns,
                                                  memory_order_relaxed, memory_order_relaxed) &&

@@ -1,10 +1,10 @@
 #include "command/stress.h"
 
-#include "command/clock.h"
 #include "command/command.h"
 #include "command/console.h"
 #include "command/options.h"
 #include "command/signals.h"
+#include "engine/base/deadline.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -48,7 +48,7 @@ static void report(const akl_stress_plan *plan, const uint64_t *figures, uint64_
 static int run(const akl_stress_plan *plan, double seconds)
 {
     uint64_t figures[AKL_STRESS_FIGURE_COUNT] = {0};
-    uint64_t start_ns = akl_command_now_ns();
+    uint64_t start_ns = akl_monotonic_ns();
     uint64_t end_ns = start_ns + (uint64_t)(seconds * (double)AKL_NS_PER_SECOND);
     bool is_sound = true;
     akl_signals_catch();
@@ -57,16 +57,16 @@ static int run(const akl_stress_plan *plan, double seconds)
         if (akl_progress_is_due())
             akl_progress("%" PRIu64 " rounds, %" PRIu64 " messages", figures[AKL_STRESS_ROUNDS],
                          figures[AKL_STRESS_ACCEPTED]);
-    } while (is_sound && !akl_stop_is_requested() && akl_command_now_ns() < end_ns);
+    } while (is_sound && !akl_stop_is_requested() && akl_monotonic_ns() < end_ns);
 
-    report(plan, figures, akl_command_now_ns() - start_ns);
+    report(plan, figures, akl_monotonic_ns() - start_ns);
     return is_sound ? AKL_EXIT_OK : AKL_EXIT_FAILED;
 }
 
 int akl_command_stress(int argc, char **argv)
 {
     akl_stress_plan plan = {
-        .threads = 8, .topics = 16, .fail_rate = 0.1, .seed = (uint32_t)akl_command_now_ns()};
+        .threads = 8, .topics = 16, .fail_rate = 0.1, .seed = (uint32_t)akl_monotonic_ns()};
     double seconds = 5;
     const akl_option options[] = {
         {"threads", "N", "sending threads; default 8", .whole = &plan.threads, .least = 1,

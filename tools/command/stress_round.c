@@ -6,9 +6,9 @@
  *
  * Unless a comment says otherwise, atomics here are relaxed counters, read after the threads end.
  */
-#include "command/clock.h"
 #include "command/console.h"
 #include "command/stress.h"
+#include "engine/base/clock.h"
 
 #include <ackline/ackline.h>
 #include <pthread.h>
@@ -105,9 +105,7 @@ static void meet_the_other_workers(stress_round *round)
             sem_post(&round->volley_is_complete);
         return;
     }
-    struct timespec deadline;
-    clock_gettime(CLOCK_REALTIME, &deadline);
-    deadline.tv_sec += (time_t)(STALL_NS / AKL_NS_PER_SECOND);
+    const struct timespec deadline = akl_timespec(akl_unix_ns() + STALL_NS);
     if (sem_timedwait(&round->volley_is_complete, &deadline) != 0)
         add(round, AKL_STRESS_STALLS, 1);
 }

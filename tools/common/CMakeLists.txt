@@ -2,7 +2,7 @@
 add_library(ackline-common STATIC EXCLUDE_FROM_ALL broker_properties.c number.c properties.c scheme_memory.c url.c)
 set_target_properties(ackline-common PROPERTIES
                       POSITION_INDEPENDENT_CODE ON C_VISIBILITY_PRESET hidden)
-target_include_directories(ackline-common PUBLIC ${PROJECT_SOURCE_DIR}/tools)
+target_include_directories(ackline-common PUBLIC ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/tools)
 target_link_libraries(ackline-common PUBLIC ackline::ackline_static)
 ackline_strict_warnings(ackline-common)
 

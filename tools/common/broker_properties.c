@@ -1,6 +1,7 @@
 #include "common/broker_properties.h"
 
 #include "common/number.h"
+#include "engine/base/clock.h"
 
 #include <ackline/extension.h>
 #include <string.h>
@@ -37,7 +38,7 @@ ackline_status akl_broker_properties_apply(const akl_property *list, ackline_top
         } else if (strcmp(list->name, timeout_name) == 0) {
             uint64_t milliseconds = 0;
             status = akl_parse_whole(timeout_name, list->value, 1, INT32_MAX, &milliseconds);
-            *delivery_timeout_ns = milliseconds * 1000000;
+            *delivery_timeout_ns = milliseconds * AKL_NS_PER_MS;
         }
     }
     return status;

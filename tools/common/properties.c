@@ -1,11 +1,10 @@
 #include "common/properties.h"
 
 #include "common/number.h"
+#include "engine/base/clock.h"
 
 #include <ackline/extension.h>
 #include <string.h>
-
-#define NS_PER_MS UINT64_C(1000000)
 
 typedef enum field_type {
     TEXT,
@@ -64,7 +63,7 @@ static ackline_status set_number(const akl_property *property, field_type type, 
     else if (type == COUNT)
         *(uint32_t *)target = (uint32_t)number;
     else
-        *(uint64_t *)target = number * NS_PER_MS;
+        *(uint64_t *)target = number * AKL_NS_PER_MS;
     return status;
 }
 

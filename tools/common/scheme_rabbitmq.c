@@ -2,13 +2,12 @@
 #include "common/broker_properties.h"
 #include "common/number.h"
 #include "common/scheme.h"
+#include "engine/base/clock.h"
 
 #include <ackline/extension.h>
 #include <ackline/rabbitmq.h>
 #include <stdlib.h>
 #include <string.h>
-
-#define NS_PER_MS UINT64_C(1000000)
 
 static bool is(const akl_property *property, const char *name)
 {
@@ -60,10 +59,10 @@ static ackline_status take(const akl_property *property, ackline_rabbitmq_option
         options->max_unconfirmed = (uint32_t)number;
     } else if (is(property, "connect_timeout_ms")) {
         status = akl_parse_whole(name, value, 1, INT32_MAX, &number);
-        options->connect_timeout_ns = number * NS_PER_MS;
+        options->connect_timeout_ns = number * AKL_NS_PER_MS;
     } else if (is(property, "heartbeat_ms")) {
         status = akl_parse_whole(name, value, 0, UINT16_MAX * 1000, &number);
-        options->heartbeat_ns = number ? number * NS_PER_MS : ACKLINE_FOREVER;
+        options->heartbeat_ns = number ? number * AKL_NS_PER_MS : ACKLINE_FOREVER;
     } else if (!akl_is_broker_property(property)) {
         status = ackline_set_error(ACKLINE_INVALID, "amqp:// has no property \"%s\"", name);
     }

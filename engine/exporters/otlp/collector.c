@@ -9,6 +9,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include "engine/base/clock.h"
 #include "otlp.pb-c.h"
 
 static ackline_status out_of_memory(void)
@@ -202,7 +203,7 @@ static void read_status(const akl_otlp_collector *collector, akl_otlp_answer *an
 
     curl_off_t seconds = 0;
     curl_easy_getinfo(collector->curl, CURLINFO_RETRY_AFTER, &seconds);
-    answer->retry_after_ns = (uint64_t)MIN(MAX(seconds, 0), INT32_MAX) * 1000000000;
+    answer->retry_after_ns = (uint64_t)MIN(MAX(seconds, 0), INT32_MAX) * AKL_NS_PER_SECOND;
     answer->retriable = status == 429 || status == 502 || status == 503 || status == 504;
     snprintf(answer->problem, sizeof answer->problem, "the collector answered HTTP %ld", status);
 }
@@ -215,7 +216,8 @@ akl_otlp_answer akl_otlp_collector_post(akl_otlp_collector *collector, ackline_b
     collector->error[0] = '\0';
     curl_easy_setopt(curl, CURLOPT_POSTFIELDSIZE, (long)body.size);
     curl_easy_setopt(curl, CURLOPT_POSTFIELDS, body.data);
-    curl_easy_setopt(curl, CURLOPT_TIMEOUT_MS, (long)MIN(timeout_ns / 1000000 + 1, INT32_MAX));
+    curl_easy_setopt(curl, CURLOPT_TIMEOUT_MS,
+                     (long)MIN(timeout_ns / AKL_NS_PER_MS + 1, INT32_MAX));
 
     akl_otlp_answer answer = {0};
     CURLcode code = curl_easy_perform(curl);

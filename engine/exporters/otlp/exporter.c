@@ -54,7 +54,7 @@ static void destroy(void *user)
     ackline_otlp *exporter = user;
     if (exporter->has_thread) {
         pthread_mutex_lock(&exporter->lock);
-        exporter->close_deadline_ns = akl_otlp_deadline_ns(exporter->timeout_ns);
+        exporter->close_deadline_ns = akl_deadline_after(exporter->timeout_ns);
         order_flush(exporter);
         pthread_mutex_unlock(&exporter->lock);
         pthread_join(exporter->thread, NULL);
@@ -169,7 +169,7 @@ ackline_status ackline_otlp_flush(ackline_otlp *exporter, uint64_t timeout_ns)
     if (pthread_equal(pthread_self(), exporter->thread))
         return ackline_set_error(ACKLINE_INVALID, "ackline_otlp_flush was called inside on_log");
 
-    struct timespec deadline = akl_otlp_timespec(akl_otlp_deadline_ns(timeout_ns));
+    struct timespec deadline = akl_timespec(akl_deadline_after(timeout_ns));
     pthread_mutex_lock(&exporter->lock);
     uint64_t ticket = order_flush(exporter);
     while (status == ACKLINE_OK && exporter->exported + exporter->failed < ticket) {

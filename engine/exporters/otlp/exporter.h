@@ -3,9 +3,9 @@
 #define AKL_OTLP_EXPORTER_H
 
 #include <pthread.h>
-#include <time.h>
 
 #include "collector.h"
+#include "engine/base/deadline.h"
 #include "queue.h"
 #include "request.h"
 
@@ -33,24 +33,5 @@ struct ackline_otlp {
 
 /** The thread's body. It returns once close has emptied the queue or run out of time. */
 void *akl_otlp_work(void *argument);
-
-/** Real time, whatever clock the host gave the engine. */
-static inline uint64_t akl_otlp_now_ns(void)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
-}
-
-static inline uint64_t akl_otlp_deadline_ns(uint64_t duration_ns)
-{
-    uint64_t now_ns = akl_otlp_now_ns();
-    return duration_ns > ACKLINE_FOREVER - now_ns ? ACKLINE_FOREVER : now_ns + duration_ns;
-}
-
-static inline struct timespec akl_otlp_timespec(uint64_t ns)
-{
-    return (struct timespec){(time_t)(ns / 1000000000), (long)(ns % 1000000000)};
-}
 
 #endif

@@ -10,7 +10,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define NS_PER_MS UINT64_C(1000000)
+#include "engine/base/clock.h"
+
 #define MAX_SPANS (UINT32_C(1) << 20)
 #define MAX_MILLISECONDS INT32_MAX
 
@@ -99,7 +100,7 @@ static void default_duration(reader *from, uint64_t *option_ns, variable setting
     if (*option_ns)
         return;
     read_whole(from, setting, 0, MAX_MILLISECONDS, "whole milliseconds", &milliseconds);
-    *option_ns = milliseconds ? milliseconds * NS_PER_MS : zero_means_ns;
+    *option_ns = milliseconds ? milliseconds * AKL_NS_PER_MS : zero_means_ns;
 }
 
 static ackline_status read_batching(reader *from)
@@ -115,7 +116,7 @@ static ackline_status read_batching(reader *from)
         options->batch_spans = options->queue_spans;
 
     default_duration(from, &options->delay_ns, named(from, "OTEL_BSP_SCHEDULE_DELAY"), 5000,
-                     NS_PER_MS);
+                     AKL_NS_PER_MS);
     default_duration(from, &options->timeout_ns, EXPORTER_VARIABLE(from, "TIMEOUT"), 10000,
                      ACKLINE_FOREVER);
     default_duration(from, &options->retry_ns, named(from, "OTEL_BSP_EXPORT_TIMEOUT"), 30000,

@@ -7,10 +7,9 @@
 
 #include "exporter.h"
 
-#define MILLISECOND_NS UINT64_C(1000000)
-#define FIRST_BACKOFF_NS (200 * MILLISECOND_NS)
-#define LONGEST_BACKOFF_NS (5000 * MILLISECOND_NS)
-#define WARNING_INTERVAL_NS (10000 * MILLISECOND_NS)
+#define FIRST_BACKOFF_NS (200 * AKL_NS_PER_MS)
+#define LONGEST_BACKOFF_NS (5000 * AKL_NS_PER_MS)
+#define WARNING_INTERVAL_NS (10000 * AKL_NS_PER_MS)
 
 /* So that a program whose collector is down does not spend the whole timeout exiting. */
 #define TRIES_AT_CLOSE 3
@@ -45,14 +44,14 @@ static void count(worker *self, uint64_t exported, uint64_t failed, uint64_t ret
 
 static uint64_t left_ns(uint64_t deadline_ns)
 {
-    uint64_t now_ns = akl_otlp_now_ns();
+    uint64_t now_ns = akl_monotonic_ns();
     return deadline_ns > now_ns ? deadline_ns - now_ns : 0;
 }
 
 static void sleep_until_woken(worker *self, uint64_t deadline_ns)
 {
     struct pollfd wake = {.fd = self->exporter->wake_fd, .events = POLLIN};
-    struct timespec timeout = akl_otlp_timespec(left_ns(deadline_ns));
+    struct timespec timeout = akl_timespec(left_ns(deadline_ns));
     eventfd_t wakes;
     if (ppoll(&wake, 1, &timeout, NULL) > 0)
         eventfd_read(wake.fd, &wakes);
@@ -63,7 +62,7 @@ static bool may_warn(uint64_t *next_warning_ns)
 {
     if (left_ns(*next_warning_ns))
         return false;
-    *next_warning_ns = akl_otlp_deadline_ns(WARNING_INTERVAL_NS);
+    *next_warning_ns = akl_deadline_after(WARNING_INTERVAL_NS);
     return true;
 }
 
@@ -83,20 +82,13 @@ static uint64_t with_close(const worker *self, uint64_t deadline_ns)
     return self->close_deadline_ns ? MIN(deadline_ns, self->close_deadline_ns) : deadline_ns;
 }
 
-/* From half of it to all of it, so that exporters that failed together do not return together. */
-static uint64_t jittered(uint64_t backoff_ns)
-{
-    uint64_t noise = akl_otlp_now_ns() * UINT64_C(0x9E3779B97F4A7C15) >> 16;
-    return backoff_ns / 2 + noise % (backoff_ns / 2);
-}
-
 /* False if the time would run out first. Close ends our own back-off, but not the collector's. */
 static bool wait_to_retry(worker *self, const akl_otlp_answer *answer, uint64_t *backoff_ns,
                           uint64_t deadline_ns)
 {
     bool was_closing = self->close_deadline_ns != 0;
     uint64_t asked_ns = answer->retry_after_ns;
-    uint64_t due_ns = akl_otlp_deadline_ns(asked_ns ? asked_ns : jittered(*backoff_ns));
+    uint64_t due_ns = akl_deadline_after(asked_ns ? asked_ns : akl_jittered(*backoff_ns));
     *backoff_ns = MIN(*backoff_ns * 2, LONGEST_BACKOFF_NS);
 
     while (due_ns < with_close(self, deadline_ns)) {
@@ -114,7 +106,7 @@ static bool wait_to_retry(worker *self, const akl_otlp_answer *answer, uint64_t 
 static akl_otlp_answer post_with_retries(worker *self, ackline_bytes body)
 {
     ackline_otlp *exporter = self->exporter;
-    uint64_t deadline_ns = akl_otlp_deadline_ns(exporter->retry_ns);
+    uint64_t deadline_ns = akl_deadline_after(exporter->retry_ns);
     uint64_t backoff_ns = FIRST_BACKOFF_NS;
 
     for (int tries_at_close = 0;;) {
@@ -167,7 +159,7 @@ static void export_batch(worker *self, uint64_t spans)
     if (!answer.retriable)
         return;
     /* A Retry-After that outlasted this batch still binds the next. */
-    uint64_t resume_ns = akl_otlp_deadline_ns(answer.retry_after_ns);
+    uint64_t resume_ns = akl_deadline_after(answer.retry_after_ns);
     while (!self->close_deadline_ns && left_ns(resume_ns))
         sleep_until_woken(self, resume_ns);
     self->gave_up = self->close_deadline_ns != 0;
@@ -183,7 +175,7 @@ void *akl_otlp_work(void *argument)
 {
     ackline_otlp *exporter = argument;
     worker self = {.exporter = exporter};
-    uint64_t tick_ns = akl_otlp_deadline_ns(exporter->delay_ns);
+    uint64_t tick_ns = akl_deadline_after(exporter->delay_ns);
 
     pthread_setname_np(pthread_self(), "ackline-otlp");
     for (read_orders(&self); !is_finished(&self); read_orders(&self)) {
@@ -191,7 +183,7 @@ void *akl_otlp_work(void *argument)
         uint64_t taken = akl_otlp_queue_taken(&exporter->queue);
         if (!left_ns(tick_ns)) {
             self.flush_ticket = MAX(self.flush_ticket, taken);
-            tick_ns = akl_otlp_deadline_ns(exporter->delay_ns);
+            tick_ns = akl_deadline_after(exporter->delay_ns);
         }
 
         if (self.next_ticket >= self.flush_ticket &&
@@ -203,7 +195,7 @@ void *akl_otlp_work(void *argument)
         if (spans)
             export_batch(&self, spans);
         else /* The next span's writer is paused, and will not say when it has finished. */
-            sleep_until_woken(&self, akl_otlp_deadline_ns(MILLISECOND_NS));
+            sleep_until_woken(&self, akl_deadline_after(AKL_NS_PER_MS));
     }
 
     self.next_full_warning_ns = 0;

@@ -4,15 +4,12 @@
 
 #include <ackline/extension.h>
 #include <string.h>
-#include <time.h>
+
+#include "engine/base/clock.h"
 
 static uint64_t or_own_clock(uint64_t clock_unix_ns)
 {
-    if (clock_unix_ns)
-        return clock_unix_ns;
-    struct timespec now;
-    clock_gettime(CLOCK_REALTIME, &now);
-    return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
+    return clock_unix_ns ? clock_unix_ns : akl_unix_ns();
 }
 
 /* A zeroed struct whose last member, at `offset`, is the name. */

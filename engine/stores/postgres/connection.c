@@ -7,9 +7,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define MILLISECOND_NS UINT64_C(1000000)
 #define GRACE_MS 1000 /* for the server to report its own timeout, which says more than ours */
-#define LISTEN_RETRY_NS (1000 * MILLISECOND_NS)
+#define LISTEN_RETRY_NS (1000 * AKL_NS_PER_MS)
 
 static void set_failure(const char *text)
 {
@@ -86,8 +85,8 @@ static bool exchange(PGconn *link, uint64_t deadline_ns)
         int unsent = PQflush(link);
         if (PQstatus(link) != CONNECTION_OK || !PQisBusy(link))
             return true;
-        uint64_t now_ns = akl_sql_monotonic_ns();
-        uint64_t left_ms = now_ns < deadline_ns ? (deadline_ns - now_ns) / MILLISECOND_NS : 0;
+        uint64_t now_ns = akl_monotonic_ns();
+        uint64_t left_ms = now_ns < deadline_ns ? (deadline_ns - now_ns) / AKL_NS_PER_MS : 0;
         struct pollfd server = {.fd = PQsocket(link), .events = unsent ? POLLIN | POLLOUT : POLLIN};
         int ready = unsent < 0 ? 0 : poll(&server, 1, (int)left_ms);
         if (ready == 0 || (ready < 0 && errno != EINTR))
@@ -105,7 +104,7 @@ PGresult *akl_postgres_await(akl_postgres_connection *connection, bool sent)
         return NULL;
     }
     uint32_t timeout_ms = connection->store->timeout_ms;
-    uint64_t deadline_ns = akl_sql_monotonic_ns() + (timeout_ms + GRACE_MS) * MILLISECOND_NS;
+    uint64_t deadline_ns = akl_monotonic_ns() + (timeout_ms + GRACE_MS) * AKL_NS_PER_MS;
     PGresult *last = NULL;
     bool failed = false;
     while (exchange(link, deadline_ns)) {

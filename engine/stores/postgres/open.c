@@ -73,7 +73,7 @@ static ackline_status open_database(akl_postgres_store *store, const char *url, 
 
 static uint32_t timeout_ms(uint64_t timeout_ns)
 {
-    uint64_t rounded_up = timeout_ns ? (timeout_ns - 1) / 1000000 + 1 : DEFAULT_TIMEOUT_MS;
+    uint64_t rounded_up = timeout_ns ? (timeout_ns - 1) / AKL_NS_PER_MS + 1 : DEFAULT_TIMEOUT_MS;
     return rounded_up < LONGEST_TIMEOUT_MS ? (uint32_t)rounded_up : LONGEST_TIMEOUT_MS;
 }
 

@@ -8,6 +8,8 @@
 #include <ackline/store.h>
 #include <pthread.h>
 
+#include "engine/base/deadline.h"
+
 #define AKL_SQL_SCHEMA_VERSION 1
 #define AKL_SQL_MAX_VALUES 18 /* parameters of a statement, or columns of its result */
 
@@ -161,8 +163,6 @@ ackline_status akl_sql_check_version(akl_sql_store *store, void *connection);
 
 /** Zeroed memory; or NULL, with the error text set. */
 void *akl_sql_allocate(akl_sql_store *store, size_t size);
-
-uint64_t akl_sql_monotonic_ns(void);
 
 /** Sleep until `fd` (or -1) or `cancel_fd` is readable, or the time is up. False if cancelled. */
 bool akl_sql_sleep(int fd, int cancel_fd, uint64_t timeout_ns);

@@ -31,7 +31,7 @@ static void take_survey(sweep *self, akl_transaction *transaction)
     akl_transaction_read_numbers(
         transaction, (akl_sql_call){AKL_SQL_SURVEY, AKL_VALUES(AKL_FENCE_VALUES(self->fence))},
         columns, 4);
-    uint64_t due = akl_unix_ns(columns[2]);
+    uint64_t due = akl_ns_from_us(columns[2]);
     self->found = (survey){.first_unadopted = (uint64_t)columns[0], .any_blocker = columns[3]};
     if (columns[1]) {
         self->found.next_due_unix_ns = due ? due : 1;

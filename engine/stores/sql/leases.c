@@ -13,7 +13,7 @@ uint64_t akl_sql_clock(akl_transaction *transaction, uint64_t clock_unix_ns)
 {
     if (clock_unix_ns)
         return clock_unix_ns;
-    return akl_unix_ns(
+    return akl_ns_from_us(
         akl_transaction_read_number(transaction, (akl_sql_call){.statement = AKL_SQL_READ_CLOCK}));
 }
 
@@ -148,7 +148,7 @@ static bool visit_owner(const akl_sql_value *columns, void *user)
                                     .partition = (uint32_t)columns[1].number,
                                     .instance = columns[2].bytes.data,
                                     .epoch = (uint64_t)columns[3].number,
-                                    .expires_unix_ns = akl_unix_ns(columns[4].number)},
+                                    .expires_unix_ns = akl_ns_from_us(columns[4].number)},
                    visitor->user);
     return true;
 }

@@ -5,9 +5,6 @@
 #include <inttypes.h>
 #include <poll.h>
 #include <string.h>
-#include <time.h>
-
-#define SECOND_NS UINT64_C(1000000000)
 
 /* Each outbox that shares the store must see every commit, so each has a watcher of its own. */
 typedef struct akl_sql_watch {
@@ -25,17 +22,10 @@ void *akl_sql_allocate(akl_sql_store *store, size_t size)
     return NULL;
 }
 
-uint64_t akl_sql_monotonic_ns(void)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (uint64_t)now.tv_sec * SECOND_NS + (uint64_t)now.tv_nsec;
-}
-
 bool akl_sql_sleep(int fd, int cancel_fd, uint64_t timeout_ns)
 {
     struct pollfd watched[] = {{.fd = cancel_fd, .events = POLLIN}, {.fd = fd, .events = POLLIN}};
-    struct timespec timeout = {(time_t)(timeout_ns / SECOND_NS), (long)(timeout_ns % SECOND_NS)};
+    const struct timespec timeout = akl_timespec(timeout_ns);
     ppoll(watched, 2, timeout_ns == ACKLINE_FOREVER ? NULL : &timeout, NULL);
     return !watched[0].revents;
 }
@@ -85,7 +75,7 @@ static bool await_commit(int cancel_fd, void *state)
     akl_sql_store *store = state;
     akl_sql_watch *watch = take_watch(store, cancel_fd);
     if (!watch)
-        return akl_sql_sleep(-1, cancel_fd, SECOND_NS);
+        return akl_sql_sleep(-1, cancel_fd, AKL_NS_PER_SECOND);
     if (!akl_sql_sleep(-1, cancel_fd, 0) ||
         !store->driver->await_commit(store, &watch->watcher, cancel_fd)) {
         free_watch(store, watch);

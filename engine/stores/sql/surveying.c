@@ -72,7 +72,7 @@ static bool visit_backlog(const akl_sql_value *columns, void *user)
                            .failed = (uint64_t)columns[3].number,
                            .completed = (uint64_t)columns[4].number,
                            .pending_bytes = (uint64_t)columns[5].number,
-                           .oldest_pending_unix_ns = akl_unix_ns(columns[6].number)},
+                           .oldest_pending_unix_ns = akl_ns_from_us(columns[6].number)},
         self->user);
     return true;
 }

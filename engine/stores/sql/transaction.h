@@ -47,7 +47,7 @@ static inline akl_sql_value akl_time(uint64_t unix_ns)
 }
 
 /* Another program may have stored any time at all. */
-static inline uint64_t akl_unix_ns(int64_t unix_us)
+static inline uint64_t akl_ns_from_us(int64_t unix_us)
 {
     const int64_t latest_us = INT64_MAX / 1000;
     return unix_us < 0 ? 0 : (uint64_t)(unix_us > latest_us ? latest_us : unix_us) * 1000;

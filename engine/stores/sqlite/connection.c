@@ -29,7 +29,7 @@ static int await_lock(void *user, int tries)
 {
     const akl_sqlite_connection *connection = user;
     (void)tries;
-    return akl_sql_monotonic_ns() < connection->deadline_ns && akl_sql_sleep(-1, -1, LOCK_RETRY_NS);
+    return akl_monotonic_ns() < connection->deadline_ns && akl_sql_sleep(-1, -1, LOCK_RETRY_NS);
 }
 
 /* Having this hook also turns off SQLite's own checkpoints. */
@@ -66,7 +66,7 @@ akl_sqlite_connection *akl_sqlite_connect(akl_sqlite_store *store)
     if (!connection)
         return NULL;
     connection->store = store;
-    connection->deadline_ns = akl_sql_monotonic_ns() + store->timeout_ns;
+    connection->deadline_ns = akl_monotonic_ns() + store->timeout_ns;
     if (sqlite3_open_v2(store->path, &connection->db,
                         SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX | SQLITE_OPEN_PRIVATECACHE,
                         NULL) != SQLITE_OK ||
@@ -153,7 +153,7 @@ static ackline_status begin(akl_sql_store *base, akl_sql_access access, void **o
 {
     akl_sqlite_store *store = (akl_sqlite_store *)base;
     /* From before the queue, so that callers who meet a stuck lock fail together. */
-    uint64_t deadline_ns = akl_sql_monotonic_ns() + store->timeout_ns;
+    uint64_t deadline_ns = akl_monotonic_ns() + store->timeout_ns;
     bool writing = access == AKL_SQL_WRITE;
     akl_sqlite_connection *connection = writing ? take_writer(store) : take_reader(store);
     if (!connection)

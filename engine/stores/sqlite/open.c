@@ -8,7 +8,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#define DEFAULT_TIMEOUT_NS UINT64_C(10000000000)
+#define DEFAULT_TIMEOUT_NS (10 * AKL_NS_PER_SECOND)
 #define LONGEST_TIMEOUT_NS (UINT64_MAX / 2)
 #define KNOWN_FLAGS (ACKLINE_SQLITE_MUST_EXIST | ACKLINE_SQLITE_JOIN)
 
@@ -91,8 +91,8 @@ static ackline_status configure(akl_sqlite_connection *writer)
     /* Changing the mode does not wait for locks, which processes that start together do meet. */
     do
         code = sqlite3_exec(writer->db, "PRAGMA journal_mode = WAL", note_wal_mode, &wal, NULL);
-    while (code == SQLITE_BUSY && akl_sql_monotonic_ns() < writer->deadline_ns &&
-           akl_sql_sleep(-1, -1, 1000000));
+    while (code == SQLITE_BUSY && akl_monotonic_ns() < writer->deadline_ns &&
+           akl_sql_sleep(-1, -1, AKL_NS_PER_MS));
     if (code != SQLITE_OK)
         return akl_sqlite_failure(writer->store, writer->db);
     if (!wal)

@@ -10,7 +10,7 @@
 #include <unistd.h>
 
 #define FIRST_LOOK_NS 100000
-#define GIVE_UP_NS 1000000000 /* on a write that was never committed, and after an error */
+#define GIVE_UP_NS AKL_NS_PER_SECOND /* on a write that was never committed, and after an error */
 
 typedef struct watcher {
     akl_sqlite_connection *connection;
@@ -40,7 +40,7 @@ static watcher *create_watcher(akl_sqlite_store *store)
     *self = (watcher){.connection = connection,
                       .events = inotify_init1(IN_NONBLOCK | IN_CLOEXEC),
                       .version = -1,
-                      .last_write_ns = akl_sql_monotonic_ns()};
+                      .last_write_ns = akl_monotonic_ns()};
     const char *log = sqlite3_filename_wal(sqlite3_db_filename(connection->db, "main"));
     if (self->events < 0 || inotify_add_watch(self->events, log, IN_MODIFY) < 0) {
         akl_sqlite_free_watcher(self);
@@ -57,7 +57,7 @@ bool akl_sqlite_await_commit(akl_sql_store *store, void **state, int cancel_fd)
     while (self) {
         char events[4096];
         bool written = read(self->events, events, sizeof events) > 0;
-        uint64_t now_ns = akl_sql_monotonic_ns();
+        uint64_t now_ns = akl_monotonic_ns();
         if (written)
             self->last_write_ns = now_ns;
 
