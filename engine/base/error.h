@@ -4,6 +4,8 @@
 
 #include <ackline/extension.h>
 
+#include "engine/base/structs.h"
+
 /* Room for 255 bytes, all escaped. */
 #define AKL_ESCAPED_NAME_SIZE (4 * 255 + 1)
 
@@ -12,11 +14,5 @@ const char *akl_escape(char *out, size_t size, ackline_bytes text);
 
 /* The size of `text` cut to at most `limit` bytes, without splitting a UTF-8 character. */
 size_t akl_cut_text(const char *text, size_t limit);
-
-ackline_status akl_check_flags(uint32_t flags, uint32_t known, const char *type_name);
-
-/* The reverse of ackline_read_struct. Fields that only a newer caller has are zeroed. */
-ackline_status akl_write_struct(void *theirs, const void *ours, size_t our_size,
-                                const char *type_name);
 
 #endif

@@ -167,8 +167,7 @@ ackline_status ackline_engine_create(const ackline_engine_options *options, ackl
     if (!out)
         return ackline_set_error(ACKLINE_INVALID, "out is NULL");
     *out = NULL;
-    ackline_status status =
-        ackline_read_struct(&ours, sizeof ours, options, "ackline_engine_options");
+    ackline_status status = akl_read_struct(&ours, sizeof ours, options, "ackline_engine_options");
     if (status == ACKLINE_OK)
         status = check_options(&ours);
     if (status != ACKLINE_OK)

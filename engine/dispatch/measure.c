@@ -68,7 +68,7 @@ ackline_status akl_measure(const ackline_producer *producer, const ackline_messa
         return ACKLINE_INVALID;
     }
     if (message->struct_size != sizeof *message) {
-        if (ackline_read_struct(&out->upgraded, sizeof out->upgraded, message, "ackline_message"))
+        if (akl_read_struct(&out->upgraded, sizeof out->upgraded, message, "ackline_message"))
             return ACKLINE_INVALID;
         out->upgraded.struct_size = sizeof out->upgraded;
         message = &out->upgraded;

@@ -29,7 +29,7 @@ static ackline_status check_text(const char *name, const char *text, size_t limi
 static ackline_status read_options(ackline_producer_options *ours,
                                    const ackline_producer_options *theirs)
 {
-    if (ackline_read_struct(ours, sizeof *ours, theirs, "ackline_producer_options") ||
+    if (akl_read_struct(ours, sizeof *ours, theirs, "ackline_producer_options") ||
         akl_check_flags(ours->flags, ACKLINE_PRODUCER_FAIL_FAST, "ackline_producer_options") ||
         check_text("name", ours->name, AKL_MAX_NAME_BYTES) ||
         check_text("topic", ours->topic, ACKLINE_MAX_TOPIC_BYTES) ||
@@ -57,7 +57,7 @@ static ackline_status read_options(ackline_producer_options *ours,
 static ackline_status read_transport(ackline_transport *ours, const ackline_transport *theirs,
                                      const ackline_engine *engine)
 {
-    if (ackline_read_struct(ours, sizeof *ours, theirs, "ackline_transport") ||
+    if (akl_read_struct(ours, sizeof *ours, theirs, "ackline_transport") ||
         akl_check_flags(ours->flags, ACKLINE_TRANSPORT_INLINE | ACKLINE_TRANSPORT_TIMED,
                         "ackline_transport") ||
         check_text("system", ours->system, AKL_MAX_NAME_BYTES))

@@ -26,7 +26,7 @@ static ackline_status read_settlement(ackline_settlement *ours, const ackline_se
 
     if (theirs->struct_size == sizeof *ours)
         *ours = *theirs;
-    else if (ackline_read_struct(ours, sizeof *ours, theirs, "ackline_settlement") != ACKLINE_OK)
+    else if (akl_read_struct(ours, sizeof *ours, theirs, "ackline_settlement") != ACKLINE_OK)
         return ACKLINE_INVALID;
     if (ours->outcome < ACKLINE_ACKED || ours->outcome > ACKLINE_UNKNOWN)
         return ackline_set_error(ACKLINE_INVALID, "ackline_settlement has an unknown outcome, %d",

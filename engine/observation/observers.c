@@ -24,7 +24,7 @@ ackline_status ackline_engine_observe(ackline_engine *engine, const ackline_obse
     if (status == ACKLINE_OK && !observer)
         return ackline_set_error(ACKLINE_INVALID, "observer is NULL");
     if (status == ACKLINE_OK)
-        status = ackline_read_struct(&ours, sizeof ours, observer, "ackline_observer");
+        status = akl_read_struct(&ours, sizeof ours, observer, "ackline_observer");
     if (status == ACKLINE_OK)
         status = akl_check_flags(ours.flags, ACKLINE_OBSERVER_SAMPLED_ONLY, "ackline_observer");
     if (status != ACKLINE_OK)

@@ -127,7 +127,7 @@ ackline_status akl_destination_copy(ackline_engine *engine, const ackline_destin
 {
     ackline_destination destination;
     ackline_status status =
-        ackline_read_struct(&destination, sizeof destination, given, "ackline_destination");
+        akl_read_struct(&destination, sizeof destination, given, "ackline_destination");
     if (status == ACKLINE_OK)
         status =
             akl_check_flags(destination.flags, ACKLINE_DESTINATION_LET_PASS, "ackline_destination");

@@ -11,7 +11,7 @@ static ackline_status read_filter(ackline_outbox *outbox, const ackline_row_filt
 {
     ackline_status status = akl_outbox_check(outbox);
     if (status == ACKLINE_OK)
-        status = ackline_read_struct(filter, sizeof *filter, given, "ackline_row_filter");
+        status = akl_read_struct(filter, sizeof *filter, given, "ackline_row_filter");
     if (status != ACKLINE_OK)
         return status;
     if (filter->states & ~ALL_STATES)

@@ -72,7 +72,7 @@ static ackline_status read_options(const ackline_outbox_options *given,
                                    ackline_outbox_options *options)
 {
     ackline_status status =
-        ackline_read_struct(options, sizeof *options, given, "ackline_outbox_options");
+        akl_read_struct(options, sizeof *options, given, "ackline_outbox_options");
     if (status == ACKLINE_OK)
         status = akl_check_flags(options->flags, KNOWN_FLAGS, "ackline_outbox_options");
     if (status != ACKLINE_OK)
@@ -102,7 +102,7 @@ static ackline_status read_options(const ackline_outbox_options *given,
 
 static ackline_status read_store(const ackline_store *given, ackline_store *store)
 {
-    const ackline_status status = ackline_read_struct(store, sizeof *store, given, "ackline_store");
+    const ackline_status status = akl_read_struct(store, sizeof *store, given, "ackline_store");
     if (status != ACKLINE_OK)
         return status;
     if (!store->system || !store->append || !store->fetch || !store->write || !store->resume ||

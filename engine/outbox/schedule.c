@@ -74,10 +74,10 @@ static ackline_status read_request(ackline_outbox *outbox, const ackline_message
                                    const ackline_schedule_options *options, request *call)
 {
     ackline_status status =
-        ackline_read_struct(&call->message, sizeof call->message, message, "ackline_message");
+        akl_read_struct(&call->message, sizeof call->message, message, "ackline_message");
     if (status == ACKLINE_OK)
-        status = ackline_read_struct(&call->options, sizeof call->options, options,
-                                     "ackline_schedule_options");
+        status = akl_read_struct(&call->options, sizeof call->options, options,
+                                 "ackline_schedule_options");
     if (status == ACKLINE_OK)
         status = check_request(outbox, call);
     if (status == ACKLINE_OK && !call->message.id.size) {

@@ -6,6 +6,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "engine/base/structs.h"
+
 #define DEFAULT_TIMEOUT_NS (10 * AKL_NS_PER_SECOND)
 #define DEFAULT_MAX_TOPICS 8192
 #define MOST_TOPICS (1u << 20)
@@ -198,8 +200,7 @@ ackline_status akl_kafka_settings_read(akl_kafka_settings *settings,
                                        const ackline_kafka_options *options)
 {
     ackline_kafka_options ours;
-    ackline_status status =
-        ackline_read_struct(&ours, sizeof ours, options, "ackline_kafka_options");
+    ackline_status status = akl_read_struct(&ours, sizeof ours, options, "ackline_kafka_options");
     if (status != ACKLINE_OK)
         return status;
     if (!ours.delivery_timeout_ns)

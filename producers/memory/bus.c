@@ -18,6 +18,7 @@
 #include <xxhash.h>
 
 #include "engine/base/deadline.h"
+#include "engine/base/structs.h"
 #include "parcel.h"
 
 enum {
@@ -83,7 +84,7 @@ ackline_status akl_bus_check(const ackline_bus *bus)
     if (!bus)
         return ackline_set_error(ACKLINE_INVALID, "bus is NULL");
     if (bus->forks != forks)
-        return ackline_set_error(ACKLINE_FORKED, "the bus was inherited across fork()");
+        return ackline_set_error(ACKLINE_FORKED, "the bus was made before this process forked");
     return ACKLINE_OK;
 }
 
@@ -280,9 +281,9 @@ static ackline_status check_topic(ackline_bytes topic)
         return ackline_set_error(ACKLINE_TOO_LARGE, "the topic has %zu bytes; the limit is %d",
                                  topic.size, ACKLINE_MAX_TOPIC_BYTES);
     if (topic.size && !topic.data)
-        return ackline_set_error(ACKLINE_INVALID, "the topic has a size, and its data is NULL");
+        return ackline_set_error(ACKLINE_INVALID, "the topic has a size but NULL data");
     if (topic.size && memchr(topic.data, '\0', topic.size))
-        return ackline_set_error(ACKLINE_INVALID, "the topic holds a NUL byte");
+        return ackline_set_error(ACKLINE_INVALID, "the topic contains a NUL byte");
     return ACKLINE_OK;
 }
 
@@ -321,7 +322,7 @@ static void libc_release(void *memory, void *user)
 static ackline_status read_options(ackline_bus_options *ours, const ackline_bus_options *theirs)
 {
     const ackline_status status =
-        ackline_read_struct(ours, sizeof *ours, theirs, "ackline_bus_options");
+        akl_read_struct(ours, sizeof *ours, theirs, "ackline_bus_options");
     if (status != ACKLINE_OK)
         return status;
     if (!ours->allocator.allocate != !ours->allocator.release)

@@ -4,6 +4,7 @@
 #include <ackline/transport.h>
 
 #include "bus.h"
+#include "engine/base/structs.h"
 
 typedef struct memory_transport {
     ackline_memory_options options;
@@ -56,11 +57,9 @@ static void memory_destroy(void *state)
 static ackline_status read_options(ackline_memory_options *ours,
                                    const ackline_memory_options *theirs)
 {
-    ackline_status status =
-        ackline_read_struct(ours, sizeof *ours, theirs, "ackline_memory_options");
-    if (status == ACKLINE_OK && (ours->flags & ~ACKLINE_MEMORY_INLINE))
-        return ackline_set_error(ACKLINE_INVALID, "ackline_memory_options has unknown flags 0x%x",
-                                 ours->flags & ~ACKLINE_MEMORY_INLINE);
+    ackline_status status = akl_read_struct(ours, sizeof *ours, theirs, "ackline_memory_options");
+    if (status == ACKLINE_OK)
+        status = akl_check_flags(ours->flags, ACKLINE_MEMORY_INLINE, "ackline_memory_options");
     if (status == ACKLINE_OK && ours->bus)
         return akl_bus_check(ours->bus);
     return status;

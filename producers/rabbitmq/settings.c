@@ -10,6 +10,7 @@
 #include <strings.h>
 
 #include "engine/base/clock.h"
+#include "engine/base/structs.h"
 
 #define URL_BYTES 8192
 #define MOST_UNCONFIRMED (1u << 20)
@@ -103,13 +104,11 @@ static ackline_status read_url(akl_amqp_settings *settings, const ackline_rabbit
 static ackline_status read_numbers(akl_amqp_settings *settings,
                                    const ackline_rabbitmq_options *options)
 {
-    if (options->flags & ~KNOWN_FLAGS)
-        return ackline_set_error(ACKLINE_INVALID, "ackline_rabbitmq_options has unknown flags 0x%x",
-                                 options->flags & ~KNOWN_FLAGS);
     if ((unsigned)options->topology > ACKLINE_TOPOLOGY_CREATE)
         return ackline_set_error(ACKLINE_INVALID, "topology must be assume, validate or create");
     if (options->max_unconfirmed > MOST_UNCONFIRMED)
-        return ackline_set_error(ACKLINE_INVALID, "max_unconfirmed is over %u", MOST_UNCONFIRMED);
+        return ackline_set_error(ACKLINE_INVALID, "max_unconfirmed is %u; the limit is %u",
+                                 options->max_unconfirmed, MOST_UNCONFIRMED);
 
     const uint64_t heartbeat_ns =
         options->heartbeat_ns ? options->heartbeat_ns : 30 * AKL_NS_PER_SECOND;
@@ -135,7 +134,9 @@ ackline_status akl_amqp_settings_read(akl_amqp_settings *settings, ackline_engin
     settings->engine = engine;
     ackline_rabbitmq_options options;
     ackline_status status =
-        ackline_read_struct(&options, sizeof options, theirs, "ackline_rabbitmq_options");
+        akl_read_struct(&options, sizeof options, theirs, "ackline_rabbitmq_options");
+    if (status == ACKLINE_OK)
+        status = akl_check_flags(options.flags, KNOWN_FLAGS, "ackline_rabbitmq_options");
     if (status == ACKLINE_OK)
         status = read_numbers(settings, &options);
     if (status != ACKLINE_OK)

@@ -9,6 +9,8 @@
 #include <sys/param.h>
 #include <unistd.h>
 
+#include "engine/base/structs.h"
+
 static ackline_status queue_span(const ackline_span *span, void *state, void *user)
 {
     (void)state;
@@ -183,15 +185,10 @@ ackline_status ackline_otlp_flush(ackline_otlp *exporter, uint64_t timeout_ns)
 
 ackline_status ackline_otlp_read_stats(ackline_otlp *exporter, ackline_otlp_stats *stats)
 {
-    if (!stats || stats->struct_size < sizeof stats->struct_size)
-        return ackline_set_error(ACKLINE_INVALID, "ackline_otlp_stats needs its struct_size");
     ackline_status status = exporter ? ackline_engine_check(exporter->engine) : ACKLINE_OK;
     if (status != ACKLINE_OK)
         return status;
 
     ackline_otlp_stats ours = exporter ? current_stats(exporter) : (ackline_otlp_stats){0};
-    ours.struct_size = stats->struct_size;
-    memset(stats, 0, ours.struct_size);
-    memcpy(stats, &ours, MIN(ours.struct_size, sizeof ours));
-    return ACKLINE_OK;
+    return akl_write_struct(stats, &ours, sizeof ours, "ackline_otlp_stats");
 }

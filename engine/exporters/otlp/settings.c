@@ -11,6 +11,7 @@
 #include <string.h>
 
 #include "engine/base/clock.h"
+#include "engine/base/structs.h"
 
 #define MAX_SPANS (UINT32_C(1) << 20)
 #define MAX_MILLISECONDS INT32_MAX
@@ -107,7 +108,7 @@ static ackline_status read_batching(reader *from)
 {
     ackline_otlp_options *options = &from->settings->options;
     if (options->queue_spans > MAX_SPANS)
-        return ackline_set_error(ACKLINE_INVALID, "queue_spans is %u; the most is %u",
+        return ackline_set_error(ACKLINE_INVALID, "queue_spans is %u; the limit is %u",
                                  options->queue_spans, MAX_SPANS);
 
     default_spans(from, &options->queue_spans, named(from, "OTEL_BSP_MAX_QUEUE_SIZE"), 2048);
@@ -240,11 +241,12 @@ ackline_status akl_otlp_settings_read(ackline_engine *engine, const ackline_otlp
 {
     memset(out, 0, sizeof *out);
     ackline_status status =
-        ackline_read_struct(&out->options, sizeof out->options, options, "ackline_otlp_options");
+        akl_read_struct(&out->options, sizeof out->options, options, "ackline_otlp_options");
+    if (status == ACKLINE_OK)
+        status = akl_check_flags(out->options.flags, ACKLINE_OTLP_NO_ENVIRONMENT,
+                                 "ackline_otlp_options");
     if (status != ACKLINE_OK)
         return status;
-    if (out->options.flags & ~ACKLINE_OTLP_NO_ENVIRONMENT)
-        return ackline_set_error(ACKLINE_INVALID, "ackline_otlp_options has an unknown flag");
 
     reader from = {.engine = engine, .settings = out};
     status = read_all(&from);

@@ -10,16 +10,6 @@ ACKLINE_BEGIN_DECLS
 ACKLINE_API ackline_status ackline_set_error(ackline_status status, const char *format, ...)
     __attribute__((format(printf, 2, 3)));
 
-/**
- * Copy a caller's growable struct into this version's. NULL, and fields that an older caller
- * lacks, read as zero.
- *
- * @retval ACKLINE_INVALID Its struct_size is zero, or a newer caller set a field unknown here. The
- *                         error text calls it `type_name`.
- */
-ACKLINE_API ackline_status ackline_read_struct(void *ours, size_t our_size, const void *theirs,
-                                               const char *type_name);
-
 /** ACKLINE_OK, or ACKLINE_INVALID for NULL, or ACKLINE_FORKED in a forked child. */
 ACKLINE_API ackline_status ackline_engine_check(const ackline_engine *engine);
 

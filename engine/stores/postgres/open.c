@@ -5,6 +5,8 @@
 #include <ackline/postgres.h>
 #include <string.h>
 
+#include "engine/base/structs.h"
+
 #define DEFAULT_TIMEOUT_MS 30000
 #define LONGEST_TIMEOUT_MS 2000000000 /* the server's settings and poll take an int */
 #define KNOWN_FLAGS (ACKLINE_POSTGRES_MUST_EXIST | ACKLINE_POSTGRES_NO_HINTS)
@@ -87,13 +89,13 @@ ackline_status ackline_postgres_store_open(ackline_engine *engine, const char *u
     ackline_postgres_options options;
     ackline_status status = ackline_engine_check(engine);
     if (status == ACKLINE_OK)
-        status = ackline_read_struct(&options, sizeof options, given, "ackline_postgres_options");
+        status = akl_read_struct(&options, sizeof options, given, "ackline_postgres_options");
+    if (status == ACKLINE_OK)
+        status = akl_check_flags(options.flags, KNOWN_FLAGS, "ackline_postgres_options");
     if (status == ACKLINE_OK)
         status = check_url(url);
     if (status != ACKLINE_OK)
         return status;
-    if (options.flags & ~KNOWN_FLAGS)
-        return ackline_set_error(ACKLINE_INVALID, "ackline_postgres_options has an unknown flag");
 
     akl_postgres_store *store = akl_sql_store_create(engine, &akl_postgres_driver, sizeof *store);
     if (!store)

@@ -8,6 +8,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "engine/base/structs.h"
+
 #define DEFAULT_TIMEOUT_NS (10 * AKL_NS_PER_SECOND)
 #define LONGEST_TIMEOUT_NS (UINT64_MAX / 2)
 #define KNOWN_FLAGS (ACKLINE_SQLITE_MUST_EXIST | ACKLINE_SQLITE_JOIN)
@@ -155,11 +157,11 @@ ackline_status ackline_sqlite_store_open(ackline_engine *engine, const char *pat
     ackline_sqlite_options options;
     ackline_status status = ackline_engine_check(engine);
     if (status == ACKLINE_OK)
-        status = ackline_read_struct(&options, sizeof options, given, "ackline_sqlite_options");
+        status = akl_read_struct(&options, sizeof options, given, "ackline_sqlite_options");
+    if (status == ACKLINE_OK)
+        status = akl_check_flags(options.flags, KNOWN_FLAGS, "ackline_sqlite_options");
     if (status != ACKLINE_OK)
         return status;
-    if (options.flags & ~KNOWN_FLAGS)
-        return ackline_set_error(ACKLINE_INVALID, "ackline_sqlite_options has an unknown flag");
     if (!path || !path[0])
         return ackline_set_error(ACKLINE_INVALID, "the outbox's path is empty");
 
