@@ -7,8 +7,8 @@
 #include <sys/eventfd.h>
 #include <unistd.h>
 
+#include "engine/dispatch/borrowing.h"
 #include "engine/dispatch/producer.h"
-#include "engine/outbox/borrowing.h"
 
 #define KNOWN_FLAGS                                                                                \
     (ACKLINE_ENGINE_POLL | ACKLINE_ENGINE_SPIN | ACKLINE_ENGINE_TIMED |                            \

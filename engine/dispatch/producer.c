@@ -4,7 +4,7 @@
 #include <errno.h>
 #include <stdio.h>
 
-#include "engine/outbox/borrowing.h"
+#include "engine/dispatch/borrowing.h"
 
 #define MIB ((size_t)1 << 20)
 #define SMALLEST_RING_BYTES 256

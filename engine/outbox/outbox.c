@@ -6,8 +6,8 @@
 #include <unistd.h>
 
 #include "engine/base/clock.h"
+#include "engine/base/heap.h"
 #include "engine/dispatch/producer.h"
-#include "engine/outbox/borrowing.h"
 #include "engine/outbox/relay.h"
 
 #define KNOWN_FLAGS (ACKLINE_OUTBOX_POLL | ACKLINE_OUTBOX_STOP_AT_FAILURE)
@@ -112,8 +112,22 @@ static ackline_status read_store(const ackline_store *given, ackline_store *stor
     return akl_check_flags(store->flags, 0, "ackline_store");
 }
 
+static bool borrows(akl_borrower *borrower, const void *part)
+{
+    const ackline_outbox *outbox = AKL_CONTAINER_OF(borrower, ackline_outbox, borrower);
+    const size_t count = atomic_load(&outbox->destination_count);
+
+    for (size_t i = 0; i < count; i++) {
+        const ackline_destination *destination = outbox->destinations[i];
+        if (part == destination->producer || part == destination->dead_letter_producer)
+            return true;
+    }
+    return part == outbox->given_store;
+}
+
 static void init_parts(ackline_outbox *outbox)
 {
+    outbox->borrower = (akl_borrower){.engine = outbox->engine, .borrows = borrows};
     if (outbox->options.instance)
         snprintf(outbox->instance, sizeof outbox->instance, "%s", outbox->options.instance);
     outbox->options.instance = NULL;
@@ -161,7 +175,7 @@ ackline_status ackline_outbox_create(ackline_engine *engine, ackline_store *stor
     outbox->committer.receipts_fd = is_polled ? eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK) : -1;
     outbox->unserved = akl_relay_create(outbox, &outbox->unserved_destination);
     if (outbox->closing_fd < 0 || (is_polled && outbox->committer.receipts_fd < 0) ||
-        !outbox->unserved || !akl_borrowing_begin(outbox)) {
+        !outbox->unserved || !akl_borrowing_begin(&outbox->borrower)) {
         akl_outbox_free(outbox);
         return ackline_set_error(ACKLINE_NO_MEMORY, "no memory or descriptor for an outbox");
     }

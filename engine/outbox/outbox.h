@@ -18,6 +18,7 @@
 #include <pthread.h>
 #include <stdatomic.h>
 
+#include "engine/dispatch/borrowing.h"
 #include "engine/metrics/outboxes.h"
 #include "engine/outbox/committer.h"
 #include "engine/outbox/destination.h"
@@ -50,8 +51,8 @@ struct ackline_outbox {
     ackline_engine *engine;
     ackline_store store;
     const ackline_store *given_store; /* only compared */
-    ackline_outbox *next;             /* among the process's */
-    ackline_outbox_options options;   /* with the defaults filled in */
+    akl_borrower borrower;
+    ackline_outbox_options options; /* with the defaults filled in */
     char instance[256];
 
     pthread_mutex_t lock; /* around add, start and the beginning of close */

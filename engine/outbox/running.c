@@ -5,7 +5,6 @@
 #include <unistd.h>
 
 #include "engine/dispatch/engine.h"
-#include "engine/outbox/borrowing.h"
 #include "engine/outbox/relay.h"
 
 /* Other instances do not say when they have finished their share of a drain. */
@@ -271,6 +270,6 @@ void ackline_outbox_destroy(ackline_outbox *outbox)
         pthread_join(thread->id, NULL);
         ackline_engine_release(outbox->engine, thread);
     }
-    akl_borrowing_end(outbox);
+    akl_borrowing_end(&outbox->borrower);
     akl_outbox_free(outbox);
 }

@@ -2,7 +2,7 @@
 #include <ackline/store.h>
 #include <xxhash.h>
 
-#include "engine/outbox/borrowing.h"
+#include "engine/dispatch/borrowing.h"
 
 uint32_t ackline_store_partition(ackline_bytes key, ackline_bytes id)
 {

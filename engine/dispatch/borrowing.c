@@ -1,11 +1,12 @@
-#include "engine/outbox/borrowing.h"
+#include "engine/dispatch/borrowing.h"
 
-#include "engine/outbox/outbox.h"
+#include <ackline/extension.h>
+#include <pthread.h>
 
 static pthread_once_t hook_once = PTHREAD_ONCE_INIT;
 static bool has_hook;
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static ackline_outbox *first;
+static akl_borrower *first;
 
 /* A child has none of its parent's outboxes, nor the thread that may have held the lock. */
 static void forget_parent(void)
@@ -27,36 +28,24 @@ static bool lock_list(void)
     return has_hook;
 }
 
-bool akl_borrowing_begin(ackline_outbox *outbox)
+bool akl_borrowing_begin(akl_borrower *borrower)
 {
     if (!lock_list())
         return false;
-    outbox->next = first;
-    first = outbox;
+    borrower->next = first;
+    first = borrower;
     pthread_mutex_unlock(&lock);
     return true;
 }
 
-void akl_borrowing_end(ackline_outbox *outbox)
+void akl_borrowing_end(akl_borrower *borrower)
 {
     pthread_mutex_lock(&lock);
-    ackline_outbox **link = &first;
-    while (*link != outbox)
+    akl_borrower **link = &first;
+    while (*link != borrower)
         link = &(*link)->next;
-    *link = outbox->next;
+    *link = borrower->next;
     pthread_mutex_unlock(&lock);
-}
-
-static bool borrows(const ackline_outbox *outbox, const void *part)
-{
-    const size_t count = atomic_load(&outbox->destination_count);
-
-    for (size_t i = 0; i < count; i++) {
-        const ackline_destination *destination = outbox->destinations[i];
-        if (part == destination->producer || part == destination->dead_letter_producer)
-            return true;
-    }
-    return part == outbox->engine || part == outbox->given_store;
 }
 
 bool akl_refuse_borrowed(const void *part, const char *call)
@@ -66,10 +55,10 @@ bool akl_refuse_borrowed(const void *part, const char *call)
 
     if (!lock_list())
         return false;
-    const ackline_outbox *outbox = first;
-    while (outbox && !borrows(outbox, part))
-        outbox = outbox->next;
-    ackline_engine *engine = outbox ? outbox->engine : NULL;
+    akl_borrower *borrower = first;
+    while (borrower && part != borrower->engine && !borrower->borrows(borrower, part))
+        borrower = borrower->next;
+    ackline_engine *engine = borrower ? borrower->engine : NULL;
     pthread_mutex_unlock(&lock);
 
     if (engine && !is_refusing) {
