@@ -15,3 +15,6 @@ ackline_add_test(core-exhaustion SOURCES exhaustion.c LIBRARIES ackline-core-fix
 
 ackline_add_test(core-destroy-deadline SOURCES destroy_deadline.c LIBRARIES ackline-core-fixture
                  SLOW NO_SANITIZERS)
+
+# The cursor's symbols are private to the library, so its source is built in.
+ackline_add_test(core-cursor SOURCES cursor.c ${PROJECT_SOURCE_DIR}/engine/dispatch/cursor.c)

@@ -1,6 +1,7 @@
 /* What the core asks of the C library and the kernel, done on the scheduler's threads and clock. */
 #include <errno.h>
 #include <linux/futex.h>
+#include <linux/membarrier.h>
 #include <poll.h>
 #include <pthread.h>
 #include <semaphore.h>
@@ -26,6 +27,8 @@ static struct {
 } descriptors[DESCRIPTORS];
 
 static const uint32_t *futex_awaited[SHAKE_MAX_THREADS];
+
+uint64_t shake_cuts;
 
 static void enter_call(const char *name)
 {
@@ -178,6 +181,9 @@ long __wrap_syscall(long number, ...)
     va_list arguments;
 
     if (number == SYS_membarrier) {
+        va_start(arguments, number);
+        shake_cuts += va_arg(arguments, int) == MEMBARRIER_CMD_PRIVATE_EXPEDITED;
+        va_end(arguments);
         enter_call("membarrier");
         shake_drain_all_stores();
         return 0;

@@ -66,6 +66,12 @@ int main(int argc, char **argv)
             }
     if (!runs)
         return refuse_usage();
-    printf("%" PRIu64 " runs of %" PRIu64 " steps in all, and no failure\n", runs, steps);
+    /* Whether a run begins depends on thresholds in the core, which may move out of reach. */
+    if (count >= 100 && (optind == argc || strcmp(argv[optind], "cuts") == 0) && !shake_cuts) {
+        fputs("the scenario \"cuts\" no longer reaches a cut\n", stderr);
+        return 1;
+    }
+    printf("%" PRIu64 " runs, %" PRIu64 " steps, %" PRIu64 " cuts, and no failure\n", runs, steps,
+           shake_cuts);
     return 0;
 }

@@ -174,6 +174,87 @@ static void flush(void)
     end_once_confirmed();
 }
 
+#define WAVE 18 /* enough for a worker to begin a run */
+
+static struct {
+    const stage_entry *first, *blocker;
+    bool is_flushed;
+} wave;
+
+static bool wave_is_offered(const void *unused)
+{
+    (void)unused;
+    return wave.first[WAVE - 1].offered;
+}
+
+static bool rest_of_wave_is_over(const void *unused)
+{
+    (void)unused;
+    for (int i = 0; i < WAVE && stage.engine_options.confirm_threads > 1; i++)
+        if (&wave.first[i] != wave.blocker && !wave.first[i].confirmed)
+            return false;
+    return wave.is_flushed;
+}
+
+static void block_in_mid_wave(stage_entry *entry)
+{
+    if (entry == wave.blocker)
+        shake_wait("the rest of the wave", rest_of_wave_is_over, NULL, SHAKE_NEVER);
+}
+
+static void *flush_start_of_wave(void *unused)
+{
+    const uint64_t began = stage_moment();
+
+    SHAKE_CHECK(!ackline_engine_flush(stage.engine, FOREVER));
+    SHAKE_CHECK(stage_has_confirmed_all_before(began));
+    wave.is_flushed = true;
+    return unused;
+}
+
+/* The broker answers a wave all at once, and a flush waits for its first few. */
+static void send_wave(bool is_shaken)
+{
+    const uint64_t flushed = 1 + shake_random(3);
+
+    shake_set_calm(true);
+    stage.broker_is_silent = true;
+    wave.first = &stage.entries[stage.entry_count];
+    wave.blocker = is_shaken ? wave.first + SHAKE_PICK(flushed, flushed, 9, WAVE) : NULL;
+    wave.is_flushed = false;
+    unsigned flusher = 0;
+    for (uint64_t i = 0; i < WAVE; i++) {
+        if (is_shaken && i == flushed) {
+            flusher = shake_spawn(flush_start_of_wave, NULL);
+            shake_sleep(20000);
+        }
+        SHAKE_CHECK(!send_waiting_to(stage.producer));
+    }
+    shake_wait("the wave's last offer", wave_is_offered, NULL, SHAKE_NEVER);
+
+    shake_set_calm(!is_shaken);
+    stage.broker_is_silent = false;
+    ackline_transport_wake(stage.producer);
+    stage_await_confirmations();
+    if (is_shaken)
+        shake_join(flusher);
+}
+
+/* Calm waves teach the workers that callbacks are short, so that shaken ones are taken in runs. */
+static void cuts(void)
+{
+    stage_begin();
+    stage.producer_options.max_in_flight = 32;
+    stage.transport.poll = stage_poll_broker;
+    stage.failure_odds = 0;
+    stage.broker_is_prompt = true;
+    stage.while_confirming = block_in_mid_wave;
+    stage_open();
+    for (int i = 0; i < 6; i++)
+        send_wave(i % 3 == 2);
+    stage_end();
+}
+
 static void send_until_closed(void)
 {
     for (int i = 0; i < 3; i++) {
@@ -409,6 +490,7 @@ const shake_scenario shake_scenarios[] = {
     {"one-in-flight", one_in_flight},
     {"blocked-callbacks", blocked_callbacks},
     {"flush", flush},
+    {"cuts", cuts},
     {"close", close_against_senders},
     {"close-deadline", close_deadline},
     {"inline", inline_sends},

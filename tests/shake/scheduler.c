@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <inttypes.h>
+#include <signal.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -46,6 +47,7 @@ static struct {
     void (*scenario)(void);
     uint64_t seed, random, steps, now_ns;
     uint64_t switch_odds, stall_odds;
+    bool is_calm;
     unsigned thread_count;
 } this_run;
 
@@ -141,7 +143,7 @@ static void suspend(const char *what, bool (*holds)(const void *), const void *a
 
 static void tick(void)
 {
-    this_run.now_ns += STEP_NS;
+    this_run.now_ns += this_run.is_calm ? 1 : STEP_NS;
     if (++this_run.steps > MOST_STEPS)
         shake_fail("the threads run on without ending");
 }
@@ -151,12 +153,19 @@ void shake_step(const char *file, int line)
     current->file = file;
     current->line = line;
     tick();
+    if (this_run.is_calm)
+        return;
     /* Brief switches find the races of neighbouring steps. A stall, of up to 16,384 steps, lets
      * the others go through whole operations while this one stands between two. */
     if (shake_one_in(this_run.stall_odds))
         suspend("its turn", NULL, NULL, this_run.now_ns + (STEP_NS << (4 + shake_random(11))));
     else if (shake_one_in(this_run.switch_odds))
         switch_threads();
+}
+
+void shake_set_calm(bool is_calm)
+{
+    this_run.is_calm = is_calm;
 }
 
 bool shake_wait(const char *what, bool (*holds)(const void *), const void *argument,
@@ -190,6 +199,8 @@ unsigned shake_spawn(void *(*run)(void *), void *argument)
     *born = (thread){.run = run, .argument = argument, .file = "its start"};
     memcpy(born->locals, outside.locals, LOCALS_SIZE);
     getcontext(&born->context);
+    /* The engine blocks every signal in its threads, which here would shut out the process's. */
+    sigemptyset(&born->context.uc_sigmask);
     born->context.uc_stack = (stack_t){.ss_sp = stacks[index], .ss_size = sizeof stacks[index]};
     makecontext(&born->context, begin_thread, 0);
     if (current != &outside)

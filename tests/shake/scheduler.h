@@ -22,6 +22,9 @@ extern struct shake_settings {
     bool traces, ignores_fences;
 } shake_settings;
 
+/* How often, over all seeds, a worker has cut another's run of confirmations. */
+extern uint64_t shake_cuts;
+
 /* Runs `scenario` as thread 0, until every thread has ended. Returns the number of steps. */
 uint64_t shake_run(const char *name, void (*scenario)(void), uint64_t seed);
 
@@ -38,6 +41,9 @@ unsigned shake_thread_count(void);
 
 /* Another thread may run here. */
 void shake_step(const char *file, int line);
+
+/* While it is calm, steps are quick and a thread runs until it waits. For setting a race up. */
+void shake_set_calm(bool is_calm);
 
 /* Until `holds(argument)`, which must take no step, or the deadline. False after the deadline. */
 bool shake_wait(const char *what, bool (*holds)(const void *), const void *argument,

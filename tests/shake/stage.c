@@ -88,7 +88,7 @@ void stage_poll_broker(ackline_producer *producer, ackline_watch *watch, void *i
     {
         if (entry->producer != producer || !entry->held || stage.broker_is_silent)
             continue;
-        if (shake_one_in(2))
+        if (stage.broker_is_prompt || shake_one_in(2))
             settle(entry, entry->held);
         else if (watch->timeout_ns)
             watch->timeout_ns = 3000;

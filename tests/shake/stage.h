@@ -10,7 +10,7 @@
 
 #include "tests/shake/scheduler.h"
 
-#define STAGE_MAX_MESSAGES 64
+#define STAGE_MAX_MESSAGES 128
 #define STAGE_TOPIC "orders"
 
 /* Each moment is a number from stage_moment, or zero if it has not come. */
@@ -32,7 +32,7 @@ extern struct stage {
     ackline_producer_options producer_options;
     ackline_transport transport;
     uint64_t failure_odds; /* zero for none */
-    bool broker_is_silent;
+    bool broker_is_silent, broker_is_prompt;
     void (*while_confirming)(stage_entry *entry);
 
     ackline_engine *engine;
