@@ -1,7 +1,6 @@
 /* What every transport with a broker promises when that broker is not there. */
 #include "stage.h"
 
-#include <netinet/in.h>
 #include <sys/socket.h>
 
 TestSuite(network, .init = stage_begin, .fini = stage_end);
@@ -14,18 +13,14 @@ typedef enum dead_broker {
 /* The socket stays open until the test ends, so nothing else can take the port. */
 static ackline_producer *open_at_dead_broker(dead_broker kind, uint64_t delivery_timeout_ns)
 {
-    struct sockaddr_in address = {.sin_family = AF_INET, .sin_addr = {htonl(INADDR_LOOPBACK)}};
-    socklen_t size = sizeof address;
-    const int holder = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
-    REQUIRE(holder >= 0 && bind(holder, (struct sockaddr *)&address, size) == 0);
-    REQUIRE(getsockname(holder, (struct sockaddr *)&address, &size) == 0);
+    uint16_t port;
+    const int holder = bind_loopback(&port);
     REQUIRE(kind == REFUSES_CONNECTIONS || listen(holder, 64) == 0);
 
     const ackline_producer_options options =
         ACKLINE_PRODUCER_OPTIONS(.ring_bytes = 4096, .max_in_flight = 16);
     ackline_producer *producer;
-    ASSERT_OK(
-        fixture.open_at(engine, &options, ntohs(address.sin_port), delivery_timeout_ns, &producer));
+    ASSERT_OK(fixture.open_at(engine, &options, port, delivery_timeout_ns, &producer));
     return producer;
 }
 

@@ -1,6 +1,5 @@
 #include "scripted.h"
 
-#include <netinet/in.h>
 #include <poll.h>
 #include <sys/socket.h>
 
@@ -9,13 +8,10 @@ static amqp_connection_state_t peer;
 
 uint16_t script_listen(void)
 {
-    struct sockaddr_in address = {.sin_family = AF_INET, .sin_addr = {htonl(INADDR_LOOPBACK)}};
-    socklen_t size = sizeof address;
-    listener = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
-    REQUIRE(listener >= 0 && bind(listener, (struct sockaddr *)&address, size) == 0);
-    REQUIRE(getsockname(listener, (struct sockaddr *)&address, &size) == 0);
+    uint16_t port;
+    listener = bind_loopback(&port);
     REQUIRE(listen(listener, 16) == 0);
-    return ntohs(address.sin_port);
+    return port;
 }
 
 static amqp_frame_t next_frame(void)

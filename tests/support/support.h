@@ -12,6 +12,7 @@
 
 #include "allocator.h"
 #include "clock.h"
+#include "loopback.h"
 #include "recorders.h"
 #include "sync.h"
 
