@@ -28,7 +28,6 @@ static const field fields[] = {
     {"ring_bytes", SIZE, AT(ring_bytes)},
     {"max_in_flight", SIZE, AT(max_in_flight)},
     {"max_message_bytes", SIZE, AT(max_message_bytes)},
-    {"max_delayed", SIZE, AT(max_delayed)},
     {"fail_fast", FAIL_FAST, AT(flags)},
     {"breaker_threshold", COUNT, AT(breaker_threshold)},
     {"breaker_max_topics", COUNT, AT(breaker_max_topics)},
