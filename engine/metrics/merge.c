@@ -184,7 +184,7 @@ static ackline_status out_of_memory(void)
 }
 
 static ackline_status deliver(const ackline_allocator *allocator, const sample_list *list,
-                              ackline_metrics_sink sink, void *user)
+                              ackline_metrics_sink *sink, void *user)
 {
     akl_text text = {.allocator = allocator};
     for (size_t i = 0; i < list->count; i++) {
@@ -216,7 +216,7 @@ static ackline_status count_lines(const source *from, size_t *lines)
 }
 
 static ackline_status merge(const ackline_allocator *allocator, const source *sources,
-                            size_t source_count, ackline_metrics_sink sink, void *user)
+                            size_t source_count, ackline_metrics_sink *sink, void *user)
 {
     ackline_status status = ACKLINE_OK;
     size_t lines = 1; /* so that the allocation is never empty */
@@ -241,7 +241,7 @@ static ackline_status merge(const ackline_allocator *allocator, const source *so
     return status;
 }
 
-ackline_status akl_metrics_expose(const akl_text *lines, ackline_metrics_sink sink, void *user)
+ackline_status akl_metrics_expose(const akl_text *lines, ackline_metrics_sink *sink, void *user)
 {
     if (lines->out_of_memory)
         return out_of_memory();
@@ -264,7 +264,7 @@ static void release_plainly(void *memory, void *user)
 
 ackline_status ackline_metrics_merge(const ackline_bytes *running, size_t running_count,
                                      const ackline_bytes *ended, size_t ended_count,
-                                     ackline_metrics_sink sink, void *user)
+                                     ackline_metrics_sink *sink, void *user)
 {
     static const ackline_allocator plain = {allocate_plainly, release_plainly, NULL};
     if (!sink)

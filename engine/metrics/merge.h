@@ -6,6 +6,6 @@
 #include "text.h"
 
 /* Turn sample lines, in any order and with repeated series, into a valid exposition. */
-ackline_status akl_metrics_expose(const akl_text *lines, ackline_metrics_sink sink, void *user);
+ackline_status akl_metrics_expose(const akl_text *lines, ackline_metrics_sink *sink, void *user);
 
 #endif

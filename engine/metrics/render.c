@@ -151,7 +151,7 @@ static void add_engine(akl_text *text, ackline_engine *engine)
 }
 
 ackline_status ackline_metrics_render(ackline_engine *engine, uint64_t store_wait_ns,
-                                      ackline_metrics_sink sink, void *user)
+                                      ackline_metrics_sink *sink, void *user)
 {
     ackline_status status = ackline_engine_check(engine);
     if (status != ACKLINE_OK)

@@ -11,7 +11,8 @@ for path in "$checkout"/engine/include/ackline/*.h; do
     printf '#include <ackline/%s.h>\n' "$name" "$name" | tee "$name.cpp" >"$name.c"
     printf '#include <ackline/%s.h>\n' "$name" >>all.hpp
 done
-"$CC" -std=c11 "${flags[@]}" -Wstrict-prototypes -fsyntax-only ./*.c
+# A later field could land in padding, which an older caller may not have zeroed.
+"$CC" -std=c11 "${flags[@]}" -Wpadded -Wstrict-prototypes -fsyntax-only ./*.c
 "$CXX" -std=c++11 "${flags[@]}" -fsyntax-only ./*.cpp
 
 # A declaration outside extern "C" would ask the linker for a mangled name.

@@ -99,9 +99,9 @@ static ackline_status set_tls_files(CURL *curl, const ackline_otlp_options *opti
         CURLoption option;
         const char *what, *path;
     } files[] = {
-        {CURLOPT_CAINFO, "CA file", options->ca_file},
-        {CURLOPT_SSLCERT, "client certificate", options->certificate_file},
-        {CURLOPT_SSLKEY, "client key", options->key_file},
+        {CURLOPT_CAINFO, "CA file", options->tls_ca_file},
+        {CURLOPT_SSLCERT, "client certificate", options->tls_cert_file},
+        {CURLOPT_SSLKEY, "client key", options->tls_key_file},
     };
     for (size_t i = 0; i < sizeof files / sizeof files[0]; i++) {
         if (!files[i].path)
@@ -113,7 +113,7 @@ static ackline_status set_tls_files(CURL *curl, const ackline_otlp_options *opti
             return out_of_memory();
     }
     /* Otherwise the system's folder of authorities would be trusted beside the file. */
-    if (options->ca_file)
+    if (options->tls_ca_file)
         curl_easy_setopt(curl, CURLOPT_CAPATH, NULL);
     return ACKLINE_OK;
 }

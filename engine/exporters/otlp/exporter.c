@@ -123,9 +123,9 @@ static ackline_status create(ackline_engine *engine, const akl_otlp_settings *se
     *exporter = (ackline_otlp){
         .engine = engine,
         .batch_spans = options->batch_spans,
-        .delay_ns = options->delay_ns,
+        .batch_delay_ns = options->batch_delay_ns,
         .timeout_ns = options->timeout_ns,
-        .retry_ns = options->retry_ns,
+        .batch_timeout_ns = options->batch_timeout_ns,
         /* Early enough to leave room for the spans that end while the thread wakes. */
         .spans_per_wake = MIN(options->batch_spans, (options->queue_spans + 1) / 2),
         .wake_fd = -1,

@@ -11,7 +11,7 @@
 
 struct ackline_otlp {
     ackline_engine *engine;
-    uint64_t batch_spans, delay_ns, timeout_ns, retry_ns;
+    uint64_t batch_spans, batch_delay_ns, timeout_ns, batch_timeout_ns;
     uint64_t spans_per_wake;
     int wake_fd; /* an eventfd: it keeps a wake that comes before the sleep */
     bool has_thread;

@@ -116,12 +116,12 @@ static ackline_status read_batching(reader *from)
     if (options->batch_spans > options->queue_spans)
         options->batch_spans = options->queue_spans;
 
-    default_duration(from, &options->delay_ns, named(from, "OTEL_BSP_SCHEDULE_DELAY"), 5000,
+    default_duration(from, &options->batch_delay_ns, named(from, "OTEL_BSP_SCHEDULE_DELAY"), 5000,
                      AKL_NS_PER_MS);
     default_duration(from, &options->timeout_ns, EXPORTER_VARIABLE(from, "TIMEOUT"), 10000,
                      ACKLINE_FOREVER);
-    default_duration(from, &options->retry_ns, named(from, "OTEL_BSP_EXPORT_TIMEOUT"), 30000,
-                     ACKLINE_FOREVER);
+    default_duration(from, &options->batch_timeout_ns, named(from, "OTEL_BSP_EXPORT_TIMEOUT"),
+                     30000, ACKLINE_FOREVER);
     return ACKLINE_OK;
 }
 
@@ -205,9 +205,9 @@ static ackline_status read_connection(reader *from)
     if (compression.value && !says(compression, "none"))
         ignore(from, compression, "none");
 
-    default_text(&options->ca_file, EXPORTER_VARIABLE(from, "CERTIFICATE"));
-    default_text(&options->certificate_file, EXPORTER_VARIABLE(from, "CLIENT_CERTIFICATE"));
-    default_text(&options->key_file, EXPORTER_VARIABLE(from, "CLIENT_KEY"));
+    default_text(&options->tls_ca_file, EXPORTER_VARIABLE(from, "CERTIFICATE"));
+    default_text(&options->tls_cert_file, EXPORTER_VARIABLE(from, "CLIENT_CERTIFICATE"));
+    default_text(&options->tls_key_file, EXPORTER_VARIABLE(from, "CLIENT_KEY"));
 
     variable headers = option_or("headers", options->headers, EXPORTER_VARIABLE(from, "HEADERS"));
     settings->headers_source = headers.name;

@@ -106,7 +106,7 @@ static bool wait_to_retry(worker *self, const akl_otlp_answer *answer, uint64_t 
 static akl_otlp_answer post_with_retries(worker *self, ackline_bytes body)
 {
     ackline_otlp *exporter = self->exporter;
-    uint64_t deadline_ns = akl_deadline_after(exporter->retry_ns);
+    uint64_t deadline_ns = akl_deadline_after(exporter->batch_timeout_ns);
     uint64_t backoff_ns = FIRST_BACKOFF_NS;
 
     for (int tries_at_close = 0;;) {
@@ -175,7 +175,7 @@ void *akl_otlp_work(void *argument)
 {
     ackline_otlp *exporter = argument;
     worker self = {.exporter = exporter};
-    uint64_t tick_ns = akl_deadline_after(exporter->delay_ns);
+    uint64_t tick_ns = akl_deadline_after(exporter->batch_delay_ns);
 
     pthread_setname_np(pthread_self(), "ackline-otlp");
     for (read_orders(&self); !is_finished(&self); read_orders(&self)) {
@@ -183,7 +183,7 @@ void *akl_otlp_work(void *argument)
         uint64_t taken = akl_otlp_queue_taken(&exporter->queue);
         if (!left_ns(tick_ns)) {
             self.flush_ticket = MAX(self.flush_ticket, taken);
-            tick_ns = akl_deadline_after(exporter->delay_ns);
+            tick_ns = akl_deadline_after(exporter->batch_delay_ns);
         }
 
         if (self.next_ticket >= self.flush_ticket &&

@@ -9,7 +9,7 @@ ACKLINE_BEGIN_DECLS
 #define ACKLINE_METRICS_CONTENT_TYPE "text/plain; version=0.0.4; charset=utf-8"
 
 /** Gets the whole text, once, on the caller's thread. It is valid during the call. */
-typedef ackline_status (*ackline_metrics_sink)(ackline_bytes text, void *user);
+typedef ackline_status ackline_metrics_sink(ackline_bytes text, void *user);
 
 /**
  * Render the figures of the engine and of its producers, outboxes and observers, and return what
@@ -24,7 +24,7 @@ typedef ackline_status (*ackline_metrics_sink)(ackline_bytes text, void *user);
  * @retval ACKLINE_NO_MEMORY `sink` was not called.
  */
 ACKLINE_API ackline_status ackline_metrics_render(ackline_engine *engine, uint64_t store_wait_ns,
-                                                  ackline_metrics_sink sink, void *user);
+                                                  ackline_metrics_sink *sink, void *user);
 
 /**
  * Combine the texts of several engines, say one in each worker process, into one.
@@ -42,7 +42,7 @@ ACKLINE_API ackline_status ackline_metrics_render(ackline_engine *engine, uint64
  */
 ACKLINE_API ackline_status ackline_metrics_merge(const ackline_bytes *running, size_t running_count,
                                                  const ackline_bytes *ended, size_t ended_count,
-                                                 ackline_metrics_sink sink, void *user);
+                                                 ackline_metrics_sink *sink, void *user);
 
 ACKLINE_END_DECLS
 

@@ -18,13 +18,14 @@ typedef struct ackline_otlp_options {
     const char *headers;             /* "name=value,name=value", percent-encoded */
     const char *service_name;        /* default "unknown_service:" and the program's name */
     const char *resource_attributes; /* written as `headers` is */
-    const char *ca_file;             /* default: the system's authorities */
-    const char *certificate_file, *key_file; /* the client's own, in PEM */
-    uint32_t queue_spans;                    /* default 2,048, at most 2^20; 2 KiB each */
-    uint32_t batch_spans;                    /* in one request; default 512 */
-    uint64_t delay_ns;   /* the longest that a span waits for its batch to fill; default 5 s */
-    uint64_t timeout_ns; /* for one request, and for the last flush; default 10 s */
-    uint64_t retry_ns;   /* for one batch with its retries; default 30 s */
+    const char *tls_ca_file;         /* PEM; default: the system's authorities */
+    const char *tls_cert_file;       /* PEM; the client's own chain; default none */
+    const char *tls_key_file;        /* PEM; its key */
+    uint32_t queue_spans;            /* default 2,048, at most 2^20; 2 KiB each */
+    uint32_t batch_spans;            /* in one request; default 512 */
+    uint64_t batch_delay_ns;         /* the longest that a span waits for its batch; default 5 s */
+    uint64_t timeout_ns;             /* for one request, and for the last flush; default 10 s */
+    uint64_t batch_timeout_ns;       /* for one batch with its retries; default 30 s */
 } ackline_otlp_options;
 
 #define ACKLINE_OTLP_OPTIONS(...)                                                                  \

@@ -1,4 +1,4 @@
-/* The outbox's store for many machines: four tables in a PostgreSQL database. */
+/* The outbox's store for many machines, in a PostgreSQL database. Link ackline-postgres. */
 #ifndef ACKLINE_POSTGRES_H
 #define ACKLINE_POSTGRES_H
 

@@ -11,7 +11,6 @@ ACKLINE_BEGIN_DECLS
 #define ACKLINE_RABBITMQ_NOT_MANDATORY 2u /* a message that no queue takes is acked */
 #define ACKLINE_RABBITMQ_NO_TLS_VERIFY 4u /* trust any certificate, for any name */
 
-/** The strings are copied. */
 typedef struct ackline_rabbitmq_options {
     uint32_t struct_size;
     uint32_t flags;

@@ -1,4 +1,4 @@
-/* The outbox's embedded store: one SQLite file, which several processes may share. */
+/* The outbox's store in one SQLite file, which processes may share. Link ackline-sqlite. */
 #ifndef ACKLINE_SQLITE_H
 #define ACKLINE_SQLITE_H
 

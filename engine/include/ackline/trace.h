@@ -29,7 +29,6 @@ ACKLINE_API void ackline_traceparent_format(const ackline_span_context *context,
 /** The active context inside any of the library's callbacks; elsewhere, none. */
 ACKLINE_API ackline_span_context ackline_span_current(void);
 
-/** Later versions may add operations. */
 typedef enum ackline_operation {
     ACKLINE_OPERATION_PUBLISH = 1,
     ACKLINE_OPERATION_SETTLE,

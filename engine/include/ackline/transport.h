@@ -1,5 +1,5 @@
 /*
- * Writing a transport. The memory, Kafka and RabbitMQ producers use nothing but this.
+ * Writing a transport. The memory, Kafka and RabbitMQ producers use only this and extension.h.
  *
  * A transport is a state machine that its producer's pump thread drives:
  *
