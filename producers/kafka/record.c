@@ -3,6 +3,8 @@
 #include <ackline/extension.h>
 #include <string.h>
 
+#include "engine/base/bytes.h"
+
 _Static_assert(sizeof(void *) >= sizeof(ackline_delivery), "a delivery travels as a pointer");
 
 #define MOST_TOPIC_BYTES 249
@@ -12,11 +14,6 @@ _Static_assert(sizeof(void *) >= sizeof(ackline_delivery), "a delivery travels a
 #define HEADER_FRAMING_BYTES 10
 
 static const ackline_bytes traceparent_name = {"traceparent", sizeof "traceparent" - 1};
-
-static bool same_bytes(ackline_bytes a, ackline_bytes b)
-{
-    return a.size == b.size && memcmp(a.data, b.data, a.size) == 0;
-}
 
 static ackline_bytes id_header(const akl_kafka_settings *settings)
 {
@@ -72,7 +69,7 @@ ackline_status akl_kafka_record_check(const akl_kafka_settings *settings,
     size_t header_bytes = 0;
     for (size_t i = 0; i < message->header_count; i++) {
         const ackline_bytes name = message->headers[i].name;
-        if (same_bytes(name, id_header(settings)) || same_bytes(name, traceparent_name))
+        if (akl_bytes_equal(name, id_header(settings)) || akl_bytes_equal(name, traceparent_name))
             return ackline_set_error(ACKLINE_INVALID,
                                      "the producer writes the header \"%.*s\" itself, from the "
                                      "message's id or parent",

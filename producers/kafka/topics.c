@@ -4,13 +4,13 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "engine/base/bytes.h"
+
 static int compare(const void *key, const void *element)
 {
     const ackline_bytes *name = key;
     const akl_kafka_topic *topic = *(akl_kafka_topic *const *)element;
-    if (name->size != topic->name_size)
-        return name->size < topic->name_size ? -1 : 1;
-    return memcmp(name->data, topic->name, name->size);
+    return akl_bytes_compare(*name, (ackline_bytes){topic->name, topic->name_size});
 }
 
 akl_kafka_topic *akl_kafka_topics_find(const akl_kafka_topics *topics, ackline_bytes name)

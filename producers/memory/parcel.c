@@ -2,7 +2,8 @@
 
 #include <ackline/memory.h>
 #include <stdalign.h>
-#include <string.h>
+
+#include "engine/base/bytes.h"
 
 size_t akl_parcel_size(const ackline_message *message)
 {
@@ -14,14 +15,6 @@ size_t akl_parcel_size(const ackline_message *message)
     return size;
 }
 
-static ackline_bytes copy_bytes(char **cursor, ackline_bytes bytes)
-{
-    const ackline_bytes copy = {*cursor, bytes.size};
-    if (bytes.size)
-        *cursor = mempcpy(*cursor, bytes.data, bytes.size);
-    return copy;
-}
-
 akl_parcel *akl_parcel_pack(const ackline_message *message, const ackline_allocator *allocator)
 {
     const size_t size = akl_parcel_size(message);
@@ -31,14 +24,14 @@ akl_parcel *akl_parcel_pack(const ackline_message *message, const ackline_alloca
     *parcel = (akl_parcel){.message = *message, .size = size, .allocator = *allocator};
 
     char *cursor = (char *)&parcel->headers[message->header_count];
-    parcel->message.body = copy_bytes(&cursor, message->body);
-    parcel->message.id = copy_bytes(&cursor, message->id);
-    parcel->message.topic = copy_bytes(&cursor, message->topic);
-    parcel->message.key = copy_bytes(&cursor, message->key);
+    parcel->message.body = akl_bytes_append(&cursor, message->body);
+    parcel->message.id = akl_bytes_append(&cursor, message->id);
+    parcel->message.topic = akl_bytes_append(&cursor, message->topic);
+    parcel->message.key = akl_bytes_append(&cursor, message->key);
     parcel->message.headers = parcel->headers;
     for (size_t i = 0; i < message->header_count; i++) {
-        parcel->headers[i].name = copy_bytes(&cursor, message->headers[i].name);
-        parcel->headers[i].value = copy_bytes(&cursor, message->headers[i].value);
+        parcel->headers[i].name = akl_bytes_append(&cursor, message->headers[i].name);
+        parcel->headers[i].value = akl_bytes_append(&cursor, message->headers[i].value);
     }
     return parcel;
 }

@@ -5,6 +5,8 @@
 #include <string.h>
 #include <strings.h>
 
+#include "engine/base/bytes.h"
+
 #define TRACEPARENT_BYTES 55
 #define CONTENT_HEAD_BYTES 12 /* class, weight and body size */
 #define ENTRY_OVERHEAD 6      /* a table entry's two lengths and its type */
@@ -14,7 +16,7 @@
 
 static bool is_named(const ackline_header *header, const char *name)
 {
-    return header->name.size == strlen(name) && memcmp(header->name.data, name, strlen(name)) == 0;
+    return akl_bytes_equal(header->name, ackline_text(name));
 }
 
 static bool is_content_type(const ackline_header *header)

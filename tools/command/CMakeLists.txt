@@ -1,19 +1,16 @@
-pkg_check_modules(command_needs REQUIRED IMPORTED_TARGET GLOBAL jansson inih)
+pkg_check_modules(command_needs REQUIRED IMPORTED_TARGET GLOBAL jansson inih
+                  libmicrohttpd libutf8proc)
 
 # Apart from the program, so that the tests can link it again around a faulty engine.
 add_library(ackline-command-objects OBJECT
-            bench.c command.c console.c histogram.c input.c jsonl.c line_reader.c main.c options.c
-            outbox.c outbox_rows.c outbox_stats.c output.c place_index.c pour.c relay.c
-            relay_config.c relay_plan.c relay_service.c send.c send_direct.c send_outbox.c signals.c
-            stress.c stress_round.c summary.c target.c)
+            bench.c command.c console.c histogram.c input.c jsonl.c line_reader.c main.c
+            metrics_server.c options.c outbox.c outbox_rows.c outbox_stats.c output.c place_index.c
+            pour.c relay.c relay_config.c relay_plan.c relay_service.c send.c send_direct.c
+            send_outbox.c signals.c span_tree.c stress.c stress_round.c summary.c target.c tracing.c)
 target_link_libraries(ackline-command-objects
                       PUBLIC ackline-common PkgConfig::command_needs Threads::Threads)
 ackline_strict_warnings(ackline-command-objects)
 
-# --trace, --metrics, and the OTEL_* variables.
-pkg_check_modules(command_http REQUIRED IMPORTED_TARGET GLOBAL libmicrohttpd)
-target_sources(ackline-command-objects PRIVATE metrics_server.c span_tree.c tracing.c)
-target_link_libraries(ackline-command-objects PUBLIC PkgConfig::command_http)
 if(TARGET ackline::otlp_static)
   target_compile_definitions(ackline-command-objects PRIVATE ACKLINE_WITH_OTLP)
   target_link_libraries(ackline-command-objects PUBLIC ackline::otlp_static)

@@ -1,4 +1,5 @@
 #include "command/output.h"
+#include "engine/base/utf8.h"
 
 #include "command/console.h"
 
@@ -8,34 +9,12 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define REPLACEMENT "\xef\xbf\xbd"
-#define MAX_CHARACTER_BYTES 4
-
 static atomic_bool has_failed; /* relaxed: it guards no other data */
 
-/* The size of the valid character at `text`, or zero. */
-static size_t character_size(const char *text, size_t available)
+static json_t *repair(ackline_bytes text)
 {
-    for (size_t size = 1; size <= MAX_CHARACTER_BYTES && size <= available; size++) {
-        json_t *valid = json_stringn(text, size);
-        json_decref(valid);
-        if (valid)
-            return size;
-    }
-    return 0;
-}
-
-static json_t *repair(const char *text, size_t size)
-{
-    const size_t replacement_size = sizeof REPLACEMENT - 1;
-    char *repaired = akl_must(malloc(size * replacement_size + 1));
-    char *out = repaired;
-    for (size_t i = 0; i < size;) {
-        size_t valid = character_size(text + i, size - i);
-        out = valid ? mempcpy(out, text + i, valid) : mempcpy(out, REPLACEMENT, replacement_size);
-        i += valid ? valid : 1;
-    }
-    json_t *string = json_stringn(repaired, (size_t)(out - repaired));
+    char *repaired = akl_must(malloc(text.size * AKL_UTF8_GROWTH + 1));
+    json_t *string = json_stringn(repaired, akl_utf8_repair(repaired, text));
     free(repaired);
     return string;
 }
@@ -44,7 +23,7 @@ json_t *akl_json_text(ackline_bytes text)
 {
     const char *data = text.size ? text.data : "";
     json_t *string = json_stringn(data, text.size);
-    return akl_must(string ? string : repair(data, text.size));
+    return akl_must(string ? string : repair(text));
 }
 
 void akl_print_text(ackline_bytes text, int width)

@@ -1,4 +1,5 @@
 #include "command/place_index.h"
+#include "engine/base/bytes.h"
 
 #include "command/console.h"
 
@@ -13,11 +14,7 @@ typedef struct indexed {
 
 static int compare(const void *left, const void *right)
 {
-    const ackline_bytes *a = left;
-    const ackline_bytes *b = right;
-    if (a->size != b->size)
-        return a->size < b->size ? -1 : 1;
-    return memcmp(a->data, b->data, a->size);
+    return akl_bytes_compare(*(const ackline_bytes *)left, *(const ackline_bytes *)right);
 }
 
 bool akl_place_index_add(akl_place_index *index, ackline_bytes id, akl_place place)

@@ -1,5 +1,6 @@
 # What the command and the nginx module share. It is linked into them, and never installed.
-add_library(ackline-common STATIC EXCLUDE_FROM_ALL broker_properties.c number.c properties.c scheme_memory.c url.c)
+add_library(ackline-common STATIC EXCLUDE_FROM_ALL
+            broker_properties.c number.c properties.c scheme_memory.c store_url.c url.c)
 set_target_properties(ackline-common PROPERTIES
                       POSITION_INDEPENDENT_CODE ON C_VISIBILITY_PRESET hidden)
 target_include_directories(ackline-common PUBLIC ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/tools)
@@ -8,7 +9,7 @@ ackline_strict_warnings(ackline-common)
 
 # Each broker library that is built adds scheme_<name>.c, and defines ACKLINE_WITH_<NAME>.
 foreach(broker kafka rabbitmq)
-  if(TARGET ackline::${broker}_static AND EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/scheme_${broker}.c)
+  if(TARGET ackline::${broker}_static)
     string(TOUPPER ${broker} upper)
     target_sources(ackline-common PRIVATE scheme_${broker}.c)
     target_compile_definitions(ackline-common PRIVATE ACKLINE_WITH_${upper})
@@ -16,7 +17,6 @@ foreach(broker kafka rabbitmq)
   endif()
 endforeach()
 
-target_sources(ackline-common PRIVATE store_url.c)
 foreach(store sqlite postgres)
   if(TARGET ackline::${store}_static)
     string(TOUPPER ${store} upper)

@@ -1,5 +1,6 @@
 /* memory:// acks and discards. Each fail_topic=T property makes it reject that topic. */
 #include "common/scheme.h"
+#include "engine/base/bytes.h"
 
 #include <ackline/extension.h>
 #include <ackline/memory.h>
@@ -12,10 +13,8 @@ static bool is_fail_topic(const akl_property *property)
 
 static bool topic_is_listed(const ackline_message *message, void *user)
 {
-    ackline_bytes topic = message->topic;
     for (const akl_property *p = user; p->name; p++)
-        if (is_fail_topic(p) && strlen(p->value) == topic.size &&
-            (topic.size == 0 || memcmp(p->value, topic.data, topic.size) == 0))
+        if (is_fail_topic(p) && akl_bytes_equal(ackline_text(p->value), message->topic))
             return true;
     return false;
 }

@@ -4,11 +4,9 @@
 #include <errno.h>
 #include <stdio.h>
 #include <string.h>
-#include <utf8proc.h>
 
+#include "engine/base/utf8.h"
 #include "otlp.pb-c.h"
-
-#define REPLACEMENT_CHARACTER "\xEF\xBF\xBD"
 
 enum {
     STATUS_CODE_ERROR = 2,
@@ -66,16 +64,9 @@ static ProtobufCBinaryData as_utf8(akl_otlp_request *request, ackline_bytes text
         return binary(text.data, text.size);
 
     uint8_t *start = request->repaired + request->repaired_size;
-    uint8_t *to = start;
-    const uint8_t *end = (const uint8_t *)text.data + text.size;
-    for (const uint8_t *from = text.data; from < end;) {
-        utf8proc_int32_t character;
-        utf8proc_ssize_t size = utf8proc_iterate(from, end - from, &character);
-        to = size > 0 ? mempcpy(to, from, (size_t)size) : mempcpy(to, REPLACEMENT_CHARACTER, 3);
-        from += size > 0 ? size : 1;
-    }
-    request->repaired_size += (size_t)(to - start);
-    return binary(start, (size_t)(to - start));
+    const size_t size = akl_utf8_repair(start, text);
+    request->repaired_size += size;
+    return binary(start, size);
 }
 
 static void begin_message(akl_otlp_request *request)

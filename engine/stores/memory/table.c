@@ -7,13 +7,6 @@ static int compare_numbers(uint64_t a, uint64_t b)
     return (a > b) - (a < b);
 }
 
-int akl_bytes_compare(ackline_bytes a, ackline_bytes b)
-{
-    size_t shared = a.size < b.size ? a.size : b.size;
-    int order = shared ? memcmp(a.data, b.data, shared) : 0;
-    return order ? order : compare_numbers(a.size, b.size);
-}
-
 static akl_entry *entry_of(const akl_tree_node *node, akl_index index)
 {
     return (akl_entry *)(node - index);

@@ -6,6 +6,8 @@
 
 #include <ackline/store.h>
 
+#include "engine/base/bytes.h"
+
 typedef enum akl_index {
     AKL_BY_SEQUENCE,
     AKL_BY_ID,    /* id, destination, sequence */
@@ -40,8 +42,5 @@ akl_entry *akl_table_next_in_state(const akl_table *table, const ackline_row *pr
 /** The oldest entry in `state` that has the destination and key of `row`, or NULL. */
 akl_entry *akl_table_first_of_key(const akl_table *table, const ackline_row *row,
                                   ackline_row_state state);
-
-/** As memcmp, with a prefix first. */
-int akl_bytes_compare(ackline_bytes a, ackline_bytes b);
 
 #endif
