@@ -2,7 +2,6 @@
 
 #include "command/console.h"
 #include "common/number.h"
-#include "engine/base/clock.h"
 
 #include <ackline/extension.h>
 #include <stdlib.h>
@@ -18,23 +17,6 @@ static ackline_status set_text(akl_relay_plan *plan, const char *name, const cha
     plan->strings = akl_must(realloc(plan->strings, (plan->string_count + 1) * sizeof(char *)));
     *out = plan->strings[plan->string_count++] = akl_must(strdup(value));
     return ACKLINE_OK;
-}
-
-static ackline_status set_duration(const char *name, const char *value, uint64_t *out_ns)
-{
-    uint64_t ms = 0;
-    ackline_status status = akl_parse_whole(name, value, 1, MAX_MILLISECONDS, &ms);
-    *out_ns = ms * AKL_NS_PER_MS;
-    return status;
-}
-
-static ackline_status set_count(const char *name, const char *value, uint32_t least, uint32_t most,
-                                uint32_t *out)
-{
-    uint64_t count = 0;
-    ackline_status status = akl_parse_whole(name, value, least, most, &count);
-    *out = (uint32_t)count;
-    return status;
 }
 
 static ackline_status set_backoff(const char *value, ackline_backoff *out)
@@ -67,11 +49,11 @@ ackline_status akl_plan_set_outbox(akl_relay_plan *plan, const char *name, const
     if (strcmp(name, "instance") == 0)
         return set_text(plan, name, value, &outbox->instance);
     if (strcmp(name, "lease_ms") == 0)
-        return set_duration(name, value, &outbox->lease_ns);
+        return akl_parse_ms(name, value, MAX_MILLISECONDS, &outbox->lease_ns);
     if (strcmp(name, "poll_interval_ms") == 0)
-        return set_duration(name, value, &outbox->poll_interval_ns);
+        return akl_parse_ms(name, value, MAX_MILLISECONDS, &outbox->poll_interval_ns);
     if (strcmp(name, "keep_completed_ms") == 0)
-        return set_duration(name, value, &outbox->keep_completed_ns);
+        return akl_parse_ms(name, value, MAX_MILLISECONDS, &outbox->keep_completed_ns);
     return ackline_set_error(ACKLINE_NOT_FOUND, "the outbox has no setting \"%s\"", name);
 }
 
@@ -92,17 +74,17 @@ ackline_status akl_plan_set_route(akl_relay_plan *plan, const char *name, const 
     if (strcmp(name, "dead_letter_topic") == 0)
         return set_text(plan, name, value, &destination->dead_letter_topic);
     if (strcmp(name, "max_attempts") == 0)
-        return set_count(name, value, 1, INT32_MAX, &destination->max_attempts);
+        return akl_parse_count(name, value, 1, INT32_MAX, &destination->max_attempts);
     if (strcmp(name, "backoff") == 0)
         return set_backoff(value, &destination->backoff);
     if (strcmp(name, "retry_delay_ms") == 0)
-        return set_duration(name, value, &destination->retry_delay_ns);
+        return akl_parse_ms(name, value, MAX_MILLISECONDS, &destination->retry_delay_ns);
     if (strcmp(name, "max_retry_delay_ms") == 0)
-        return set_duration(name, value, &destination->max_retry_delay_ns);
+        return akl_parse_ms(name, value, MAX_MILLISECONDS, &destination->max_retry_delay_ns);
     if (strcmp(name, "jitter_percent") == 0)
-        return set_count(name, value, 0, 100, &destination->jitter_percent);
+        return akl_parse_count(name, value, 0, 100, &destination->jitter_percent);
     if (strcmp(name, "window") == 0)
-        return set_count(name, value, 1, 65536, &destination->window);
+        return akl_parse_count(name, value, 1, 65536, &destination->window);
     if (strcmp(name, "let_pass") == 0)
         return set_let_pass(name, value, &destination->flags);
     akl_target_set(&route->target, name, value);

@@ -1,7 +1,6 @@
 #include "common/broker_properties.h"
 
 #include "common/number.h"
-#include "engine/base/clock.h"
 
 #include <ackline/extension.h>
 #include <string.h>
@@ -36,9 +35,7 @@ ackline_status akl_broker_properties_apply(const akl_property *list, ackline_top
         if (strcmp(list->name, topology_name) == 0) {
             status = parse_topology(list->value, topology);
         } else if (strcmp(list->name, timeout_name) == 0) {
-            uint64_t milliseconds = 0;
-            status = akl_parse_whole(timeout_name, list->value, 1, INT32_MAX, &milliseconds);
-            *delivery_timeout_ns = milliseconds * AKL_NS_PER_MS;
+            status = akl_parse_ms(timeout_name, list->value, INT32_MAX, delivery_timeout_ns);
         }
     }
     return status;

@@ -1,5 +1,7 @@
 #include "common/number.h"
 
+#include "engine/base/clock.h"
+
 #include <ackline/extension.h>
 #include <ctype.h>
 #include <errno.h>
@@ -19,6 +21,23 @@ ackline_status akl_parse_whole(const char *what, const char *text, uint64_t leas
                                  least, most);
     *out = value;
     return ACKLINE_OK;
+}
+
+ackline_status akl_parse_count(const char *what, const char *text, uint32_t least, uint32_t most,
+                               uint32_t *out)
+{
+    uint64_t count = 0;
+    const ackline_status status = akl_parse_whole(what, text, least, most, &count);
+    *out = (uint32_t)count;
+    return status;
+}
+
+ackline_status akl_parse_ms(const char *what, const char *text, uint64_t most_ms, uint64_t *out_ns)
+{
+    uint64_t ms = 0;
+    const ackline_status status = akl_parse_whole(what, text, 1, most_ms, &ms);
+    *out_ns = ms * AKL_NS_PER_MS;
+    return status;
 }
 
 ackline_status akl_parse_real(const char *what, const char *text, double least, double most,

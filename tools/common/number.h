@@ -8,7 +8,14 @@
 ackline_status akl_parse_whole(const char *what, const char *text, uint64_t least, uint64_t most,
                                uint64_t *out);
 
-/** The same for a number that may have a fraction. */
+/** The same, for a 32-bit field. */
+ackline_status akl_parse_count(const char *what, const char *text, uint32_t least, uint32_t most,
+                               uint32_t *out);
+
+/** The same, for a time of at least one millisecond. */
+ackline_status akl_parse_ms(const char *what, const char *text, uint64_t most_ms, uint64_t *out_ns);
+
+/** The same, for a number that may have a fraction. */
 ackline_status akl_parse_real(const char *what, const char *text, double least, double most,
                               double *out);
 

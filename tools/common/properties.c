@@ -1,7 +1,6 @@
 #include "common/properties.h"
 
 #include "common/number.h"
-#include "engine/base/clock.h"
 
 #include <ackline/extension.h>
 #include <string.h>
@@ -54,15 +53,13 @@ static ackline_status set_flag(const akl_property *property, uint32_t flag, uint
 /* Zero is refused: the library would read it as "the default", which is not what was typed. */
 static ackline_status set_number(const akl_property *property, field_type type, void *target)
 {
-    uint64_t number = 0;
-    ackline_status status =
-        akl_parse_whole(property->name, property->value, 1, UINT32_MAX, &number);
-    if (type == SIZE)
-        *(size_t *)target = (size_t)number;
-    else if (type == COUNT)
-        *(uint32_t *)target = (uint32_t)number;
-    else
-        *(uint64_t *)target = number * AKL_NS_PER_MS;
+    if (type == COUNT)
+        return akl_parse_count(property->name, property->value, 1, UINT32_MAX, target);
+    if (type == MILLISECONDS)
+        return akl_parse_ms(property->name, property->value, UINT32_MAX, target);
+    uint32_t size;
+    ackline_status status = akl_parse_count(property->name, property->value, 1, UINT32_MAX, &size);
+    *(size_t *)target = size;
     return status;
 }
 

@@ -23,11 +23,7 @@ static const struct {
 
 static ackline_status take_count(const akl_property *property, uint32_t *count)
 {
-    uint64_t number = 0;
-    ackline_status status =
-        akl_parse_whole(property->name, property->value, 1, UINT32_MAX, &number);
-    *count = (uint32_t)number;
-    return status;
+    return akl_parse_count(property->name, property->value, 1, UINT32_MAX, count);
 }
 
 static ackline_status take(const akl_property *property, ackline_kafka_options *kafka,

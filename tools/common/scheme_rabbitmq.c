@@ -46,7 +46,6 @@ static ackline_status take(const akl_property *property, ackline_rabbitmq_option
     const char **text = find_text(property, options);
     const uint32_t off_flag = find_off_flag(property);
     ackline_status status = ACKLINE_OK;
-    uint64_t number = 0;
 
     if (text) {
         *text = value;
@@ -55,12 +54,11 @@ static ackline_status take(const akl_property *property, ackline_rabbitmq_option
         status = akl_parse_switch(name, value, &on);
         options->flags = on ? options->flags & ~off_flag : options->flags | off_flag;
     } else if (is(property, "max_unconfirmed")) {
-        status = akl_parse_whole(name, value, 1, 1 << 20, &number);
-        options->max_unconfirmed = (uint32_t)number;
+        status = akl_parse_count(name, value, 1, 1 << 20, &options->max_unconfirmed);
     } else if (is(property, "connect_timeout_ms")) {
-        status = akl_parse_whole(name, value, 1, INT32_MAX, &number);
-        options->connect_timeout_ns = number * AKL_NS_PER_MS;
+        status = akl_parse_ms(name, value, INT32_MAX, &options->connect_timeout_ns);
     } else if (is(property, "heartbeat_ms")) {
+        uint64_t number = 0;
         status = akl_parse_whole(name, value, 0, UINT16_MAX * 1000, &number);
         options->heartbeat_ns = number ? number * AKL_NS_PER_MS : ACKLINE_FOREVER;
     } else if (!akl_is_broker_property(property)) {
