@@ -189,14 +189,14 @@ static void check_against_model(unsigned seed, uint32_t capacity, uint64_t start
         STEPS = 3000
     };
     static model_record model[STEPS];
-    const unsigned first_seed = seed;
+    unsigned short state[3] = {(unsigned short)seed};
     size_t first = 0, end = 0;
     uint64_t tail = start, writer, number;
     bool agrees = true;
 
     open_ring(capacity, start);
     for (int step = 0; step < STEPS && agrees; step++) {
-        const unsigned choice = (unsigned)rand_r(&seed), size = (unsigned)rand_r(&seed);
+        const unsigned choice = (unsigned)nrand48(state), size = (unsigned)nrand48(state);
         if (choice % 4 == 0) {
             const uint32_t lines = 1 + size % (choice % 64 ? (capacity + 3) / 4 : capacity);
             const bool fits = tail + lines - head <= capacity;
@@ -220,8 +220,8 @@ static void check_against_model(unsigned seed, uint32_t capacity, uint64_t start
         agrees = agrees && akl_ring_claimed_position(&ring) == tail &&
                  akl_ring_claimed_records(&ring) == end;
     }
-    cr_assert(agrees, "seed %u, capacity %u, start %ju", first_seed, capacity, (uintmax_t)start);
-    cr_assert_gt(head - start, 2 * (uint64_t)capacity, "seed %u never wrapped", first_seed);
+    cr_assert(agrees, "seed %u, capacity %u, start %ju", seed, capacity, (uintmax_t)start);
+    cr_assert_gt(head - start, 2 * (uint64_t)capacity, "seed %u never wrapped", seed);
 }
 
 Test(ring, it_agrees_with_a_simple_model_across_sizes_and_counter_overflow)

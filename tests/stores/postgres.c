@@ -210,6 +210,15 @@ Test(postgres, scheduling_needs_only_the_documented_privileges)
     append_as("INSERT, SELECT (id, destination)", true);
 }
 
+/* In a shared database, another test's snapshot would keep a vacuum from clearing dead rows. */
+static void open_alone(void)
+{
+    fixture_isolate();
+    stage_open();
+}
+
+TestSuite(postgres_plans, .init = open_alone, .fini = stage_close);
+
 #define PILE "4000"
 
 static int64_t entries_read(void)
@@ -277,19 +286,19 @@ static void analyse_when_all_are(const char *state, const char *then)
     psql(then);
 }
 
-Test(postgres, no_call_reads_the_backlog_after_statistics_saw_only_ready_rows)
+Test(postgres_plans, no_call_reads_the_backlog_after_statistics_saw_only_ready_rows)
 {
     analyse_when_all_are("0", "TRUNCATE ackline_outbox");
     pile_up_and_count_reads();
 }
 
-Test(postgres, no_call_reads_the_backlog_after_statistics_saw_only_blocked_rows)
+Test(postgres_plans, no_call_reads_the_backlog_after_statistics_saw_only_blocked_rows)
 {
     analyse_when_all_are("4", "TRUNCATE ackline_outbox");
     pile_up_and_count_reads();
 }
 
-Test(postgres, no_call_reads_the_backlog_after_statistics_saw_pages_with_no_rows)
+Test(postgres_plans, no_call_reads_the_backlog_after_statistics_saw_pages_with_no_rows)
 {
     analyse_when_all_are("6", "VACUUM (TRUNCATE off) ackline_outbox");
     pile_up_and_count_reads();
