@@ -144,9 +144,9 @@ static void note_next_due(akl_relay *relay, const ackline_fetch *fetch)
     if (!fetch->next_due_unix_ns)
         return;
     const uint64_t now = akl_outbox_unix_ns(relay->outbox);
-    const uint64_t wait_ns = fetch->next_due_unix_ns > now + AKL_MILLISECOND_NS
+    const uint64_t wait_ns = fetch->next_due_unix_ns > now + AKL_NS_PER_MS
                                  ? fetch->next_due_unix_ns - now
-                                 : AKL_MILLISECOND_NS;
+                                 : AKL_NS_PER_MS;
     relay->sweep_at_ns = akl_least(relay->sweep_at_ns, akl_deadline_after(wait_ns));
 }
 

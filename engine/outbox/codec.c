@@ -1,7 +1,5 @@
 #include "engine/outbox/codec.h"
 
-#include <string.h>
-
 const char *akl_names_fault(ackline_bytes id, ackline_bytes topic, ackline_bytes key,
                             ackline_bytes type)
 {
@@ -100,18 +98,4 @@ bool akl_context_decode(ackline_bytes text, ackline_span_context *context)
             return false;
     }
     return true;
-}
-
-ackline_bytes akl_bytes_append(char **cursor, ackline_bytes bytes)
-{
-    const ackline_bytes copy = {*cursor, bytes.size};
-    if (bytes.size)
-        memcpy(*cursor, bytes.data, bytes.size);
-    *cursor += bytes.size;
-    return copy;
-}
-
-bool akl_bytes_equal(ackline_bytes a, ackline_bytes b)
-{
-    return a.size == b.size && (!a.size || memcmp(a.data, b.data, a.size) == 0);
 }

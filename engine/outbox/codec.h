@@ -4,6 +4,8 @@
 
 #include <ackline/outbox.h>
 
+#include "engine/base/bytes.h"
+
 #define AKL_MAX_TYPE_BYTES 255
 
 /* NULL, or which limit one of these fields breaks. */
@@ -19,10 +21,5 @@ bool akl_headers_decode(ackline_bytes text, ackline_header *headers, size_t *cou
 
 /* False unless it is text. Text that is no traceparent gives no context. */
 bool akl_context_decode(ackline_bytes text, ackline_span_context *context);
-
-/* Copies `bytes` to `*cursor`, and moves that on. */
-ackline_bytes akl_bytes_append(char **cursor, ackline_bytes bytes);
-
-bool akl_bytes_equal(ackline_bytes a, ackline_bytes b);
 
 #endif

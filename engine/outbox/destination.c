@@ -36,7 +36,7 @@ static const char *lists_fault(const ackline_destination *destination)
     }
     for (size_t i = 0; i < destination->decoder_count; i++) {
         if (!is_name(destination->decoders[i].type) || !destination->decoders[i].decode)
-            return "each decoder needs `decode`, and a type of 1 to 255 bytes";
+            return "each decoder needs decode, and a type of 1 to 255 bytes";
     }
     return NULL;
 }

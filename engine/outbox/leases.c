@@ -8,9 +8,7 @@ uint64_t akl_lease_clock_ns(const ackline_outbox *outbox)
 {
     if (outbox->options.now_unix_ns)
         return akl_outbox_unix_ns(outbox);
-    struct timespec now;
-    clock_gettime(CLOCK_BOOTTIME, &now);
-    return (uint64_t)now.tv_sec * AKL_NS_PER_SECOND + (uint64_t)now.tv_nsec;
+    return akl_clock_ns(CLOCK_BOOTTIME);
 }
 
 uint32_t akl_leases_count(const akl_leases *leases)

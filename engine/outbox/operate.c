@@ -17,7 +17,7 @@ static ackline_status read_filter(ackline_outbox *outbox, const ackline_row_filt
     if (filter->states & ~ALL_STATES)
         return ackline_set_error(ACKLINE_INVALID, "the filter names an unknown state");
     if (filter->id.size && !filter->id.data)
-        return ackline_set_error(ACKLINE_INVALID, "the filter's id has a size and no data");
+        return ackline_set_error(ACKLINE_INVALID, "the filter's id has a size but NULL data");
     filter->struct_size = sizeof *filter;
     if (filter->limit > INT64_MAX)
         filter->limit = 0;

@@ -11,7 +11,7 @@
 #include "engine/outbox/relay.h"
 
 #define KNOWN_FLAGS (ACKLINE_OUTBOX_POLL | ACKLINE_OUTBOX_STOP_AT_FAILURE)
-#define MIN_LEASE_NS (10 * AKL_MILLISECOND_NS)
+#define MIN_LEASE_NS (10 * AKL_NS_PER_MS)
 #define MAX_INTERVAL_NS (86400 * AKL_NS_PER_SECOND)
 #define MAX_INSTANCE_BYTES 200
 
@@ -79,7 +79,7 @@ static ackline_status read_options(const ackline_outbox_options *given,
         return status;
 
     if (!options->poll_interval_ns)
-        options->poll_interval_ns = 250 * AKL_MILLISECOND_NS;
+        options->poll_interval_ns = 250 * AKL_NS_PER_MS;
     options->poll_interval_ns = akl_least(options->poll_interval_ns, MAX_INTERVAL_NS);
     if (!options->lease_ns)
         options->lease_ns = 10 * AKL_NS_PER_SECOND;
@@ -88,7 +88,7 @@ static ackline_status read_options(const ackline_outbox_options *given,
     if (!options->max_queued_bytes)
         options->max_queued_bytes = 16 << 20;
 
-    if (options->poll_interval_ns < AKL_MILLISECOND_NS)
+    if (options->poll_interval_ns < AKL_NS_PER_MS)
         return ackline_set_error(ACKLINE_INVALID, "poll_interval_ns is below 1 ms");
     if (options->lease_ns < MIN_LEASE_NS || options->lease_ns > MAX_INTERVAL_NS)
         return ackline_set_error(ACKLINE_INVALID, "lease_ns is not from 10 ms to a day");

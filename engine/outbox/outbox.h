@@ -18,14 +18,13 @@
 #include <pthread.h>
 #include <stdatomic.h>
 
+#include "engine/base/clock.h"
 #include "engine/dispatch/borrowing.h"
 #include "engine/metrics/outboxes.h"
 #include "engine/outbox/committer.h"
 #include "engine/outbox/destination.h"
 #include "engine/outbox/quota.h"
 #include "ring/park.h"
-
-#define AKL_MILLISECOND_NS UINT64_C(1000000)
 
 typedef struct akl_relay akl_relay;
 

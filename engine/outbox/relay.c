@@ -3,7 +3,7 @@
 #include "engine/dispatch/engine.h"
 
 #define WINDOW_BYTES (64u << 20)
-#define FIRST_PAUSE_NS (10 * AKL_MILLISECOND_NS)
+#define FIRST_PAUSE_NS (10 * AKL_NS_PER_MS)
 #define MAX_PAUSE_DOUBLINGS 8
 
 akl_relay *akl_relay_create(ackline_outbox *outbox, const ackline_destination *destination)

@@ -8,9 +8,9 @@
 #include "engine/outbox/relay.h"
 
 /* Other instances do not say when they have finished their share of a drain. */
-#define DRAIN_LOOK_NS (50 * AKL_MILLISECOND_NS)
+#define DRAIN_LOOK_NS (50 * AKL_NS_PER_MS)
 /* Nor does an engine in poll mode tell the outbox that it has confirmations to serve. */
-#define SERVE_LOOK_NS AKL_MILLISECOND_NS
+#define SERVE_LOOK_NS AKL_NS_PER_MS
 
 struct akl_outbox_thread {
     akl_outbox_thread *next;

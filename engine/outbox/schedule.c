@@ -27,7 +27,8 @@ static ackline_status check_sizes(const ackline_outbox *outbox, const request *c
 {
     const ackline_message *message = &call->message;
     if (message->header_count > ACKLINE_MAX_HEADERS)
-        return ackline_set_error(ACKLINE_TOO_LARGE, "the message has more than 128 headers");
+        return ackline_set_error(ACKLINE_TOO_LARGE, "the message has %zu headers; the limit is %d",
+                                 message->header_count, ACKLINE_MAX_HEADERS);
 
     uint64_t total = 0;
     bool has_data = add_size(&total, message->id) && add_size(&total, message->topic) &&
@@ -37,14 +38,15 @@ static ackline_status check_sizes(const ackline_outbox *outbox, const request *c
         has_data = add_size(&total, message->headers[i].name) &&
                    add_size(&total, message->headers[i].value);
     if (!has_data)
-        return ackline_set_error(ACKLINE_INVALID, "a part of the message has a size and no data");
+        return ackline_set_error(ACKLINE_INVALID, "a part of the message has a size but NULL data");
 
     const char *fault = akl_names_fault(message->id, message->topic, message->key,
                                         ackline_text(call->options.type));
     if (fault)
         return ackline_set_error(ACKLINE_TOO_LARGE, "%s", fault);
     if (total > outbox->options.max_message_bytes)
-        return ackline_set_error(ACKLINE_TOO_LARGE, "the message has %llu bytes; the limit is %zu",
+        return ackline_set_error(ACKLINE_TOO_LARGE,
+                                 "the message has %llu bytes; the limit (max_message_bytes) is %zu",
                                  (unsigned long long)total, outbox->options.max_message_bytes);
     return ACKLINE_OK;
 }

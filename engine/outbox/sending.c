@@ -243,8 +243,8 @@ static uint32_t rows_to_resume(akl_relay *relay, ackline_bytes topic)
     if (state == ACKLINE_CIRCUIT_HALF_OPEN)
         return is_being_probed(relay, topic) ? 0 : PROBE_CANDIDATES;
     const uint64_t open_ns = ackline_breaker_open_ns(breaker, topic);
-    relay->resume_at_ns = akl_least(
-        relay->resume_at_ns, akl_deadline_after(akl_add_saturating(open_ns, AKL_MILLISECOND_NS)));
+    relay->resume_at_ns = akl_least(relay->resume_at_ns,
+                                    akl_deadline_after(akl_add_saturating(open_ns, AKL_NS_PER_MS)));
     return 0;
 }
 

@@ -3,7 +3,7 @@
 #include "engine/outbox/attempt.h"
 
 /* A full producer does not say when it has room. */
-#define FULL_RETRY_NS AKL_MILLISECOND_NS
+#define FULL_RETRY_NS AKL_NS_PER_MS
 
 static void abandon_unpermitted(akl_relay *relay, akl_tasks *queue, akl_tasks *abandoned,
                                 uint64_t now_ns)

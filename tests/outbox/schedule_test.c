@@ -112,7 +112,7 @@ Test(schedule, a_message_past_a_limit_is_refused_by_name)
     assert_refused((ackline_message)ACKLINE_MESSAGE(__VA_ARGS__), status, cause)
     REFUSED(ACKLINE_INVALID, "needs a topic", .body = topic);
     REFUSED(ACKLINE_INVALID, "NUL", .topic = {filler, 2});
-    REFUSED(ACKLINE_INVALID, "no data", .topic = topic, .body = {NULL, 1});
+    REFUSED(ACKLINE_INVALID, "NULL data", .topic = topic, .body = {NULL, 1});
     REFUSED(ACKLINE_INVALID, "timeout", .topic = topic, .timeout_ns = 1);
     REFUSED(ACKLINE_TOO_LARGE, "the id", .topic = topic, .id = {filler, 256});
     REFUSED(ACKLINE_TOO_LARGE, "the key", .topic = topic, .key = {filler, 1025});
