@@ -74,7 +74,8 @@ static void visit_row(const ackline_row *row, void *user)
     const akl_relay *relay = current->relay;
 
     current->visited++;
-    if (row->partition >= ACKLINE_PARTITIONS || relay->flight.count == relay->flight.capacity)
+    if (row->partition >= ACKLINE_OUTBOX_PARTITIONS ||
+        relay->flight.count == relay->flight.capacity)
         current->is_cut_short = true;
     if (current->is_cut_short)
         return;

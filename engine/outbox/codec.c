@@ -7,7 +7,7 @@ const char *akl_names_fault(ackline_bytes id, ackline_bytes topic, ackline_bytes
         return "the id is longer than 255 bytes";
     if (topic.size > ACKLINE_MAX_TOPIC_BYTES)
         return "the topic is longer than 255 bytes";
-    if (key.size > ACKLINE_MAX_KEY_BYTES)
+    if (key.size > ACKLINE_OUTBOX_MAX_KEY_BYTES)
         return "the key is longer than 1,024 bytes";
     if (type.size > AKL_MAX_TYPE_BYTES)
         return "the type is longer than 255 bytes";

@@ -121,17 +121,30 @@ static void leave_for_poll(akl_committer *committer, akl_submissions list)
     pthread_mutex_unlock(&committer->lock);
 }
 
-static size_t serve_receipts(ackline_outbox *outbox)
+/* Under the lock. What is left signals afresh, for a loop that is edge-triggered. */
+static void detach_receipts(akl_committer *committer, size_t limit)
+{
+    akl_submission *last = limit ? committer->receipts.first : committer->receipts.last;
+    eventfd_t signals;
+
+    for (size_t count = 1; count < limit && last->next; count++)
+        last = last->next;
+    committer->receipts.first = last->next;
+    last->next = NULL;
+    eventfd_read(committer->receipts_fd, &signals);
+    if (committer->receipts.first)
+        eventfd_write(committer->receipts_fd, 1);
+}
+
+static size_t serve_receipts(ackline_outbox *outbox, size_t limit)
 {
     akl_committer *committer = &outbox->committer;
-    eventfd_t signals;
 
     pthread_mutex_lock(&committer->lock);
     akl_submission *first = committer->polling ? NULL : committer->receipts.first;
     if (first) {
         committer->polling = true;
-        committer->receipts.first = NULL;
-        eventfd_read(committer->receipts_fd, &signals);
+        detach_receipts(committer, limit);
     }
     pthread_mutex_unlock(&committer->lock);
     if (!first)
@@ -250,7 +263,7 @@ ackline_status akl_committer_flush(ackline_outbox *outbox, uint64_t deadline_ns)
     pthread_mutex_unlock(&committer->lock);
     for (;;) {
         const uint32_t key = akl_event_key(&committer->committed);
-        serve_receipts(outbox);
+        serve_receipts(outbox, 0);
         pthread_mutex_lock(&committer->lock);
         const bool is_done = committer->reported >= submitted;
         pthread_mutex_unlock(&committer->lock);
@@ -283,12 +296,12 @@ int ackline_outbox_fd(ackline_outbox *outbox)
     return akl_outbox_check(outbox) == ACKLINE_OK ? outbox->committer.receipts_fd : -1;
 }
 
-ackline_status ackline_outbox_poll(ackline_outbox *outbox, size_t *served)
+ackline_status ackline_outbox_poll(ackline_outbox *outbox, size_t limit, size_t *served)
 {
     ackline_status status = akl_outbox_check_may_wait(outbox, "poll");
     if (status == ACKLINE_OK && outbox->committer.receipts_fd < 0)
         status = ackline_set_error(ACKLINE_INVALID, "the outbox lacks ACKLINE_OUTBOX_POLL");
-    const size_t count = status == ACKLINE_OK ? serve_receipts(outbox) : 0;
+    const size_t count = status == ACKLINE_OK ? serve_receipts(outbox, limit) : 0;
     if (served)
         *served = count;
     return status;

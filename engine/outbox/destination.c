@@ -69,7 +69,7 @@ static const char *fault_of(const ackline_destination *destination)
 static void fill_defaults(ackline_destination *destination)
 {
     if (!destination->max_attempts)
-        destination->max_attempts = destination->producer ? ACKLINE_UNLIMITED : 4;
+        destination->max_attempts = destination->producer ? ACKLINE_UNLIMITED_ATTEMPTS : 4;
     if (!destination->retry_delay_ns)
         destination->retry_delay_ns =
             destination->producer ? AKL_NS_PER_SECOND / 10 : 2 * AKL_NS_PER_SECOND;

@@ -14,7 +14,7 @@ uint64_t akl_lease_clock_ns(const ackline_outbox *outbox)
 uint32_t akl_leases_count(const akl_leases *leases)
 {
     uint32_t count = 0;
-    for (size_t partition = 0; partition < ACKLINE_PARTITIONS; partition++)
+    for (size_t partition = 0; partition < ACKLINE_OUTBOX_PARTITIONS; partition++)
         count += leases->epochs[partition] != 0;
     return count;
 }
@@ -23,7 +23,7 @@ static void take_result(akl_leases *leases, const ackline_lease *result, uint64_
 {
     uint32_t kept = 0;
 
-    for (size_t partition = 0; partition < ACKLINE_PARTITIONS; partition++) {
+    for (size_t partition = 0; partition < ACKLINE_OUTBOX_PARTITIONS; partition++) {
         if (leases->epochs[partition] != result->epochs[partition])
             leases->tenures[partition] = AKL_KEEPING;
         leases->epochs[partition] = result->epochs[partition];
@@ -40,12 +40,12 @@ static void take_result(akl_leases *leases, const ackline_lease *result, uint64_
 static bool beat(akl_relay *relay)
 {
     ackline_outbox *outbox = relay->outbox;
-    bool release[ACKLINE_PARTITIONS];
-    uint64_t epochs[ACKLINE_PARTITIONS] = {0};
+    bool release[ACKLINE_OUTBOX_PARTITIONS];
+    uint64_t epochs[ACKLINE_OUTBOX_PARTITIONS] = {0};
 
     pthread_mutex_lock(&relay->lock);
     const bool is_leaving = relay->is_finished;
-    for (size_t partition = 0; partition < ACKLINE_PARTITIONS; partition++)
+    for (size_t partition = 0; partition < ACKLINE_OUTBOX_PARTITIONS; partition++)
         release[partition] = relay->leases.tenures[partition] == AKL_QUIET;
     pthread_mutex_unlock(&relay->lock);
 

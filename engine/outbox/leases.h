@@ -15,8 +15,8 @@ typedef enum akl_tenure {
 } akl_tenure;
 
 typedef struct akl_leases {
-    uint64_t epochs[ACKLINE_PARTITIONS]; /* zero where it holds none */
-    uint8_t tenures[ACKLINE_PARTITIONS];
+    uint64_t epochs[ACKLINE_OUTBOX_PARTITIONS]; /* zero where it holds none */
+    uint8_t tenures[ACKLINE_OUTBOX_PARTITIONS];
     uint64_t trusted_until_ns; /* by akl_lease_clock_ns; a little before they expire */
     uint64_t heartbeats;       /* that succeeded */
 } akl_leases;

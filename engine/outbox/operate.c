@@ -119,14 +119,15 @@ ackline_status ackline_outbox_discard(ackline_outbox *outbox, const ackline_row_
     return amend_failed(outbox, ACKLINE_AMEND_DISCARD, filter, changed);
 }
 
-ackline_status ackline_outbox_clear(ackline_outbox *outbox, const ackline_bytes *ids, size_t count)
+ackline_status ackline_outbox_make_due(ackline_outbox *outbox, const ackline_bytes *ids,
+                                       size_t count)
 {
     ackline_status status = akl_outbox_check(outbox);
     if (status != ACKLINE_OK)
         return status;
     for (size_t i = 0; i < count; i++) {
         if (!ids || !ids[i].size || !ids[i].data)
-            return ackline_set_error(ACKLINE_INVALID, "id %zu to clear is empty", i);
+            return ackline_set_error(ACKLINE_INVALID, "id %zu is empty", i);
     }
 
     ackline_row_filter filter = ACKLINE_ROW_FILTER(.states = ACKLINE_ROWS(ACKLINE_ROW_WAITING) |
@@ -135,7 +136,8 @@ ackline_status ackline_outbox_clear(ackline_outbox *outbox, const ackline_bytes 
     for (size_t i = 0; i < count && status == ACKLINE_OK; i++) {
         uint64_t changed;
         filter.id = ids[i];
-        status = outbox->store.amend(ACKLINE_AMEND_CLEAR, &filter, &changed, outbox->store.state);
+        status =
+            outbox->store.amend(ACKLINE_AMEND_MAKE_DUE, &filter, &changed, outbox->store.state);
     }
     ackline_outbox_wake(outbox);
     return status;

@@ -39,9 +39,9 @@ struct akl_relay {
     /* The rest is the sweeper's alone. Times are monotonic. */
     akl_flight flight;
     akl_silence silence;
-    akl_leases known;                        /* `leases` at the start of this turn */
-    uint64_t woken[ACKLINE_PARTITIONS];      /* the epoch in which held rows were last woken */
-    akl_tasks sends, dead_letters, suspects; /* waiting their turn */
+    akl_leases known;                          /* `leases` at the start of this turn */
+    uint64_t woken[ACKLINE_OUTBOX_PARTITIONS]; /* the epoch in which held rows were last woken */
+    akl_tasks sends, dead_letters, suspects;   /* waiting their turn */
     akl_tasks writes;
     akl_task *probes;
     akl_task *suspect_on_trial;

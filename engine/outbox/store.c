@@ -7,7 +7,7 @@
 uint32_t ackline_store_partition(ackline_bytes key, ackline_bytes id)
 {
     const ackline_bytes hashed = key.size ? key : id;
-    return (uint32_t)(XXH64(hashed.data, hashed.size, 0) % ACKLINE_PARTITIONS);
+    return (uint32_t)(XXH64(hashed.data, hashed.size, 0) % ACKLINE_OUTBOX_PARTITIONS);
 }
 
 void ackline_store_destroy(ackline_store *store)

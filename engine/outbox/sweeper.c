@@ -23,7 +23,7 @@ static bool mark_quiet_partitions(akl_relay *relay)
 {
     bool any = false;
 
-    for (size_t partition = 0; partition < ACKLINE_PARTITIONS; partition++) {
+    for (size_t partition = 0; partition < ACKLINE_OUTBOX_PARTITIONS; partition++) {
         /* `known` too, or this turn's fetch would still take the partition's rows. */
         if (relay->leases.tenures[partition] == AKL_YIELDING &&
             relay->known.tenures[partition] == AKL_YIELDING &&
@@ -90,9 +90,9 @@ static void try_next_suspect(akl_relay *relay)
 static bool wake_held_rows(akl_relay *relay)
 {
     const ackline_store *store = &relay->outbox->store;
-    uint64_t gained[ACKLINE_PARTITIONS], changed = 0;
+    uint64_t gained[ACKLINE_OUTBOX_PARTITIONS], changed = 0;
 
-    for (size_t partition = 0; partition < ACKLINE_PARTITIONS; partition++) {
+    for (size_t partition = 0; partition < ACKLINE_OUTBOX_PARTITIONS; partition++) {
         const uint64_t epoch = relay->known.epochs[partition];
         gained[partition] = epoch == relay->woken[partition] ? 0 : epoch;
         changed |= gained[partition] ? AKL_BATCH_ROWS : 0;
@@ -121,14 +121,14 @@ static bool trusts_leases(akl_relay *relay)
 
 static void sweep(akl_relay *relay, uint64_t now_ns)
 {
-    uint64_t epochs[ACKLINE_PARTITIONS], any = 0;
+    uint64_t epochs[ACKLINE_OUTBOX_PARTITIONS], any = 0;
 
     relay->wants_sweep = false;
     relay->sweep_at_ns = akl_add_saturating(now_ns, relay->outbox->options.poll_interval_ns);
     if (!wake_held_rows(relay))
         return;
     atomic_store(&relay->has_joined, true);
-    for (size_t partition = 0; partition < ACKLINE_PARTITIONS; partition++) {
+    for (size_t partition = 0; partition < ACKLINE_OUTBOX_PARTITIONS; partition++) {
         const bool is_kept = relay->known.tenures[partition] == AKL_KEEPING;
         epochs[partition] = is_kept ? relay->known.epochs[partition] : 0;
         any |= epochs[partition];

@@ -100,7 +100,7 @@ typedef struct akl_flight {
     uint32_t count, capacity, bucket_mask;
     uint64_t seed;
     size_t bytes;
-    uint32_t in_partition[ACKLINE_PARTITIONS];
+    uint32_t in_partition[ACKLINE_OUTBOX_PARTITIONS];
 } akl_flight;
 
 bool akl_flight_init(akl_flight *flight, ackline_engine *engine, uint32_t capacity);

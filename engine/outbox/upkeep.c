@@ -30,7 +30,7 @@ static void keep_unserved(const char *destination, void *user)
 
 static void defer_unserved(ackline_outbox *outbox)
 {
-    static const uint64_t no_epochs[ACKLINE_PARTITIONS];
+    static const uint64_t no_epochs[ACKLINE_OUTBOX_PARTITIONS];
     akl_relay *relay = outbox->unserved;
     unserved_page page = {.outbox = outbox};
 

@@ -7,19 +7,19 @@ static void hand_over(akl_partition *partition, bool mine)
 }
 
 void akl_lease_decide(ackline_lease *lease, uint32_t live_instances,
-                      akl_partition partitions[ACKLINE_PARTITIONS])
+                      akl_partition partitions[ACKLINE_OUTBOX_PARTITIONS])
 {
     bool leaving = lease->duration_ns == 0;
     uint32_t sharers = live_instances ? live_instances : 1;
-    lease->share = (ACKLINE_PARTITIONS + sharers - 1) / sharers;
+    lease->share = (ACKLINE_OUTBOX_PARTITIONS + sharers - 1) / sharers;
 
     uint32_t held = 0;
-    for (uint32_t i = 0; i < ACKLINE_PARTITIONS; i++) {
+    for (uint32_t i = 0; i < ACKLINE_OUTBOX_PARTITIONS; i++) {
         if (partitions[i].mine && (leaving || (lease->release && lease->release[i])))
             hand_over(&partitions[i], false);
         held += partitions[i].mine;
     }
-    for (uint32_t i = 0; i < ACKLINE_PARTITIONS; i++) {
+    for (uint32_t i = 0; i < ACKLINE_OUTBOX_PARTITIONS; i++) {
         akl_partition *partition = &partitions[i];
         bool vacant = !partition->mine && !partition->live && !partition->changed;
         if (vacant && !leaving && held < lease->share) {

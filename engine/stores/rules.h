@@ -14,7 +14,7 @@ typedef struct akl_partition {
 
 /** Free and take partitions for one heartbeat, and fill in the lease's results. */
 void akl_lease_decide(ackline_lease *lease, uint32_t live_instances,
-                      akl_partition partitions[ACKLINE_PARTITIONS]);
+                      akl_partition partitions[ACKLINE_OUTBOX_PARTITIONS]);
 
 bool akl_fence_admits(const ackline_fence *fence, uint32_t index, const akl_partition *partition);
 

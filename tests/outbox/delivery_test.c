@@ -231,8 +231,9 @@ Test(delivery, with_let_pass_later_records_pass_a_waiting_or_failed_one)
 
 static void assert_delays_ms(ackline_backoff backoff, const uint64_t delays[4])
 {
-    SERVE(.handler = scripted_handler, .backoff = backoff, .max_attempts = ACKLINE_UNLIMITED,
-          .retry_delay_ns = 10 * MILLISECOND_NS, .max_retry_delay_ns = 35 * MILLISECOND_NS);
+    SERVE(.handler = scripted_handler, .backoff = backoff,
+          .max_attempts = ACKLINE_UNLIMITED_ATTEMPTS, .retry_delay_ns = 10 * MILLISECOND_NS,
+          .max_retry_delay_ns = 35 * MILLISECOND_NS);
     schedule("retry", NULL);
     for (uint32_t i = 0; i < 4; i++) {
         AWAIT(STATS.attempts_retry_scheduled == i + 1);
@@ -277,14 +278,14 @@ Test(delivery, jitter_shortens_delays_by_up_to_its_share)
     cr_assert(range[1] <= 2 * SECOND_NS && range[1] > SECOND_NS * 7 / 4);
 }
 
-Test(delivery, clear_makes_only_the_named_records_due)
+Test(delivery, only_the_named_records_are_made_due)
 {
     const ackline_bytes id = ackline_text("flaky1");
 
     SERVE(.handler = scripted_handler);
     schedule_many("flaky", 2, 0, "orders", NULL);
     AWAIT(STATS.attempts_retry_scheduled == 2);
-    ASSERT_OK(ackline_outbox_clear(outbox, &id, 1));
+    ASSERT_OK(ackline_outbox_make_due(outbox, &id, 1));
     AWAIT(STATS.attempts_completed == 1);
     cr_assert_not(row_of("flaky1").exists);
     cr_assert_eq(row_of("flaky0").state, ACKLINE_ROW_WAITING);

@@ -155,7 +155,7 @@ Test(scenarios, a_handler_blocked_past_the_lease_time_keeps_its_key_from_a_secon
     AWAIT(stats_of(second).partitions == 127);
     for (int step = 0; step < 4; step++) {
         test_clock_advance(LEASE_NS / 2);
-        AWAIT(leases_renewed_now() == ACKLINE_PARTITIONS);
+        AWAIT(leases_renewed_now() == ACKLINE_OUTBOX_PARTITIONS);
     }
     cr_assert_eq(STATS.partitions, 129);
     ASSERT_CALLS("slow ");
@@ -166,12 +166,12 @@ Test(scenarios, a_handler_blocked_past_the_lease_time_keeps_its_key_from_a_secon
     cr_assert_eq(STATS.partitions, 128);
 
     ackline_outbox_destroy(second);
-    AWAIT(STATS.partitions == ACKLINE_PARTITIONS);
+    AWAIT(STATS.partitions == ACKLINE_OUTBOX_PARTITIONS);
 }
 
 Test(scenarios, an_instance_that_has_lost_its_lease_makes_no_more_calls_and_its_write_is_fenced)
 {
-    uint64_t epochs[ACKLINE_PARTITIONS];
+    uint64_t epochs[ACKLINE_OUTBOX_PARTITIONS];
 
     SERVE();
     schedule("slow", "a");
@@ -204,7 +204,7 @@ Test(scenarios, a_call_left_over_from_a_lost_lease_strands_none_of_its_key)
     gate_await_reached(&slow_gate, 1);
 
     /* A rival takes every partition, finishes the record, and leaves. */
-    uint64_t epochs[ACKLINE_PARTITIONS];
+    uint64_t epochs[ACKLINE_OUTBOX_PARTITIONS];
     ackline_lease rival = {.struct_size = sizeof rival,
                            .destination = "main",
                            .instance = "rival",
@@ -227,7 +227,7 @@ Test(scenarios, a_call_left_over_from_a_lost_lease_strands_none_of_its_key)
         schedule(id, key_in_upper_half());
     rival.duration_ns = 0;
     ASSERT_OK(real_store->lease(&rival, real_store->state));
-    AWAIT(STATS.partitions == ACKLINE_PARTITIONS);
+    AWAIT(STATS.partitions == ACKLINE_OUTBOX_PARTITIONS);
     await_sweeps();
 
     gate_open(&slow_gate);

@@ -198,13 +198,35 @@ Test(schedule, in_poll_mode_receipts_wait_for_the_host)
     ASSERT_OK(submit(0));
     cr_assert_eq(poll(&watched, 1, GUARD_NS / MILLISECOND_NS), 1);
     cr_assert_eq(receipts, 0);
-    ASSERT_OK(ackline_outbox_poll(outbox, &served));
+    ASSERT_OK(ackline_outbox_poll(outbox, 0, &served));
     cr_assert(served == 1 && receipts == 1);
     cr_assert_eq(poll(&watched, 1, 0), 0);
 
     ASSERT_OK(submit(1));
     ASSERT_OK(ackline_outbox_close(outbox, GUARD_NS));
     cr_assert_eq(receipts, 2);
+}
+
+Test(schedule, a_poll_stops_at_its_limit_and_signals_what_is_left)
+{
+    const ackline_message message = message_of(NULL, NULL, "orders");
+    size_t served;
+
+    outbox = NEW_OUTBOX(.on_stored = count_receipt, .flags = ACKLINE_OUTBOX_POLL);
+    ADD(outbox);
+    struct pollfd watched = {.fd = ackline_outbox_fd(outbox), .events = POLLIN};
+    for (int i = 0; i < 3; i++)
+        ASSERT_OK(submit(i));
+    /* The second has a later commit than any submit, so by then all three receipts wait. */
+    for (int i = 0; i < 2; i++)
+        ASSERT_OK(ackline_outbox_schedule(outbox, &message, NULL, NULL));
+
+    ASSERT_OK(ackline_outbox_poll(outbox, 2, &served));
+    cr_assert(served == 2 && receipts == 2);
+    cr_assert_eq(poll(&watched, 1, 0), 1);
+    ASSERT_OK(ackline_outbox_poll(outbox, 2, &served));
+    cr_assert(served == 1 && receipts == 3);
+    cr_assert_eq(poll(&watched, 1, 0), 0);
 }
 
 static void schedule_from_thread(uint32_t index, void *user)

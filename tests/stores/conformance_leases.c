@@ -19,7 +19,7 @@ static void add_in_partition(const char *id, const char *key, uint32_t partition
 /* The owner keeps the lower half. */
 static void share_with_rival(void)
 {
-    bool upper[ACKLINE_PARTITIONS] = {0};
+    bool upper[ACKLINE_OUTBOX_PARTITIONS] = {0};
     memset(upper + 128, true, 128);
     cr_assert_eq(heartbeat(&rival, NOW, LEASE_NS, NULL), 0);
     cr_assert_eq(heartbeat(&owner, NOW, LEASE_NS, upper), 128);
@@ -31,7 +31,7 @@ Test(leases, a_newcomer_gets_only_what_is_released)
     uint64_t first_epoch = owner.epochs[200];
     share_with_rival();
     cr_assert(owner.share == 128 && rival.share == 128);
-    for (size_t i = 0; i < ACKLINE_PARTITIONS; i++)
+    for (size_t i = 0; i < ACKLINE_OUTBOX_PARTITIONS; i++)
         cr_assert((owner.epochs[i] != 0) == (i < 128) && (rival.epochs[i] != 0) == (i >= 128));
     cr_assert_gt(rival.epochs[200], first_epoch);
 
@@ -42,7 +42,7 @@ Test(leases, a_newcomer_gets_only_what_is_released)
 
 Test(leases, a_released_partition_is_not_taken_back_by_the_same_call)
 {
-    bool release[ACKLINE_PARTITIONS] = {[7] = true};
+    bool release[ACKLINE_OUTBOX_PARTITIONS] = {[7] = true};
     cr_assert_eq(heartbeat(&owner, NOW, LEASE_NS, release), 255);
     cr_assert_eq(heartbeat(&owner, NOW, LEASE_NS, NULL), 256);
 }

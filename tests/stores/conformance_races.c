@@ -30,7 +30,7 @@ Test(races, one_of_several_appends_of_an_id_wins)
 
 static void contend(uint32_t index, void *user)
 {
-    uint64_t(*epochs)[ACKLINE_PARTITIONS] = user;
+    uint64_t(*epochs)[ACKLINE_OUTBOX_PARTITIONS] = user;
     ackline_lease lease = {.struct_size = sizeof lease,
                            .destination = DESTINATION,
                            .instance = (char[]){(char)('a' + index), '\0'},
@@ -42,9 +42,9 @@ static void contend(uint32_t index, void *user)
 
 Test(races, instances_that_start_together_never_share_a_partition)
 {
-    uint64_t epochs[THREADS][ACKLINE_PARTITIONS];
+    uint64_t epochs[THREADS][ACKLINE_OUTBOX_PARTITIONS];
     run_together(THREADS, contend, epochs);
-    for (size_t partition = 0; partition < ACKLINE_PARTITIONS; partition++) {
+    for (size_t partition = 0; partition < ACKLINE_OUTBOX_PARTITIONS; partition++) {
         int holders = 0;
         for (size_t i = 0; i < THREADS; i++)
             holders += epochs[i][partition] != 0;

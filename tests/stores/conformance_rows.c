@@ -20,7 +20,7 @@ Test(rows, every_field_keeps_any_bytes)
     ackline_row given = row_with(id, NULL);
     given.destination = "it's \"odd\" $1 %s";
     given.topic = (ackline_bytes){all + 1, 255};
-    given.key = (ackline_bytes){all, ACKLINE_MAX_KEY_BYTES};
+    given.key = (ackline_bytes){all, ACKLINE_OUTBOX_MAX_KEY_BYTES};
     given.type = ackline_text("007");
     given.body = (ackline_bytes){all, 700};
     given.headers = (ackline_bytes){all, 300};
@@ -199,7 +199,7 @@ Test(rows, requeue_starts_afresh_and_clear_changes_only_the_state)
     }
     cr_assert_eq(amend(ACKLINE_AMEND_REQUEUE, ACKLINE_ROW_FAILED, "waiting"), 0);
     cr_assert_eq(amend(ACKLINE_AMEND_REQUEUE, ACKLINE_ROW_FAILED, NULL), 1);
-    cr_assert_eq(amend(ACKLINE_AMEND_CLEAR, ACKLINE_ROW_WAITING, "waiting"), 1);
+    cr_assert_eq(amend(ACKLINE_AMEND_MAKE_DUE, ACKLINE_ROW_WAITING, "waiting"), 1);
 
     ASSERT_TEXT(fetched(), "failed waiting");
     ackline_row row = find("failed");

@@ -165,7 +165,7 @@ Test(sweeps, discarding_a_failed_row_lets_its_key_go_on)
 Test(sweeps, a_cleared_row_keeps_its_place_in_its_key)
 {
     block_two_behind(ACKLINE_ROW_FAILED);
-    cr_assert_eq(amend(ACKLINE_AMEND_CLEAR, ACKLINE_ROW_BEHIND, "c"), 1);
+    cr_assert_eq(amend(ACKLINE_AMEND_MAKE_DUE, ACKLINE_ROW_BEHIND, "c"), 1);
     ASSERT_TEXT(fetched(), "");
 }
 

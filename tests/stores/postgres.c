@@ -133,7 +133,7 @@ Test(postgres, a_write_in_progress_delays_a_hand_over_but_no_renewal)
     AWAIT(backends_waiting_for_locks() == 1);
     cr_assert_eq(heartbeat(&(instance){.name = owner.name}, NOW, LEASE_NS, NULL), 256);
 
-    uint64_t epochs[ACKLINE_PARTITIONS] = {0};
+    uint64_t epochs[ACKLINE_OUTBOX_PARTITIONS] = {0};
     pthread_t rival = thread_start(take_over, epochs);
     AWAIT(backends_waiting_for_locks() == 2);
     fixture_sql("COMMIT");

@@ -19,7 +19,7 @@ void stage_open(void)
 {
     stage_engine();
     store = fixture_open(engine);
-    cr_assert_eq(heartbeat(&owner, NOW, LEASE_NS, NULL), ACKLINE_PARTITIONS);
+    cr_assert_eq(heartbeat(&owner, NOW, LEASE_NS, NULL), ACKLINE_OUTBOX_PARTITIONS);
 }
 
 void stage_close(void)
@@ -78,7 +78,7 @@ uint32_t heartbeat(instance *self, uint64_t clock_unix_ns, uint64_t duration_ns,
                                   .epochs = self->epochs,
                                   .clock_unix_ns = clock_unix_ns};
     uint32_t held = 0;
-    for (size_t i = 0; i < ACKLINE_PARTITIONS; i++)
+    for (size_t i = 0; i < ACKLINE_OUTBOX_PARTITIONS; i++)
         held += self->epochs[i] != 0;
     return held;
 }

@@ -17,7 +17,7 @@
 
 typedef struct instance {
     const char *name;
-    uint64_t epochs[ACKLINE_PARTITIONS];
+    uint64_t epochs[ACKLINE_OUTBOX_PARTITIONS];
     uint32_t share;
     ackline_fence fence;
 } instance;

@@ -62,7 +62,7 @@ static void find_everything(void)
 
     owner.name = "successor";
     cr_assert_eq(heartbeat(&owner, NOW, LEASE_NS, NULL), 0);
-    cr_assert_eq(heartbeat(&owner, LATER, LEASE_NS, NULL), ACKLINE_PARTITIONS);
+    cr_assert_eq(heartbeat(&owner, LATER, LEASE_NS, NULL), ACKLINE_OUTBOX_PARTITIONS);
     cr_assert_eq(owner.epochs[0], 2);
 
     ASSERT_STATUS(try_add(row_with("completed", NULL)), ACKLINE_DUPLICATE);

@@ -93,7 +93,7 @@ static void print_destination(const json_t *destination)
         printf(" %10.1f s\n", json_real_value(age));
 
     const json_t *owners = json_object_get(destination, "owners");
-    json_int_t unowned = ACKLINE_PARTITIONS;
+    json_int_t unowned = ACKLINE_OUTBOX_PARTITIONS;
     for (size_t i = 0; i < json_array_size(owners); i++) {
         json_int_t partitions = count_of(json_array_get(owners, i), "partitions");
         printf("  %3" JSON_INTEGER_FORMAT " partitions: ", partitions);

@@ -130,7 +130,7 @@ static bool explain_idleness(akl_relay *relay)
     ackline_outbox_stats stats = {.struct_size = sizeof stats};
     ackline_outbox_read_stats(relay->outbox, &stats);
     if (stats.in_flight || stats.store_errors ||
-        stats.partitions == relay->plan->route_count * ACKLINE_PARTITIONS)
+        stats.partitions == relay->plan->route_count * ACKLINE_OUTBOX_PARTITIONS)
         return false;
     akl_say(
         "other relays hold some partitions; one that was killed keeps them until its lease ends");

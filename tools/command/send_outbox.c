@@ -92,8 +92,7 @@ static bool await(int fd, void *user)
     if (akl_progress_is_welcome(fd))
         akl_progress("%" PRIu64 " stored", self->stored);
     bool is_readable = akl_await_either(fd, ackline_outbox_fd(self->relay.outbox));
-    size_t served = 0;
-    ackline_outbox_poll(self->relay.outbox, &served);
+    ackline_outbox_poll(self->relay.outbox, 0, NULL);
     return is_readable;
 }
 

@@ -28,7 +28,7 @@ static const char *names_fault(const akl_pass_conf *pass, const ackline_message 
 {
     if (message->id.size > ACKLINE_MAX_ID_BYTES)
         return "the id is longer than 255 bytes";
-    if (message->key.size > ACKLINE_MAX_KEY_BYTES)
+    if (message->key.size > ACKLINE_OUTBOX_MAX_KEY_BYTES)
         return "the key is longer than 1024 bytes";
     return akl_topic_fault(pass, message->topic);
 }

@@ -121,7 +121,7 @@ bool akl_outbox_open(ackline_engine *engine, const akl_main_conf *conf)
 static void on_receipts(ngx_event_t *event)
 {
     (void)event;
-    ackline_outbox_poll(opened_outbox(), NULL);
+    ackline_outbox_poll(opened_outbox(), 0, NULL);
     akl_exchanges_answer();
 }
 

@@ -14,9 +14,17 @@ ACKLINE_BEGIN_DECLS
 typedef struct ackline_outbox ackline_outbox;
 typedef struct ackline_store ackline_store;
 
-#define ACKLINE_MAX_KEY_BYTES 1024 /* of a stored message */
+#define ACKLINE_OUTBOX_MAX_KEY_BYTES 1024
 #define ACKLINE_REASON_SIZE 256
-#define ACKLINE_PARTITIONS 256
+#define ACKLINE_OUTBOX_PARTITIONS 256
+
+/* Stores. sqlite.h and postgres.h open those that last, and store.h says how to write one. */
+
+/** Keeps rows in this process, until it is destroyed. On failure `*out` is NULL. */
+ACKLINE_API ackline_status ackline_memory_store_create(ackline_engine *engine, ackline_store **out);
+
+/** Before its engine. While an outbox uses it, logs an error and does nothing. NULL is ignored. */
+ACKLINE_API void ackline_store_destroy(ackline_store *store);
 
 /* Destinations */
 
@@ -54,7 +62,7 @@ typedef enum ackline_backoff {
     ACKLINE_BACKOFF_FIXED,
 } ackline_backoff;
 
-#define ACKLINE_UNLIMITED UINT32_MAX
+#define ACKLINE_UNLIMITED_ATTEMPTS UINT32_MAX
 
 /** Give `producer` or `handler` to serve it here; with neither, this outbox only stores for it. */
 typedef struct ackline_destination {
@@ -72,7 +80,7 @@ typedef struct ackline_destination {
     ackline_producer *dead_letter_producer;
     const char *dead_letter_topic;
     void *user;            /* for the handler, the fallback and the decoders */
-    uint32_t max_attempts; /* default 4 for a handler, ACKLINE_UNLIMITED for a producer */
+    uint32_t max_attempts; /* default 4 for a handler, unlimited for a producer */
     ackline_backoff backoff;
     uint64_t retry_delay_ns;     /* default 2 s for a handler, 100 ms for a producer */
     uint64_t max_retry_delay_ns; /* default 30 s, or the first delay if that is more */
@@ -173,10 +181,6 @@ ACKLINE_API ackline_status ackline_outbox_close(ackline_outbox *outbox, uint64_t
  */
 ACKLINE_API void ackline_outbox_destroy(ackline_outbox *outbox);
 
-/** Before its engine. While an outbox uses it, it logs an error and does nothing. NULL is ignored.
- */
-ACKLINE_API void ackline_store_destroy(ackline_store *store);
-
 /* Scheduling. sqlite.h and postgres.h have the form that joins the caller's transaction. */
 
 typedef struct ackline_schedule_options {
@@ -226,15 +230,19 @@ ACKLINE_API ackline_status ackline_outbox_flush(ackline_outbox *outbox, uint64_t
 /** With POLL, a descriptor that is readable while receipts wait; otherwise -1. Do not read it. */
 ACKLINE_API int ackline_outbox_fd(ackline_outbox *outbox);
 
-/** Run `on_stored` for the receipts that wait. Never waits. One thread at a time. */
-ACKLINE_API ackline_status ackline_outbox_poll(ackline_outbox *outbox, size_t *served);
+/**
+ * Run `on_stored` for up to `limit` receipts; zero means all that wait. If it leaves any, the
+ * descriptor is signalled again. Never waits. One thread at a time. `served` may be NULL.
+ */
+ACKLINE_API ackline_status ackline_outbox_poll(ackline_outbox *outbox, size_t limit,
+                                               size_t *served);
 
 /** Sweep now. Call it after committing a transaction that scheduled. Never waits for the store. */
 ACKLINE_API void ackline_outbox_wake(ackline_outbox *outbox);
 
 /** Make the pending records with these ids due now, and sweep. They keep their place in a key. */
-ACKLINE_API ackline_status ackline_outbox_clear(ackline_outbox *outbox, const ackline_bytes *ids,
-                                                size_t count);
+ACKLINE_API ackline_status ackline_outbox_make_due(ackline_outbox *outbox, const ackline_bytes *ids,
+                                                   size_t count);
 
 /* Operating. These calls need no destination and start no thread. */
 

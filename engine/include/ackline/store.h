@@ -68,7 +68,7 @@ typedef struct ackline_row_update {
 
 typedef struct ackline_lease {
     uint32_t struct_size;
-    uint32_t share; /* result: ACKLINE_PARTITIONS over the live instances, rounded up */
+    uint32_t share; /* result: ACKLINE_OUTBOX_PARTITIONS over the live instances, rounded up */
     const char *destination;
     const char *instance; /* never reused by another outbox */
     uint64_t clock_unix_ns;
@@ -80,7 +80,7 @@ typedef struct ackline_lease {
 typedef enum ackline_amendment {
     ACKLINE_AMEND_REQUEUE = 1, /* READY, with attempts, crashes, claim and due time zero */
     ACKLINE_AMEND_DISCARD,     /* delete, then advance each one's key */
-    ACKLINE_AMEND_CLEAR,       /* READY, and nothing else changes */
+    ACKLINE_AMEND_MAKE_DUE,    /* READY, and nothing else changes */
 } ackline_amendment;
 
 /**
@@ -181,9 +181,6 @@ struct ackline_store {
      */
     void (*destroy)(void *state);
 };
-
-/** Keeps rows in this process, until it is destroyed. On failure `*out` is NULL. */
-ACKLINE_API ackline_status ackline_memory_store_create(ackline_engine *engine, ackline_store **out);
 
 /** The low 8 bits of XXH64, with seed 0, of the key; or of the id, if the key is empty. */
 ACKLINE_API uint32_t ackline_store_partition(ackline_bytes key, ackline_bytes id);

@@ -69,15 +69,15 @@ uint32_t akl_memory_live_instances(const akl_memory_destination *destination,
 }
 
 const char *akl_memory_fence(akl_memory_store *store, const ackline_fence *fence,
-                             bool inside[ACKLINE_PARTITIONS])
+                             bool inside[ACKLINE_OUTBOX_PARTITIONS])
 {
     akl_memory_destination *destination =
         akl_memory_destination_find(store, fence->destination, false);
-    memset(inside, 0, ACKLINE_PARTITIONS * sizeof *inside);
+    memset(inside, 0, ACKLINE_OUTBOX_PARTITIONS * sizeof *inside);
     if (!destination)
         return NULL;
     uint64_t clock = or_own_clock(fence->clock_unix_ns);
-    for (uint32_t i = 0; i < ACKLINE_PARTITIONS; i++) {
+    for (uint32_t i = 0; i < ACKLINE_OUTBOX_PARTITIONS; i++) {
         akl_partition partition = {.epoch = destination->epochs[i],
                                    .live = is_live(destination->holders[i], clock)};
         inside[i] = akl_fence_admits(fence, i, &partition);
@@ -88,7 +88,7 @@ const char *akl_memory_fence(akl_memory_store *store, const ackline_fence *fence
 static bool holds_any(const akl_memory_destination *destination,
                       const akl_memory_instance *instance)
 {
-    for (uint32_t i = 0; i < ACKLINE_PARTITIONS; i++)
+    for (uint32_t i = 0; i < ACKLINE_OUTBOX_PARTITIONS; i++)
         if (destination->holders[i] == instance)
             return true;
     return false;
@@ -119,13 +119,13 @@ static ackline_status beat(akl_memory_store *store, ackline_lease *lease)
     uint64_t clock = or_own_clock(lease->clock_unix_ns);
     self->expires_unix_ns = clock + lease->duration_ns;
 
-    akl_partition partitions[ACKLINE_PARTITIONS];
-    for (uint32_t i = 0; i < ACKLINE_PARTITIONS; i++)
+    akl_partition partitions[ACKLINE_OUTBOX_PARTITIONS];
+    for (uint32_t i = 0; i < ACKLINE_OUTBOX_PARTITIONS; i++)
         partitions[i] = (akl_partition){.epoch = destination->epochs[i],
                                         .live = is_live(destination->holders[i], clock),
                                         .mine = destination->holders[i] == self};
     akl_lease_decide(lease, akl_memory_live_instances(destination, clock), partitions);
-    for (uint32_t i = 0; i < ACKLINE_PARTITIONS; i++) {
+    for (uint32_t i = 0; i < ACKLINE_OUTBOX_PARTITIONS; i++) {
         if (partitions[i].changed) {
             destination->epochs[i] = partitions[i].epoch;
             destination->holders[i] = partitions[i].mine ? self : NULL;
@@ -152,7 +152,7 @@ static ackline_status owners(uint64_t clock_unix_ns,
     pthread_mutex_lock(&store->lock);
     uint64_t clock = or_own_clock(clock_unix_ns);
     for (akl_memory_destination *each = store->destinations; each; each = each->next) {
-        for (uint32_t i = 0; i < ACKLINE_PARTITIONS; i++) {
+        for (uint32_t i = 0; i < ACKLINE_OUTBOX_PARTITIONS; i++) {
             const akl_memory_instance *holder = each->holders[i];
             if (is_live(holder, clock))
                 visit(&(ackline_owner){.struct_size = sizeof(ackline_owner),

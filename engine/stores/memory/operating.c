@@ -81,7 +81,7 @@ static ackline_status amend(ackline_amendment amendment, const ackline_row_filte
             akl_memory_advance(store, row);
             akl_memory_delete(store, entry);
             break;
-        case ACKLINE_AMEND_CLEAR:
+        case ACKLINE_AMEND_MAKE_DUE:
             akl_table_move(&store->table, entry, ACKLINE_ROW_READY, row->due_unix_ns);
             break;
         }

@@ -171,7 +171,7 @@ static ackline_status write_rows(const ackline_fence *fence,
         return akl_memory_exhausted();
 
     pthread_mutex_lock(&store->lock);
-    bool inside[ACKLINE_PARTITIONS];
+    bool inside[ACKLINE_OUTBOX_PARTITIONS];
     const char *destination = akl_memory_fence(store, fence, inside);
     for (size_t i = 0; i < count; i++) {
         ackline_row before = {.destination = destination, .sequence = updates[i]->sequence - 1};

@@ -16,8 +16,8 @@ typedef struct akl_memory_instance {
 typedef struct akl_memory_destination {
     struct akl_memory_destination *next; /* in order of name */
     akl_memory_instance *instances;
-    akl_memory_instance *holders[ACKLINE_PARTITIONS];
-    uint64_t epochs[ACKLINE_PARTITIONS];
+    akl_memory_instance *holders[ACKLINE_OUTBOX_PARTITIONS];
+    uint64_t epochs[ACKLINE_OUTBOX_PARTITIONS];
     char name[];
 } akl_memory_destination;
 
@@ -37,7 +37,7 @@ akl_memory_destination *akl_memory_destination_find(akl_memory_store *store, con
                                                     bool create);
 /** The fence's destination as rows spell it. If it is unknown, NULL, which no row has. */
 const char *akl_memory_fence(akl_memory_store *store, const ackline_fence *fence,
-                             bool inside[ACKLINE_PARTITIONS]);
+                             bool inside[ACKLINE_OUTBOX_PARTITIONS]);
 uint32_t akl_memory_live_instances(const akl_memory_destination *destination,
                                    uint64_t clock_unix_ns);
 akl_entry *akl_memory_first(akl_memory_store *store, const char *destination,

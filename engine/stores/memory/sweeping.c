@@ -5,7 +5,7 @@
 typedef struct sweep {
     akl_memory_store *store;
     const char *destination;
-    bool inside[ACKLINE_PARTITIONS];
+    bool inside[ACKLINE_OUTBOX_PARTITIONS];
 } sweep;
 
 static void begin_sweep(sweep *self, const ackline_fence *fence, akl_memory_store *store)

@@ -25,16 +25,16 @@ static void lock(akl_transaction *transaction, akl_sql_statement which, const ch
 static bool keep_partition(const akl_sql_value *columns, void *user)
 {
     akl_partition *partitions = user;
-    partitions[(uint64_t)columns[0].number % ACKLINE_PARTITIONS] = (akl_partition){
+    partitions[(uint64_t)columns[0].number % ACKLINE_OUTBOX_PARTITIONS] = (akl_partition){
         .epoch = (uint64_t)columns[1].number, .mine = columns[2].number, .live = columns[3].number};
     return true;
 }
 
 static void read_partitions(akl_transaction *transaction, const char *destination,
                             const char *instance, uint64_t clock,
-                            akl_partition partitions[ACKLINE_PARTITIONS])
+                            akl_partition partitions[ACKLINE_OUTBOX_PARTITIONS])
 {
-    memset(partitions, 0, ACKLINE_PARTITIONS * sizeof *partitions);
+    memset(partitions, 0, ACKLINE_OUTBOX_PARTITIONS * sizeof *partitions);
     akl_transaction_run(transaction, (akl_sql_call){AKL_SQL_READ_PARTITIONS,
                                                     AKL_VALUES(akl_name(destination),
                                                                akl_name(instance), akl_time(clock)),
@@ -45,10 +45,10 @@ static akl_sql_fence read_fence(akl_transaction *transaction, const ackline_fenc
 {
     /* Epochs hold whether or not the lease has expired. */
     uint64_t clock = fence->epochs ? 0 : akl_sql_clock(transaction, fence->clock_unix_ns);
-    akl_partition partitions[ACKLINE_PARTITIONS];
+    akl_partition partitions[ACKLINE_OUTBOX_PARTITIONS];
     read_partitions(transaction, fence->destination, "", clock, partitions);
     akl_sql_fence read = {.destination = fence->destination};
-    for (uint32_t i = 0; i < ACKLINE_PARTITIONS; i++)
+    for (uint32_t i = 0; i < ACKLINE_OUTBOX_PARTITIONS; i++)
         read.inside[i] = akl_fence_admits(fence, i, &partitions[i]);
     return read;
 }
@@ -58,7 +58,7 @@ akl_sql_fence akl_sql_fence_assume(akl_transaction *transaction, const ackline_f
     if (!fence->epochs)
         return read_fence(transaction, fence);
     akl_sql_fence assumed = {.destination = fence->destination};
-    for (uint32_t i = 0; i < ACKLINE_PARTITIONS; i++)
+    for (uint32_t i = 0; i < ACKLINE_OUTBOX_PARTITIONS; i++)
         assumed.inside[i] = fence->epochs[i] != 0;
     return assumed;
 }
@@ -71,8 +71,8 @@ akl_sql_fence akl_sql_fence_hold(akl_transaction *transaction, const ackline_fen
 
 typedef struct hand_over {
     const char *instance;
-    akl_partition partitions[ACKLINE_PARTITIONS];
-    uint32_t changed[ACKLINE_PARTITIONS];
+    akl_partition partitions[ACKLINE_OUTBOX_PARTITIONS];
+    uint32_t changed[ACKLINE_OUTBOX_PARTITIONS];
 } hand_over;
 
 static size_t describe_hand_over(size_t item, akl_sql_value *values, void *user)
@@ -112,13 +112,13 @@ static ackline_status renew(ackline_lease *lease, void *state)
     hand_over moves = {.instance = lease->instance};
     read_partitions(&transaction, lease->destination, lease->instance, clock, moves.partitions);
     /* The caller sees the new epochs only once they are durable. */
-    uint64_t epochs[ACKLINE_PARTITIONS];
+    uint64_t epochs[ACKLINE_OUTBOX_PARTITIONS];
     ackline_lease decided = *lease;
     decided.epochs = epochs;
     akl_lease_decide(&decided, live_instances, moves.partitions);
 
     size_t count = 0;
-    for (uint32_t i = 0; i < ACKLINE_PARTITIONS; i++)
+    for (uint32_t i = 0; i < ACKLINE_OUTBOX_PARTITIONS; i++)
         if (moves.partitions[i].changed)
             moves.changed[count++] = i;
     if (count)

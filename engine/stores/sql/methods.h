@@ -7,11 +7,12 @@
 /** The partitions that a statement may touch. */
 typedef struct akl_sql_fence {
     const char *destination;
-    uint8_t inside[ACKLINE_PARTITIONS];
+    uint8_t inside[ACKLINE_OUTBOX_PARTITIONS];
 } akl_sql_fence;
 
 #define AKL_FENCE_VALUES(fence)                                                                    \
-    akl_name((fence).destination), akl_blob((ackline_bytes){(fence).inside, ACKLINE_PARTITIONS})
+    akl_name((fence).destination),                                                                 \
+        akl_blob((ackline_bytes){(fence).inside, ACKLINE_OUTBOX_PARTITIONS})
 
 /** For reading: it takes the caller's epochs on trust. */
 akl_sql_fence akl_sql_fence_assume(akl_transaction *transaction, const ackline_fence *fence);

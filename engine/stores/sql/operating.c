@@ -59,7 +59,7 @@ typedef struct target {
     uint64_t sequence;
     size_t key_size;
     char destination[256];
-    char key[ACKLINE_MAX_KEY_BYTES];
+    char key[ACKLINE_OUTBOX_MAX_KEY_BYTES];
 } target;
 
 typedef struct target_page {
