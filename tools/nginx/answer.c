@@ -1,7 +1,5 @@
 #include "nginx/answer.h"
 
-#define NS_PER_SECOND (AKL_NS_PER_MS * AKL_MS_PER_SECOND)
-
 akl_answer akl_answer_refusing(ngx_uint_t status, const char *cause)
 {
     return (akl_answer){status, "refused", cause, status == NGX_HTTP_SERVICE_UNAVAILABLE};
@@ -15,7 +13,7 @@ akl_answer akl_answer_for_refusal(ackline_status status, uint64_t open_ns)
     case ACKLINE_TRIPPED: {
         akl_answer answer = akl_answer_refusing(NGX_HTTP_SERVICE_UNAVAILABLE, "tripped");
         if (open_ns)
-            answer.retry_after_seconds = (open_ns - 1) / NS_PER_SECOND + 1;
+            answer.retry_after_seconds = (open_ns - 1) / AKL_NS_PER_SECOND + 1;
         return answer;
     }
     case ACKLINE_TOO_LARGE:

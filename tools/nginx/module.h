@@ -9,10 +9,10 @@
 #include <ngx_http.h>
 
 #include "common/properties.h"
+#include "engine/base/deadline.h"
 
 #include <ackline/ackline.h>
 
-#define AKL_NS_PER_MS UINT64_C(1000000)
 #define AKL_MS_PER_SECOND 1000
 
 /** One ackline_producer. */

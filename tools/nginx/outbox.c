@@ -24,12 +24,10 @@ static struct {
 } self;
 
 /* False if the time ran out. */
-static bool await(sem_t *signal, time_t seconds)
+static bool await(sem_t *signal, uint64_t seconds)
 {
-    struct timespec deadline;
+    const struct timespec deadline = akl_timespec(akl_deadline_after(seconds * AKL_NS_PER_SECOND));
 
-    clock_gettime(CLOCK_MONOTONIC, &deadline);
-    deadline.tv_sec += seconds;
     while (sem_clockwait(signal, CLOCK_MONOTONIC, &deadline) != 0)
         if (errno != EINTR)
             return false;
