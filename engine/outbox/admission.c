@@ -93,6 +93,7 @@ static void visit_row(const ackline_row *row, void *user)
     if (!task)
         return;
     if (holder) {
+        task->update.blocker = holder->update.sequence;
         akl_tasks_push(&current->followers, task);
         current->follower_count++;
         return;
@@ -111,22 +112,21 @@ static void drop_all(akl_relay *relay, akl_tasks *tasks)
         akl_relay_drop(relay, task);
 }
 
-/* Whether they were put behind their keys' holders. */
-static bool place_followers(sweep *current, bool has_more)
+/* If they are put behind their keys' holders, that write prompts the next sweep. */
+static void place_followers(sweep *current, bool has_more)
 {
     const bool crowd_others_out = (current->follower_count > FEW_FOLLOWERS &&
                                    current->follower_count > current->admitted_count / 4) ||
                                   (current->follower_count && has_more && !current->admitted_count);
     if (!crowd_others_out) {
         drop_all(current->relay, &current->followers);
-        return false;
+        return;
     }
     for (akl_task *task; (task = akl_tasks_pop(&current->followers));) {
         task->step = AKL_STEP_RECORD;
         task->update.state = ACKLINE_ROW_BEHIND;
         akl_relay_route(current->relay, task);
     }
-    return true;
 }
 
 static void place_admitted(akl_relay *relay, akl_tasks *admitted)
@@ -194,7 +194,7 @@ bool akl_relay_fetch(akl_relay *relay, const uint64_t *epochs)
     if (relay->store_failures)
         akl_relay_pause(relay);
     note_next_due(relay, &fetch);
-    const bool moved_followers = place_followers(&current, fetch.more);
+    place_followers(&current, fetch.more);
     place_admitted(relay, &current.admitted);
-    return fetch.more && (current.admitted_count || moved_followers || !current.visited);
+    return fetch.more && (current.admitted_count || !current.visited);
 }

@@ -106,8 +106,7 @@ ackline_fence akl_relay_fence(const akl_relay *relay, const uint64_t *epochs)
 static bool is_untried_suspect(const akl_task *task)
 {
     return task->is_suspect && !task->is_claimed &&
-           (task->update.state == ACKLINE_ROW_HELD || task->update.state == ACKLINE_ROW_TRIPPED ||
-            task->update.state == ACKLINE_ROW_BEHIND);
+           (task->update.state == ACKLINE_ROW_HELD || task->update.state == ACKLINE_ROW_TRIPPED);
 }
 
 void akl_relay_route(akl_relay *relay, akl_task *task)

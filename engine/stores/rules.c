@@ -52,6 +52,11 @@ uint32_t akl_blocking_states(const ackline_fence *fence)
            ACKLINE_ROWS(ACKLINE_ROW_BEHIND) | (lets_pass(fence) ? 0 : passable_states);
 }
 
+uint32_t akl_awaitable_states(const ackline_fence *fence)
+{
+    return ACKLINE_ROWS(ACKLINE_ROW_READY) | akl_blocking_states(fence);
+}
+
 bool akl_update_deletes(const ackline_row_update *update)
 {
     return update->state == ACKLINE_ROW_COMPLETED && update->due_unix_ns == 0;

@@ -21,6 +21,9 @@ bool akl_fence_admits(const ackline_fence *fence, uint32_t index, const akl_part
 /** The states, as ACKLINE_ROWS(), in which a row blocks the later rows of its key. */
 uint32_t akl_blocking_states(const ackline_fence *fence);
 
+/** The states in which a row has yet to advance its key, so that another may wait behind it. */
+uint32_t akl_awaitable_states(const ackline_fence *fence);
+
 bool akl_update_deletes(const ackline_row_update *update);
 bool akl_update_advances(const ackline_fence *fence, const ackline_row_update *update);
 

@@ -84,7 +84,10 @@ static void expect_blocking(ackline_row_state state, bool blocks)
     add("blocker", key);
     add("later", key);
     add("free", "another key");
-    set_state("blocker", state, LATER);
+    if (state == ACKLINE_ROW_BEHIND)
+        cr_assert(write_one(&owner.fence, update_behind("blocker", "earlier")));
+    else
+        set_state("blocker", state, LATER);
     ASSERT_TEXT(fetched(), blocks ? "earlier free" : "earlier later free");
     cr_assert_eq(find("later").state, blocks ? ACKLINE_ROW_BEHIND : ACKLINE_ROW_READY);
 
@@ -159,6 +162,81 @@ Test(sweeps, discarding_a_failed_row_lets_its_key_go_on)
 {
     block_two_behind(ACKLINE_ROW_FAILED);
     cr_assert_eq(amend(ACKLINE_AMEND_DISCARD, ACKLINE_ROW_FAILED, "a"), 1);
+    ASSERT_TEXT(all_rows(), "b:ready c:behind");
+}
+
+Test(sweeps, discarding_a_row_that_is_behind_advances_the_next)
+{
+    block_two_behind(ACKLINE_ROW_FAILED);
+    cr_assert_eq(amend(ACKLINE_AMEND_DISCARD, ACKLINE_ROW_BEHIND, "b"), 1);
+    ASSERT_TEXT(all_rows(), "a:failed c:ready");
+}
+
+/* A write that the outbox saw fail can land between its next fetch and its next write. */
+Test(sweeps, no_row_is_put_behind_one_that_has_gone)
+{
+    add("a", "k");
+    add("b", "k");
+    ackline_row_update late = update_behind("b", "a");
+    complete("a");
+    bool applied = write_one(&owner.fence, late);
+    ASSERT_TEXT(fetched(), "b");
+    cr_assert_not(applied);
+}
+
+static bool goes_behind(ackline_row_state state)
+{
+    add("a", "k");
+    add("b", "k");
+    set_state("a", state, LATER);
+    bool applied = write_one(&owner.fence, update_behind("b", "a"));
+    cr_assert_eq(find("b").state, applied ? ACKLINE_ROW_BEHIND : ACKLINE_ROW_READY);
+    amend(ACKLINE_AMEND_DISCARD, find("b").state, "b");
+    amend(ACKLINE_AMEND_DISCARD, state, "a");
+    return applied;
+}
+
+Test(sweeps, a_row_goes_only_behind_one_that_has_yet_to_advance_its_key)
+{
+    for (int lets_pass = 0; lets_pass < 2; lets_pass++) {
+        owner.fence.flags = lets_pass ? ACKLINE_DESTINATION_LET_PASS : 0;
+        cr_assert(goes_behind(ACKLINE_ROW_READY));
+        cr_assert(goes_behind(ACKLINE_ROW_HELD));
+        cr_assert(goes_behind(ACKLINE_ROW_TRIPPED));
+        cr_assert_eq(goes_behind(ACKLINE_ROW_WAITING), !lets_pass);
+        cr_assert_eq(goes_behind(ACKLINE_ROW_FAILED), !lets_pass);
+        cr_assert_not(goes_behind(ACKLINE_ROW_COMPLETED));
+    }
+}
+
+Test(sweeps, a_row_goes_only_behind_an_earlier_one_of_its_key)
+{
+    ackline_row elsewhere = row_with("elsewhere", "k");
+    elsewhere.destination = "other";
+    add_row(elsewhere);
+    add("stranger", "another key");
+    add("keyless", NULL);
+    add("keyless too", NULL);
+    add("row", "k");
+    add("later", "k");
+    const char *blockers[] = {"elsewhere", "stranger", "keyless", "row", "later"};
+    for (size_t i = 0; i < COUNT_OF(blockers); i++)
+        cr_assert_not(write_one(&owner.fence, update_behind("row", blockers[i])), "%s",
+                      blockers[i]);
+    cr_assert_not(write_one(&owner.fence, update_behind("keyless too", "keyless")));
+    cr_assert_not(write_one(&owner.fence, update_of("later", ACKLINE_ROW_BEHIND, 0)));
+}
+
+Test(sweeps, one_write_can_complete_a_row_and_put_others_behind_it)
+{
+    add("a", "k");
+    add("b", "k");
+    add("c", "k");
+    ackline_row_update a = update_of("a", ACKLINE_ROW_COMPLETED, 0);
+    ackline_row_update b = update_behind("b", "a"), c = update_behind("c", "a");
+    bool applied[3] = {0};
+    ASSERT_OK(CALL(write, &owner.fence, ((const ackline_row_update *[]){&a, &b, &c}), 3, applied));
+    cr_assert(applied[0] && applied[1] && applied[2]);
     ASSERT_TEXT(all_rows(), "b:ready c:behind");
 }
 
@@ -249,8 +327,8 @@ static bool is_deliverable(uint64_t now_unix_ns)
 Test(sweeps, deliverable_means_ready_tripped_due_or_being_retried)
 {
     cr_assert_not(is_deliverable(NOW));
-    const ackline_row_state stuck[] = {ACKLINE_ROW_HELD, ACKLINE_ROW_BEHIND, ACKLINE_ROW_FAILED,
-                                       ACKLINE_ROW_COMPLETED, ACKLINE_ROW_WAITING};
+    const ackline_row_state stuck[] = {ACKLINE_ROW_HELD, ACKLINE_ROW_FAILED, ACKLINE_ROW_COMPLETED,
+                                       ACKLINE_ROW_WAITING};
     for (size_t i = 0; i < COUNT_OF(stuck); i++) {
         const char *id = ackline_row_state_text(stuck[i]);
         add(id, NULL);
@@ -259,6 +337,12 @@ Test(sweeps, deliverable_means_ready_tripped_due_or_being_retried)
         cr_assert_not(is_deliverable(NOW), "%s", id);
     }
     cr_assert(is_deliverable(LATER));
+
+    add("blocker", "k");
+    add("behind", "k");
+    cr_assert(write_one(&owner.fence, update_behind("behind", "blocker")));
+    set_state("blocker", ACKLINE_ROW_FAILED, 0);
+    cr_assert_not(is_deliverable(NOW));
 
     add_tripped("a", "dead");
     cr_assert(is_deliverable(NOW));

@@ -142,6 +142,79 @@ Test(postgres, a_write_in_progress_delays_a_hand_over_but_no_renewal)
     cr_assert_gt(epochs[0], owner.epochs[0]);
 }
 
+/* Until `finish_commit`, as when a commit outlasts the patience of the relay that asked for it. */
+static pthread_t stall_commit_of_behind(void *(*put_behind)(void *), void *argument)
+{
+    fixture_sql("CREATE FUNCTION stall() RETURNS trigger LANGUAGE plpgsql AS"
+                "    'BEGIN PERFORM pg_advisory_xact_lock(TG_RELID::bigint); RETURN NULL; END';"
+                "CREATE CONSTRAINT TRIGGER stall AFTER UPDATE ON ackline_outbox INITIALLY DEFERRED"
+                "    FOR EACH ROW WHEN (new.state = 4) EXECUTE FUNCTION stall();"
+                "SELECT pg_advisory_lock('ackline_outbox'::regclass::bigint)");
+    pthread_t committer = thread_start(put_behind, argument);
+    AWAIT(backends_waiting_for_locks() == 1);
+    return committer;
+}
+
+static void finish_commit(pthread_t committer, pthread_t remover)
+{
+    AWAIT(backends_waiting_for_locks() == 2 ||
+          fixture_number("SELECT count(*) FROM ackline_outbox WHERE id = 'a'") == 0);
+    fixture_sql("SELECT pg_advisory_unlock_all()");
+    thread_join(committer);
+    thread_join(remover);
+}
+
+Test(postgres, a_write_that_commits_late_strands_no_row)
+{
+    add("a", "k");
+    add("b", "k");
+    ackline_row_update behind = update_behind("b", "a");
+    ackline_row_update completion = update_of("a", ACKLINE_ROW_COMPLETED, 0);
+    pthread_t committer = stall_commit_of_behind(write_update, &behind);
+    finish_commit(committer, thread_start(write_update, &completion));
+    ASSERT_TEXT(all_rows(), "b:ready");
+}
+
+static void *fetch_nothing(void *unused)
+{
+    REQUIRE(!*fetched());
+    return unused;
+}
+
+static void *requeue_and_write(void *update)
+{
+    REQUIRE(amend(ACKLINE_AMEND_REQUEUE, ACKLINE_ROW_FAILED, "a") == 1);
+    return write_update(update);
+}
+
+static void add_one_after_a_failure(void)
+{
+    add("a", "k");
+    add("b", "k");
+    set_state("a", ACKLINE_ROW_FAILED, 0);
+}
+
+Test(postgres, a_fetch_that_commits_late_strands_no_row)
+{
+    add_one_after_a_failure();
+    ackline_row_update completion = update_of("a", ACKLINE_ROW_COMPLETED, 0);
+    pthread_t committer = stall_commit_of_behind(fetch_nothing, NULL);
+    finish_commit(committer, thread_start(requeue_and_write, &completion));
+    ASSERT_TEXT(all_rows(), "b:ready");
+}
+
+Test(postgres, a_blocker_that_is_being_removed_is_neither_trusted_nor_awaited)
+{
+    add_one_after_a_failure();
+    fixture_sql("BEGIN; DELETE FROM ackline_outbox WHERE id = 'a'");
+    cr_assert_not(write_one(&owner.fence, update_behind("b", "a")));
+    ackline_fetch request = {.limit = 1};
+    ASSERT_TEXT(fetch_with(&owner.fence, &request), "");
+    cr_assert_not(request.more, "the relay would spin");
+    fixture_sql("COMMIT");
+    ASSERT_TEXT(fetched(), "b");
+}
+
 Test(postgres, a_listener_that_loses_its_connection_listens_again)
 {
     int cancel_fd = eventfd(0, EFD_CLOEXEC);

@@ -250,3 +250,19 @@ Test(sql_hints, every_listener_hears_of_each_commit_and_of_no_idle_sweep, .fini 
         cr_assert_eq(latch_count(&listeners[i].hints), 4);
     }
 }
+
+Test(sql, the_documented_update_frees_rows_whose_blocker_was_deleted)
+{
+    const char *ids[] = {"deleted", "a", "b", "failed", "blocked"};
+    for (size_t i = 0; i < COUNT_OF(ids); i++)
+        add(ids[i], i < 3 ? "k" : "another key");
+    set_state("deleted", ACKLINE_ROW_FAILED, 0);
+    set_state("failed", ACKLINE_ROW_FAILED, 0);
+    ASSERT_TEXT(fetched(), "");
+    fixture_sql("DELETE FROM ackline_outbox WHERE id = 'deleted'");
+    ASSERT_TEXT(fetched(), "");
+
+    fixture_sql("UPDATE ackline_outbox SET state = 0 WHERE state = 4");
+    ASSERT_TEXT(fetched(), "a b");
+    ASSERT_TEXT(all_rows(), "a:ready b:ready failed:failed blocked:behind");
+}

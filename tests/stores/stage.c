@@ -152,6 +152,14 @@ ackline_row_update update_of(const char *id, ackline_row_state state, uint64_t d
                                 .due_unix_ns = due_unix_ns};
 }
 
+ackline_row_update update_behind(const char *id, const char *blocker_id)
+{
+    uint64_t blocker = find(blocker_id).sequence;
+    ackline_row_update update = update_of(id, ACKLINE_ROW_BEHIND, 0);
+    update.blocker = blocker;
+    return update;
+}
+
 bool write_one(const ackline_fence *fence, ackline_row_update update)
 {
     bool applied = false;

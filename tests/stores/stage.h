@@ -57,6 +57,7 @@ ackline_row find(const char *id);
 
 /** An update that changes only the state and the due time. Its key lasts as long as find's. */
 ackline_row_update update_of(const char *id, ackline_row_state state, uint64_t due_unix_ns);
+ackline_row_update update_behind(const char *id, const char *blocker_id);
 bool write_one(const ackline_fence *fence, ackline_row_update update);
 void set_state(const char *id, ackline_row_state state, uint64_t due_unix_ns);
 void complete(const char *id);

@@ -9,6 +9,10 @@
  *     TRIPPED         by `resume`, when the topic's circuit lets it
  *     BEHIND          by the `write` or `amend` that takes an earlier row of its key out of the way
  *
+ * So a row may become BEHIND only while it has a *blocker*: an earlier row of its key that is READY
+ * or blocks it (see `fetch`). The blocker must not change between that test and the commit, even
+ * if the call has failed by then and the commit comes late.
+ *
  * A row in flight stays READY: its partition's lease keeps other instances off it.
  *
  * Rules for every method:
@@ -64,6 +68,7 @@ typedef struct ackline_row_update {
     uint32_t attempts, crashes, claim;
     uint64_t due_unix_ns; /* COMPLETED with zero: delete the row */
     ackline_bytes reason; /* empty leaves the stored one */
+    uint64_t blocker;     /* for BEHIND: the sequence of the row that this one waits for */
 } ackline_row_update;
 
 typedef struct ackline_lease {
@@ -107,8 +112,9 @@ struct ackline_store {
      *    at most (limit + 1) / 2 of them, so that they cannot crowd out new rows.
      * 3. Take the `limit` READY rows of the lowest sequence inside the fence that are not in
      *    `skip`. A row is blocked if an earlier row of its key is HELD, TRIPPED or BEHIND; or,
-     *    without LET_PASS, WAITING or FAILED. Make the blocked ones BEHIND, atomically with that
-     *    test. Visit the others in order, unchanged; several may share a key.
+     *    without LET_PASS, WAITING or FAILED. Make the blocked ones BEHIND; one whose blocker is
+     *    being changed may stay READY. Visit the others in order, unchanged; several may share
+     *    a key.
      * A row that cannot be loaded is visited with `unreadable`, and at least sequence, key and
      * partition. If the call fails, the outbox forgets what it was shown. Steps 2 and 3 need not
      * be durable. Step 3 need not check the stored epochs unless it changes a row. */
@@ -117,7 +123,8 @@ struct ackline_store {
     /* Apply each update whose partition is inside the fence and whose row is READY, and set its
      * `applied[i]`, which arrives false. No partition may change hands between that check and the
      * commit. Then, after all of them, advance the key of each row that was made COMPLETED; with
-     * LET_PASS, WAITING or FAILED too. At most one update of a call advances any one key. */
+     * LET_PASS, WAITING or FAILED too. At most one update of a call advances any one key.
+     * Updates to BEHIND go first, change only the state, and apply only if `blocker` is one. */
     ackline_status (*write)(const ackline_fence *fence, const ackline_row_update *const *updates,
                             size_t count, bool *applied, void *state);
 

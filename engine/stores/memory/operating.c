@@ -78,6 +78,8 @@ static ackline_status amend(ackline_amendment amendment, const ackline_row_filte
             akl_table_move(&store->table, entry, ACKLINE_ROW_READY, 0);
             break;
         case ACKLINE_AMEND_DISCARD:
+            /* Or a BEHIND row would be the one that its own key advances to. */
+            akl_table_move(&store->table, entry, ACKLINE_ROW_COMPLETED, 0);
             akl_memory_advance(store, row);
             akl_memory_delete(store, entry);
             break;

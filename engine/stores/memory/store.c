@@ -161,6 +161,26 @@ static void apply(akl_memory_store *store, akl_entry *entry, const ackline_row_u
     }
 }
 
+/* NULL unless the row is READY and inside the fence. */
+static akl_entry *find_writable(akl_memory_store *store, const char *destination,
+                                const bool *inside, uint64_t sequence)
+{
+    ackline_row before = {.destination = destination, .sequence = sequence - 1};
+    akl_entry *entry = akl_table_next_in_state(&store->table, &before);
+    return entry && entry->row.sequence == sequence && inside[entry->row.partition] ? entry : NULL;
+}
+
+static bool can_wait_for(akl_memory_store *store, const ackline_fence *fence,
+                         const ackline_row *row, uint64_t blocker)
+{
+    const akl_entry *found =
+        akl_table_after(&store->table, AKL_BY_SEQUENCE, &(ackline_row){.sequence = blocker - 1});
+    return found && found->row.sequence == blocker && blocker < row->sequence &&
+           found->row.destination == row->destination && row->key.size &&
+           akl_bytes_compare(found->row.key, row->key) == 0 &&
+           akl_awaitable_states(fence) & ACKLINE_ROWS(found->row.state);
+}
+
 static ackline_status write_rows(const ackline_fence *fence,
                                  const ackline_row_update *const *updates, size_t count,
                                  bool *applied, void *state)
@@ -174,10 +194,18 @@ static ackline_status write_rows(const ackline_fence *fence,
     bool inside[ACKLINE_OUTBOX_PARTITIONS];
     const char *destination = akl_memory_fence(store, fence, inside);
     for (size_t i = 0; i < count; i++) {
-        ackline_row before = {.destination = destination, .sequence = updates[i]->sequence - 1};
-        akl_entry *entry = akl_table_next_in_state(&store->table, &before);
-        applied[i] =
-            entry && entry->row.sequence == updates[i]->sequence && inside[entry->row.partition];
+        if (updates[i]->state != ACKLINE_ROW_BEHIND)
+            continue;
+        akl_entry *entry = find_writable(store, destination, inside, updates[i]->sequence);
+        applied[i] = entry && can_wait_for(store, fence, &entry->row, updates[i]->blocker);
+        if (applied[i])
+            akl_table_move(&store->table, entry, ACKLINE_ROW_BEHIND, entry->row.due_unix_ns);
+    }
+    for (size_t i = 0; i < count; i++) {
+        if (updates[i]->state == ACKLINE_ROW_BEHIND)
+            continue;
+        akl_entry *entry = find_writable(store, destination, inside, updates[i]->sequence);
+        applied[i] = entry != NULL;
         if (applied[i])
             apply(store, entry, updates[i], &reasons[i]);
     }

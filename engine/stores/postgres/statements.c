@@ -92,11 +92,12 @@ const char akl_postgres_schema[] =
     "(SELECT sequence" FROM(BLOCKER) " AND destination" EXACTLY(destination) \
     " AND key = " key " AND state = " state OLDEST_FIRST " LIMIT 1)"
 
-/* Whether the row `later` has an earlier one of its key in one of the states $3. */
-#define BLOCKED \
+/* The sequence of a row of the key of `later` that is earlier and in one of the states $3. */
+#define ITS_BLOCKER \
     "CASE WHEN $3 <> 0 AND " ANY(BLOCKER " AND destination = $1 AND key = later.key") \
-    " THEN (SELECT true FROM generate_series(1, 5) AS blocking WHERE ($3 >> blocking) & 1 = 1" \
-    "     AND " FIRST_OF_KEY("$1", "later.key", "blocking") " < later.sequence LIMIT 1) END"
+    " THEN (SELECT first FROM (SELECT " FIRST_OF_KEY("$1", "later.key", "blocking") \
+    "     FROM generate_series(1, 5) AS blocking WHERE ($3 >> blocking) & 1 = 1 OFFSET 0)" \
+    "     AS firsts (first) WHERE first < later.sequence LIMIT 1) END"
 
 /* A row that someone else has locked is being changed already, and waiting might deadlock. */
 #define PICKED(selection) \
@@ -128,8 +129,6 @@ const char *const akl_postgres_texts[AKL_SQL_STATEMENTS] = {
     [AKL_SQL_LOCK_HEARTBEAT] = LOCK("", "ackline_instances", "hashtext($1)"),
     [AKL_SQL_LOCK_HAND_OVER] = LOCK("", "ackline_partitions", "hashtext($1)"),
     [AKL_SQL_LOCK_FENCE] = LOCK("_shared", "ackline_partitions", "hashtext($1)"),
-    [AKL_SQL_LOCK_DISCARD] = LOCK("", "ackline_outbox", "0"),
-    [AKL_SQL_LOCK_PARK] = LOCK("_shared", "ackline_outbox", "0"),
 
     [AKL_SQL_HAND_OVER] =
         "INSERT INTO ackline_partitions (destination, partition, epoch, instance)"
@@ -175,15 +174,19 @@ const char *const akl_postgres_texts[AKL_SQL_STATEMENTS] = {
         MAKE_READY PICKED(FROM(TIMED) " AND " INSIDE " AND due_at <= $3" EARLIEST_FIRST " LIMIT $4"),
 
     [AKL_SQL_READ_READY] =
-        "SELECT " AKL_SQL_ROW_COLUMNS("body") ", " BLOCKED " FROM ("
+        "SELECT " AKL_SQL_ROW_COLUMNS("body") ", " ITS_BLOCKER " FROM ("
         "    SELECT *, sum(length(body)) OVER (" OLDEST_FIRST " ROWS UNBOUNDED PRECEDING) AS bytes"
         "    FROM (SELECT *" FROM(READY) " AND " INSIDE " AND sequence NOT IN (SELECT unnest($4))"
                   OLDEST_FIRST " LIMIT $5) AS oldest) AS later"
         " WHERE bytes - length(body) < greatest($6, 1)" OLDEST_FIRST,
 
+    /* Whoever removes the blocker waits for its lock, and so sees this row when it advances. */
     [AKL_SQL_PARK] =
-        "UPDATE ackline_outbox AS later SET state = 4"
-        " WHERE sequence = ANY ($4) AND " STILL_READY " AND " INSIDE " AND " BLOCKED,
+        "UPDATE ackline_outbox AS later SET state = 4 FROM" ITEMS("$4, $5", "blocker, ")
+        " AND " STILL_READY " AND " INSIDE " AND blocker < target AND key <> ''"
+        " AND (SELECT true" FROM("sequence = blocker") " AND " IN_STATES("$3")
+        "     AND destination = later.destination AND key = later.key FOR SHARE SKIP LOCKED)"
+        " RETURNING number",
 
     [AKL_SQL_DELETE_READY] =
         "DELETE FROM ackline_outbox USING" ITEMS("$3", "") " AND " STILL_READY " AND " INSIDE

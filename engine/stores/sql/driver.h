@@ -53,8 +53,6 @@ typedef enum akl_sql_statement {
     AKL_SQL_LOCK_HEARTBEAT, /* destination; excludes itself */
     AKL_SQL_LOCK_HAND_OVER, /* destination; excludes LOCK_FENCE */
     AKL_SQL_LOCK_FENCE,     /* destination */
-    AKL_SQL_LOCK_DISCARD,   /* excludes LOCK_PARK */
-    AKL_SQL_LOCK_PARK,
 
     AKL_SQL_RENEW_INSTANCE,   /* destination, instance, expiry */
     AKL_SQL_FORGET_INSTANCES, /* destination, clock */
@@ -73,9 +71,11 @@ typedef enum akl_sql_statement {
     AKL_SQL_READ_UNADOPTED, /* destination, limit -> sequence, key, id */
     AKL_SQL_ADOPT,          /* [sequence, partition, id if it has none] */
     AKL_SQL_WAKE_DUE,       /* fence, now, limit */
-    /* fence, blocking states or zero, skip, limit, byte limit -> row, blocked */
+    /* fence, blocking states or zero, skip, limit, byte limit -> row, its blocker's sequence or
+     * NULL */
     AKL_SQL_READ_READY,
-    AKL_SQL_PARK, /* fence, blocking states, [sequence] */
+    /* fence, awaitable states, [sequence, blocker]; keeps the blockers as they are until the end */
+    AKL_SQL_PARK,
 
     AKL_SQL_DELETE_READY, /* fence, [sequence] */
     AKL_SQL_UPDATE_READY, /* fence, [sequence, state, attempts, crashes, claim, due, reason] */

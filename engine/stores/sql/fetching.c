@@ -6,13 +6,16 @@
 #include "engine/stores/sql/methods.h"
 
 #include <ackline/extension.h>
-#include <string.h>
 
 typedef struct survey {
     uint64_t first_unadopted;  /* a sequence, or zero */
     uint64_t next_due_unix_ns; /* zero if nothing waits for a time */
     bool any_due, any_blocker;
 } survey;
+
+typedef struct blocked_row {
+    uint64_t sequence, blocker;
+} blocked_row;
 
 typedef struct sweep {
     akl_sql_store *store;
@@ -21,7 +24,7 @@ typedef struct sweep {
     akl_sql_fence fence;
     survey found;
     uint64_t taken, bytes;
-    uint64_t *blocked; /* sequences; NULL if the destination has no blocker */
+    blocked_row *blocked; /* NULL if the destination has no blocker */
     size_t blocked_count;
 } sweep;
 
@@ -108,8 +111,9 @@ static bool take_row(const akl_sql_value *columns, void *user)
     /* The row that has no partition yet may be an earlier one of this row's key. */
     if (self->found.first_unadopted && row.sequence > self->found.first_unadopted)
         return false;
-    if (self->blocked && columns[AKL_SQL_ROW_COLUMN_COUNT].number)
-        self->blocked[self->blocked_count++] = row.sequence;
+    uint64_t blocker = (uint64_t)columns[AKL_SQL_ROW_COLUMN_COUNT].number;
+    if (self->blocked && blocker)
+        self->blocked[self->blocked_count++] = (blocked_row){row.sequence, blocker};
     else
         fetch->visit(&row, fetch->user);
     self->bytes += row.body.size;
@@ -124,7 +128,7 @@ static void read_ready(sweep *self, akl_transaction *transaction)
     fetch->next_due_unix_ns = self->found.next_due_unix_ns;
     fetch->more = self->found.first_unadopted || self->found.any_due;
     if (self->found.any_blocker)
-        self->blocked = akl_transaction_allocate(transaction, fetch->limit * sizeof(uint64_t));
+        self->blocked = akl_transaction_allocate(transaction, fetch->limit * sizeof(blocked_row));
     akl_sql_value skip = {.type = AKL_SQL_SEQUENCES,
                           .bytes = {fetch->skip, fetch->skip_count * sizeof *fetch->skip}};
     uint32_t blocking_states = self->blocked ? akl_blocking_states(self->claimed) : 0;
@@ -138,26 +142,27 @@ static void read_ready(sweep *self, akl_transaction *transaction)
 
 static size_t describe_blocked(size_t item, akl_sql_value *values, void *user)
 {
-    values[0] = akl_integer(((const sweep *)user)->blocked[item]);
-    return 1;
+    const blocked_row *row = &((const sweep *)user)->blocked[item];
+    values[0] = akl_integer(row->sequence);
+    values[1] = akl_integer(row->blocker);
+    return 2;
 }
 
 /* The statement tests each row again: one put behind a row that has since gone would never move. */
 static ackline_status park(sweep *self)
 {
     akl_transaction transaction = akl_transaction_begin(self->store, AKL_SQL_WRITE);
-    akl_transaction_run(&transaction, (akl_sql_call){.statement = AKL_SQL_LOCK_PARK});
     akl_sql_fence held = akl_sql_fence_hold(&transaction, self->claimed);
     uint64_t parked = akl_transaction_run(
         &transaction,
         (akl_sql_call){
             AKL_SQL_PARK,
-            AKL_VALUES(AKL_FENCE_VALUES(held), akl_integer(akl_blocking_states(self->claimed))),
+            AKL_VALUES(AKL_FENCE_VALUES(held), akl_integer(akl_awaitable_states(self->claimed))),
             .describe = describe_blocked, .item_count = self->blocked_count, .user = self});
-    /* A row that was left is free to go, unless its partition is lost: then asking again is idle.
-     */
+    /* A row that was left may be free to go. But if none moved, their partitions may be lost or
+     * their blockers locked, and asking again at once would spin. */
     if (parked < self->blocked_count)
-        self->fetch->more = memcmp(held.inside, self->fence.inside, sizeof held.inside) == 0;
+        self->fetch->more = parked > 0;
     return akl_transaction_end(&transaction);
 }
 

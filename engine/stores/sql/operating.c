@@ -102,10 +102,6 @@ static ackline_status amend(ackline_amendment amendment, const ackline_row_filte
                                   : amendment == ACKLINE_AMEND_REQUEUE ? AKL_SQL_REQUEUE
                                                                        : AKL_SQL_CLEAR;
     akl_transaction transaction = akl_transaction_begin(store, AKL_SQL_WRITE);
-    /* Or a sweep could put a row behind one that is being deleted, after its key has advanced. */
-    if (discarding)
-        akl_transaction_run(&transaction, (akl_sql_call){.statement = AKL_SQL_LOCK_DISCARD});
-
     target_page *page = akl_transaction_allocate(&transaction, sizeof *page);
     pager pages = {.rest = *filter, .visit = keep_target, .user = page};
     uint64_t count = 0;

@@ -52,6 +52,15 @@ typedef struct settlement {
     bool *picked_applied;
 } settlement;
 
+static size_t describe_parking(size_t item, akl_sql_value *values, void *user)
+{
+    const settlement *self = user;
+    const ackline_row_update *update = self->updates[self->picked[item]];
+    values[0] = akl_integer(update->sequence);
+    values[1] = akl_integer(update->blocker);
+    return 2;
+}
+
 static size_t describe_deletion(size_t item, akl_sql_value *values, void *user)
 {
     const settlement *self = user;
@@ -79,21 +88,27 @@ static size_t describe_key(size_t item, akl_sql_value *values, void *user)
     return 2;
 }
 
-static void apply(settlement *self, bool deletions)
+static akl_sql_statement statement_for(const ackline_row_update *update)
+{
+    if (update->state == ACKLINE_ROW_BEHIND)
+        return AKL_SQL_PARK;
+    return akl_update_deletes(update) ? AKL_SQL_DELETE_READY : AKL_SQL_UPDATE_READY;
+}
+
+/* Runs the call for the updates that its statement is for. */
+static void apply(settlement *self, akl_sql_call call)
 {
     size_t count = 0;
     for (size_t i = 0; i < self->count; i++) {
-        if (akl_update_deletes(self->updates[i]) == deletions) {
+        if (statement_for(self->updates[i]) == call.statement) {
             self->picked_applied[count] = false;
             self->picked[count++] = i;
         }
     }
-    akl_transaction_run(&self->transaction,
-                        (akl_sql_call){deletions ? AKL_SQL_DELETE_READY : AKL_SQL_UPDATE_READY,
-                                       AKL_VALUES(AKL_FENCE_VALUES(self->fence)),
-                                       .describe = deletions ? describe_deletion : describe_update,
-                                       .item_count = count, .item_changed = self->picked_applied,
-                                       .user = self});
+    call.item_count = count;
+    call.item_changed = self->picked_applied;
+    call.user = self;
+    akl_transaction_run(&self->transaction, call);
     for (size_t i = 0; i < count; i++)
         self->applied[self->picked[i]] = self->picked_applied[i];
 }
@@ -128,8 +143,14 @@ static ackline_status write_rows(const ackline_fence *fence,
                        .picked = scratch,
                        .picked_applied = (bool *)(scratch + count)};
     self.fence = akl_sql_fence_hold(&self.transaction, fence);
-    apply(&self, true);
-    apply(&self, false);
+    apply(&self, (akl_sql_call){AKL_SQL_PARK,
+                                AKL_VALUES(AKL_FENCE_VALUES(self.fence),
+                                           akl_integer(akl_awaitable_states(fence))),
+                                .describe = describe_parking});
+    apply(&self, (akl_sql_call){AKL_SQL_DELETE_READY, AKL_VALUES(AKL_FENCE_VALUES(self.fence)),
+                                .describe = describe_deletion});
+    apply(&self, (akl_sql_call){AKL_SQL_UPDATE_READY, AKL_VALUES(AKL_FENCE_VALUES(self.fence)),
+                                .describe = describe_update});
     advance_keys(&self, fence);
     ackline_engine_release(store->engine, scratch);
 

@@ -86,14 +86,14 @@ const char akl_sqlite_schema[] =
 /* The body's column takes any type, and only text and blobs have bytes. */
 #define BODY "CAST(body AS BLOB)"
 
-/* Whether the row `later` has an earlier one of its key in one of the states $3. */
+/* The sequence of a row of the key of `later` that is earlier and in one of the states $3. */
 #define SAME_KEY FROM_BLOCKERS " AND destination = $1 AND key = later.key"
 #define EARLIER_IN(state) \
-    "$3 >> " state " & 1 AND EXISTS (SELECT 1" SAME_KEY \
-    " AND state = " state " AND sequence < later.sequence)"
-#define BLOCKED \
-    "CASE WHEN $3 AND EXISTS (SELECT 1" SAME_KEY ") AND (" EARLIER_IN("4") " OR " EARLIER_IN("1") \
-    " OR " EARLIER_IN("2") " OR " EARLIER_IN("3") " OR " EARLIER_IN("5") ") THEN 1 ELSE 0 END"
+    "CASE WHEN $3 >> " state " & 1 THEN (SELECT sequence" SAME_KEY \
+    " AND state = " state " AND sequence < later.sequence) END"
+#define ITS_BLOCKER \
+    "CASE WHEN $3 AND EXISTS (SELECT 1" SAME_KEY ") THEN coalesce(" EARLIER_IN("4") ", " \
+    EARLIER_IN("1") ", " EARLIER_IN("2") ", " EARLIER_IN("3") ", " EARLIER_IN("5") ") END"
 
 #define MAKE_READY "UPDATE ackline_outbox SET state = 0 WHERE sequence IN (SELECT sequence"
 
@@ -137,14 +137,16 @@ const char *const akl_sqlite_texts[AKL_SQL_STATEMENTS] = {
         MAKE_READY FROM_TIMED " AND " INSIDE " AND due_at <= $3 ORDER BY due_at LIMIT $4)",
 
     [AKL_SQL_READ_READY] =
-        "SELECT " AKL_SQL_ROW_COLUMNS(BODY) ", " BLOCKED
+        "SELECT " AKL_SQL_ROW_COLUMNS(BODY) ", " ITS_BLOCKER
         " FROM ackline_outbox AS later INDEXED BY ackline_ready"
         " WHERE " READY " AND " INSIDE " AND NOT ackline_among(sequence, $4)"
         " ORDER BY sequence LIMIT $5",
 
     [AKL_SQL_PARK] =
         "UPDATE ackline_outbox AS later NOT INDEXED SET state = 4"
-        " WHERE sequence = $4 AND state = 0 AND " INSIDE " AND " BLOCKED,
+        " WHERE sequence = $4 AND state = 0 AND " INSIDE " AND $5 < $4 AND key <> ''"
+        " AND EXISTS (SELECT 1 FROM ackline_outbox NOT INDEXED WHERE sequence = $5"
+        "     AND " IN_STATES("$3") " AND destination = $1 AND key = later.key)",
 
     [AKL_SQL_DELETE_READY] =
         "DELETE FROM ackline_outbox NOT INDEXED WHERE sequence = $3 AND state = 0 AND " INSIDE,
