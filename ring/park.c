@@ -136,7 +136,8 @@ bool akl_spin_again(akl_spin *spin, uint64_t budget_ns)
 {
     enum {
         PAUSING_ROUNDS = 4,
-        PAUSES_PER_ROUND = 8
+        PAUSES_PER_ROUND = 8,
+SHORTEST_YIELDING_NS = 2000
     };
     if (spin->rounds < PAUSING_ROUNDS) {
         spin->rounds++;
@@ -144,6 +145,9 @@ bool akl_spin_again(akl_spin *spin, uint64_t budget_ns)
             akl_pause();
         return true;
     }
+    /* A yield can give a busy core away for milliseconds, and a sleeper is woken sooner. */
+    if (budget_ns < SHORTEST_YIELDING_NS)
+        return false;
     if (!spin->deadline_ns)
         spin->deadline_ns = akl_deadline_after(budget_ns);
     else if (akl_deadline_passed(spin->deadline_ns))
