@@ -8,24 +8,16 @@
 #include <time.h>
 #include <unistd.h>
 
-#define NS_PER_SECOND UINT64_C(1000000000)
-
 enum {
     PARKER_AWAKE,
     PARKER_UNPARKED,
     PARKER_ASLEEP
 };
 
-uint64_t akl_monotonic_ns(void)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (uint64_t)now.tv_sec * NS_PER_SECOND + (uint64_t)now.tv_nsec;
-}
-
 void akl_nap(uint64_t ns)
 {
-    nanosleep(&(struct timespec){(time_t)(ns / NS_PER_SECOND), (long)(ns % NS_PER_SECOND)}, NULL);
+    const struct timespec duration = akl_timespec(ns);
+    nanosleep(&duration, NULL);
 }
 
 /* The time left as the kernel wants it: NULL for no limit. */
@@ -34,8 +26,7 @@ static const struct timespec *time_until(uint64_t deadline_ns, struct timespec *
     if (deadline_ns == AKL_NEVER)
         return NULL;
     const uint64_t now = akl_monotonic_ns();
-    const uint64_t left = deadline_ns > now ? deadline_ns - now : 0;
-    *out = (struct timespec){(time_t)(left / NS_PER_SECOND), (long)(left % NS_PER_SECOND)};
+    *out = akl_timespec(deadline_ns > now ? deadline_ns - now : 0);
     return out;
 }
 
@@ -137,7 +128,7 @@ bool akl_spin_again(akl_spin *spin, uint64_t budget_ns)
     enum {
         PAUSING_ROUNDS = 4,
         PAUSES_PER_ROUND = 8,
-SHORTEST_YIELDING_NS = 2000
+        SHORTEST_YIELDING_NS = 2000
     };
     if (spin->rounds < PAUSING_ROUNDS) {
         spin->rounds++;

@@ -7,26 +7,7 @@
 #include <stdint.h>
 
 #include "ring/cpu.h"
-
-#define AKL_NEVER UINT64_MAX
-
-/* Real monotonic time, which every deadline here is in. */
-uint64_t akl_monotonic_ns(void);
-
-static inline uint64_t akl_add_saturating(uint64_t a, uint64_t b)
-{
-    return a > UINT64_MAX - b ? UINT64_MAX : a + b;
-}
-
-static inline uint64_t akl_deadline_after(uint64_t timeout_ns)
-{
-    return timeout_ns == AKL_NEVER ? AKL_NEVER : akl_add_saturating(akl_monotonic_ns(), timeout_ns);
-}
-
-static inline bool akl_deadline_passed(uint64_t deadline_ns)
-{
-    return deadline_ns != AKL_NEVER && akl_monotonic_ns() >= deadline_ns;
-}
+#include "ring/deadline.h"
 
 void akl_nap(uint64_t ns);
 

@@ -3,8 +3,8 @@
 #include <assert.h>
 #include <endian.h>
 
-#include "engine/base/clock.h"
 #include "engine/dispatch/engine.h"
+#include "ring/clock.h"
 
 /* An id must not be all zero. */
 AKL_INLINE uint64_t random_id(akl_thread *thread)

@@ -2,7 +2,7 @@
 
 #include <stdio.h>
 
-#include "engine/base/clock.h"
+#include "ring/clock.h"
 
 #define HOLD_NS (30 * AKL_NS_PER_SECOND)
 

@@ -1,8 +1,8 @@
 /* The heartbeat. */
 #include "engine/outbox/leases.h"
 
-#include "engine/base/clock.h"
 #include "engine/outbox/relay.h"
+#include "ring/clock.h"
 
 uint64_t akl_lease_clock_ns(const ackline_outbox *outbox)
 {

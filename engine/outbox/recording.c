@@ -1,9 +1,9 @@
 /* Writing claims and results to the store, and ending the attempts that they belong to. */
 #include <stdio.h>
 
-#include "engine/base/clock.h"
 #include "engine/dispatch/engine.h"
 #include "engine/outbox/attempt.h"
+#include "ring/clock.h"
 
 /* Why a task's write did not take effect. */
 typedef struct write_error {

@@ -1,7 +1,7 @@
 #include "engine/outbox/silence.h"
 
-#include "engine/base/clock.h"
 #include "engine/outbox/codec.h"
+#include "ring/clock.h"
 
 #define PATIENCE_NS AKL_NS_PER_SECOND
 

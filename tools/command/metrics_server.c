@@ -2,7 +2,7 @@
 
 #include "command/console.h"
 #include "common/number.h"
-#include "engine/base/clock.h"
+#include "ring/clock.h"
 
 #include <ackline/extension.h>
 #include <ackline/metrics.h>

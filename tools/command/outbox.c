@@ -5,7 +5,7 @@
 #include "command/output.h"
 #include "command/relay_plan.h"
 #include "common/store_url.h"
-#include "engine/base/clock.h"
+#include "ring/clock.h"
 
 #include <ackline/extension.h>
 #include <inttypes.h>

@@ -6,7 +6,7 @@
 #include "command/signals.h"
 #include "command/tracing.h"
 #include "common/store_url.h"
-#include "engine/base/deadline.h"
+#include "ring/deadline.h"
 
 #include <ackline/extension.h>
 #include <inttypes.h>

@@ -1,6 +1,6 @@
 #include "command/signals.h"
 
-#include "engine/base/deadline.h"
+#include "ring/deadline.h"
 
 #include <assert.h>
 #include <errno.h>

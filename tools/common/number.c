@@ -1,6 +1,6 @@
 #include "common/number.h"
 
-#include "engine/base/clock.h"
+#include "ring/clock.h"
 
 #include <ackline/extension.h>
 #include <ctype.h>

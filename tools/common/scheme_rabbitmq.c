@@ -2,7 +2,7 @@
 #include "common/broker_properties.h"
 #include "common/number.h"
 #include "common/scheme.h"
-#include "engine/base/clock.h"
+#include "ring/clock.h"
 
 #include <ackline/extension.h>
 #include <ackline/rabbitmq.h>

@@ -9,7 +9,7 @@
 #include <ngx_http.h>
 
 #include "common/properties.h"
-#include "engine/base/deadline.h"
+#include "ring/deadline.h"
 
 #include <ackline/ackline.h>
 

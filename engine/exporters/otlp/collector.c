@@ -9,8 +9,8 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include "engine/base/clock.h"
 #include "otlp.pb-c.h"
+#include "ring/clock.h"
 
 static ackline_status out_of_memory(void)
 {

@@ -5,9 +5,9 @@
 #include <pthread.h>
 
 #include "collector.h"
-#include "engine/base/deadline.h"
 #include "queue.h"
 #include "request.h"
+#include "ring/deadline.h"
 
 struct ackline_otlp {
     ackline_engine *engine;

@@ -10,8 +10,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "engine/base/clock.h"
 #include "engine/base/structs.h"
+#include "ring/clock.h"
 
 #define MAX_SPANS (UINT32_C(1) << 20)
 #define MAX_MILLISECONDS INT32_MAX

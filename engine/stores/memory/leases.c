@@ -5,7 +5,7 @@
 #include <ackline/extension.h>
 #include <string.h>
 
-#include "engine/base/clock.h"
+#include "ring/clock.h"
 
 static uint64_t or_own_clock(uint64_t clock_unix_ns)
 {

@@ -8,7 +8,7 @@
 #include <ackline/store.h>
 #include <pthread.h>
 
-#include "engine/base/deadline.h"
+#include "ring/deadline.h"
 
 #define AKL_SQL_SCHEMA_VERSION 1
 #define AKL_SQL_MAX_VALUES 18 /* parameters of a statement, or columns of its result */

@@ -1,6 +1,6 @@
 /* The system's clocks, in nanoseconds. It is all inline, so every library and program shares it. */
-#ifndef ACKLINE_ENGINE_BASE_CLOCK_H
-#define ACKLINE_ENGINE_BASE_CLOCK_H
+#ifndef ACKLINE_RING_CLOCK_H
+#define ACKLINE_RING_CLOCK_H
 
 #include <stdint.h>
 #include <time.h>
