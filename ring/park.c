@@ -2,7 +2,6 @@
 
 #include <limits.h>
 #include <linux/futex.h>
-#include <sched.h>
 #include <sys/eventfd.h>
 #include <sys/syscall.h>
 #include <time.h>
@@ -121,29 +120,4 @@ void akl_event_wake(akl_event *event)
         atomic_compare_exchange_strong_explicit(&event->word, &word, word + 1, memory_order_relaxed,
                                                 memory_order_relaxed))
         futex_wake_all(&event->word);
-}
-
-bool akl_spin_again(akl_spin *spin, uint64_t budget_ns)
-{
-    enum {
-        PAUSING_ROUNDS = 4,
-        PAUSES_PER_ROUND = 8,
-        SHORTEST_YIELDING_NS = 2000
-    };
-    if (spin->rounds < PAUSING_ROUNDS) {
-        spin->rounds++;
-        for (int i = 0; i < PAUSES_PER_ROUND; i++)
-            akl_pause();
-        return true;
-    }
-    /* A yield can give a busy core away for milliseconds, and a sleeper is woken sooner. */
-    if (budget_ns < SHORTEST_YIELDING_NS)
-        return false;
-    if (!spin->deadline_ns)
-        spin->deadline_ns = akl_deadline_after(budget_ns);
-    else if (akl_deadline_passed(spin->deadline_ns))
-        return false;
-    /* With more threads than cores, the one that would bring work may need this core. */
-    sched_yield();
-    return true;
 }

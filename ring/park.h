@@ -51,19 +51,4 @@ static inline void akl_event_notify(akl_event *event)
     akl_event_notify_fenced(event);
 }
 
-/* A spell of looking for work before going to sleep; starts as zero. */
-typedef struct akl_spin {
-    uint32_t rounds;
-    uint64_t deadline_ns;
-} akl_spin;
-
-/* Lets a moment pass. False once the spell has lasted `budget_ns`. */
-bool akl_spin_again(akl_spin *spin, uint64_t budget_ns);
-
-/* Whether the spell is past its first moments, and each round already costs a system call. */
-static inline bool akl_spin_is_yielding(const akl_spin *spin)
-{
-    return spin->deadline_ns != 0;
-}
-
 #endif

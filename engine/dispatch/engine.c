@@ -129,8 +129,6 @@ static void fill_defaults(ackline_engine_options *options)
         options->allocator = (ackline_allocator){allocate_from_libc, release_to_libc, NULL};
     if (!options->log_entries_per_second)
         options->log_entries_per_second = options->on_log ? UINT64_MAX : 10;
-    if (!options->idle_spin_ns)
-        options->idle_spin_ns = 20000;
     if (!options->thread_name || !*options->thread_name)
         options->thread_name = "ackline";
 }
@@ -147,6 +145,12 @@ static ackline_status initialise(ackline_engine *engine, const ackline_engine_op
 
     /* Taken now, since the thread whose send starts the engine may be pinned to one CPU. */
     sched_getaffinity(0, sizeof engine->cpus, &engine->cpus);
+    if (!options->idle_spin_ns) {
+        engine->options.idle_spin_ns = 20000;
+        /* A sender, a pump and a worker cannot all spin on fewer than three cores. */
+        if (!options->cpus.count && CPU_COUNT(&engine->cpus) < 3)
+            atomic_init(&engine->weather.shy_until_ns, AKL_NEVER);
+    }
     const ackline_status status = akl_read_cpus(options->cpus, &engine->cpus);
     if (status != ACKLINE_OK)
         return status;

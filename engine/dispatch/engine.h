@@ -9,6 +9,7 @@
 #include "engine/observation/log.h"
 #include "engine/observation/span.h"
 #include "ring/park.h"
+#include "ring/spin.h"
 
 /* How long a destroy lets a close that it has to begin itself run. */
 #define AKL_DESTROY_TIMEOUT_NS UINT64_C(10000000000)
@@ -32,6 +33,7 @@ struct ackline_engine {
     akl_pool pool;
     AKL_APART _Atomic bool poll_fd_is_signalled;
     _Atomic uint32_t poll_turn;
+    AKL_APART akl_weather weather;
     AKL_APART akl_log_limit log_limit;
 
     /* Guards set-up and start. No callback of the host's but its allocator runs under it. */
@@ -63,6 +65,13 @@ static inline uint32_t akl_lane_count(const ackline_engine *engine)
 {
     /* [lane-count] acquire: the lanes below the count are there to read. */
     return atomic_load_explicit(&engine->lane_count, memory_order_acquire);
+}
+
+static inline akl_spin akl_engine_spin(ackline_engine *engine)
+{
+    const bool never_sleeps = engine->options.flags & ACKLINE_ENGINE_SPIN;
+    return (akl_spin){.weather = &engine->weather,
+                      .budget_ns = never_sleeps ? AKL_NEVER : engine->options.idle_spin_ns};
 }
 
 bool akl_engine_has_work_approx(const ackline_engine *engine);

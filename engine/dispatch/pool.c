@@ -61,7 +61,7 @@ static void stand_aside(akl_pool *pool)
     atomic_fetch_sub_explicit(&pool->aside, 1, memory_order_relaxed);
 }
 
-static bool serve_each_lane(ackline_engine *engine, akl_server *server)
+static bool serve_each_lane(ackline_engine *engine, akl_server *server, akl_spin *spin)
 {
     const uint32_t count = akl_lane_count(engine);
     bool found_work = false;
@@ -69,7 +69,7 @@ static bool serve_each_lane(ackline_engine *engine, akl_server *server)
     server->stood_aside = false;
     for (uint32_t i = 0; i < count; i++)
         if (akl_lane_has_work_approx(engine->lanes[i])) {
-            akl_lane_serve(engine->lanes[i], UINT64_MAX, TURN, server);
+            akl_spin_reset(spin, akl_lane_serve(engine->lanes[i], UINT64_MAX, TURN, server));
             found_work = true;
         }
     return found_work;
@@ -79,16 +79,12 @@ static void *work(void *argument)
 {
     ackline_engine *engine = argument;
     akl_pool *pool = &engine->pool;
-    const uint64_t spin_ns =
-        engine->options.flags & ACKLINE_ENGINE_SPIN ? AKL_NEVER : engine->options.idle_spin_ns;
     akl_server server = {.is_worker = true, .may_run = akl_runs_are_possible()};
-    akl_spin spin = {0};
+    akl_spin spin = akl_engine_spin(engine);
 
     /* Relaxed: nothing is owed by then, and the join orders the rest. */
     while (!atomic_load_explicit(&pool->stopping, memory_order_relaxed)) {
-        const bool found_work = serve_each_lane(engine, &server);
-        if (found_work)
-            spin = (akl_spin){0};
+        const bool found_work = serve_each_lane(engine, &server, &spin);
         if (found_work && !server.stood_aside)
             continue;
         if (!server.is_searching) {
@@ -97,13 +93,13 @@ static void *work(void *argument)
         }
         if (found_work) {
             stand_aside(pool);
-        } else if (akl_spin_again(&spin, spin_ns)) {
+        } else if (akl_spin_again(&spin)) {
             continue;
         } else if (atomic_load_explicit(&pool->aside, memory_order_relaxed)) {
-            spin = (akl_spin){0};
+            akl_spin_reset(&spin, 0);
         } else {
             sleep_until_needed(engine);
-            spin = (akl_spin){0};
+            akl_spin_reset(&spin, 0);
         }
     }
     return NULL;

@@ -1,6 +1,8 @@
 /* The pump's loop: when it works, whom it tells of room, how it sleeps, and how it ends. */
 #include "engine/dispatch/pump.h"
 
+#include <sys/prctl.h>
+
 #include "engine/dispatch/producer.h"
 
 /* For waits that nobody will end: a sender's commit, the pool's progress, an injected clock. */
@@ -119,41 +121,68 @@ static uint64_t sleep_deadline(ackline_producer *producer, const ackline_watch *
 /* The host chooses how long this lasts, so it watches all that a sleep would. */
 static bool spin_for_work(ackline_producer *producer, uint64_t deadline_ns, struct pollfd watched)
 {
-    akl_spin spin = {0};
+    akl_spin *spin = &producer->pump.spin;
 
-    while (!akl_parker_was_unparked_approx(&producer->parker) &&
-           akl_spin_again(&spin, producer->engine->options.idle_spin_ns)) {
+    akl_spin_reset(spin, 0);
+    while (!akl_parker_was_unparked_approx(&producer->parker) && akl_spin_again(spin)) {
         if (akl_ring_peek(&producer->ring, producer->pump.head))
             return true;
-        if (akl_spin_is_yielding(&spin) &&
+        if (akl_spin_is_yielding(spin) &&
             (akl_deadline_passed(deadline_ns) || (watched.fd >= 0 && poll(&watched, 1, 0) > 0)))
             return true;
     }
     return false;
 }
 
+static void park(ackline_producer *producer, uint64_t deadline_ns, const struct pollfd *watched)
+{
+    akl_park(&producer->parker, earlier(deadline_ns, producer->pump.recheck_ns),
+             watched->fd >= 0 ? watched : NULL);
+}
+
+/* In place of a spin: it too spares the senders of a steady stream the cost of waking the pump. */
+static void nap_for_record(ackline_producer *producer, uint64_t deadline_ns,
+                           const struct pollfd *watched)
+{
+    akl_pump *pump = &producer->pump;
+
+    park(producer, earlier(deadline_ns, akl_deadline_after(pump->spin.budget_ns)), watched);
+    pump->is_steady = akl_ring_peek(&producer->ring, pump->head) != NULL;
+}
+
+static void sleep_for_record(ackline_producer *producer, uint64_t deadline_ns,
+                             const struct pollfd *watched)
+{
+    akl_pump *pump = &producer->pump;
+
+    if (!akl_ring_begin_sleep(&producer->ring, pump->head)) {
+        /* A claim without a commit: its sender is descheduled, and has no reason to wake us. */
+        if (!akl_ring_peek(&producer->ring, pump->head))
+            park(producer, earlier(deadline_ns, akl_deadline_after(SHORT_NAP_NS)), watched);
+        return;
+    }
+    const uint64_t steady_until_ns = akl_deadline_after(pump->spin.budget_ns + SHORT_NAP_NS / 2);
+    pump->batch_limit = 1;
+    park(producer, deadline_ns, watched);
+    akl_ring_end_sleep(&producer->ring);
+    pump->is_steady = !akl_deadline_passed(steady_until_ns);
+}
+
 static void idle(ackline_producer *producer, akl_pump_halt halt, const ackline_watch *watch)
 {
     const struct pollfd watched = {.fd = (int)watch->fd, .events = (short)watch->events};
-    uint64_t deadline_ns = sleep_deadline(producer, watch);
+    const uint64_t deadline_ns = sleep_deadline(producer, watch);
 
-    if (halt == AKL_HALT_NO_SLOT && find_or_await_slot(producer))
+    if (halt != AKL_HALT_EMPTY) {
+        if (halt == AKL_HALT_BUSY || !find_or_await_slot(producer))
+            park(producer, deadline_ns, &watched);
+    } else if (spin_for_work(producer, deadline_ns, watched)) {
         return;
-    if (halt == AKL_HALT_EMPTY) {
-        if (spin_for_work(producer, deadline_ns, watched))
-            return;
-        /* A claim without a commit: its sender is descheduled, and has no reason to wake us. */
-        if (!akl_ring_begin_sleep(&producer->ring, producer->pump.head))
-            deadline_ns = earlier(deadline_ns, akl_ring_peek(&producer->ring, producer->pump.head)
-                                                   ? 0
-                                                   : akl_deadline_after(SHORT_NAP_NS));
-        else
-            producer->pump.batch_limit = 1;
+    } else if (producer->pump.spin.is_shy && producer->pump.is_steady) {
+        nap_for_record(producer, deadline_ns, &watched);
+    } else {
+        sleep_for_record(producer, deadline_ns, &watched);
     }
-    deadline_ns = earlier(deadline_ns, producer->pump.recheck_ns);
-    if (deadline_ns)
-        akl_park(&producer->parker, deadline_ns, watched.fd >= 0 ? &watched : NULL);
-    akl_ring_end_sleep(&producer->ring);
 }
 
 static void stop_transport(ackline_producer *producer)
@@ -175,7 +204,7 @@ static bool has_handled_everything(const ackline_producer *producer)
 static void pump_until_closed(ackline_producer *producer)
 {
     const bool never_parks = producer->engine->options.flags & ACKLINE_ENGINE_SPIN;
-    akl_spin spin = {0};
+    akl_spin *spin = &producer->pump.spin;
 
     for (;;) {
         /* [closing] acquire: the ring and the timer queue have had their last entries. */
@@ -191,12 +220,12 @@ static void pump_until_closed(ackline_producer *producer)
         if (is_closing && has_handled_everything(producer))
             return;
 
+        if (offers != producer->pump.offers)
+            akl_spin_reset(spin, producer->pump.offers - offers);
         if (halt == AKL_HALT_NONE)
             let_pool_catch_up(producer);
-        else if (never_parks && offers != producer->pump.offers)
-            spin = (akl_spin){0};
         else if (never_parks)
-            akl_spin_again(&spin, AKL_NEVER);
+            akl_spin_again(spin);
         else if (watch.timeout_ns)
             idle(producer, halt, &watch);
     }
@@ -208,10 +237,13 @@ void *akl_pump_run(void *argument)
     akl_pump *pump = &producer->pump;
 
     pump->batch_limit = 1;
+    pump->spin = akl_engine_spin(producer->engine);
     akl_frame_enter(&pump->frame, producer->engine, NULL);
     pump->frame.driving = producer;
     if (producer->transport.start)
         producer->transport.start(producer, producer->state);
+    /* The default of 50 microseconds would be most of a nap. The transport's threads keep it. */
+    prctl(PR_SET_TIMERSLACK, 1000);
     pump_until_closed(producer);
     if (!pump->has_given_up)
         stop_transport(producer);

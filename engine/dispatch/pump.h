@@ -4,6 +4,7 @@
 
 #include "engine/base/thread.h"
 #include "engine/dispatch/slots.h"
+#include "ring/spin.h"
 
 /* Why a run of offers ended. */
 typedef enum akl_pump_halt {
@@ -32,6 +33,8 @@ typedef struct akl_pump {
     uint64_t recheck_ns;  /* by real time, when to look for a free slot unprompted */
     uint64_t pool_cursor; /* the lane's cursor when the pump last let the pool catch up */
 
+    akl_spin spin;
+    bool is_steady; /* its last wait for a record was short */
     akl_frame frame;
     ackline_message message;
     ackline_header headers[ACKLINE_MAX_HEADERS];
