@@ -43,7 +43,7 @@
 #define AKL_MARK 0xF8u
 
 /* How far ahead each side fetches lines: about what it gets through during one cache miss. */
-#define AKL_RING_LOOKAHEAD 24
+#define AKL_RING_LOOKAHEAD 48
 
 typedef _Atomic uint64_t akl_stamp;
 
@@ -122,7 +122,7 @@ AKL_INLINE akl_claim_result akl_ring_claim(akl_ring *ring, uint32_t lines, uint3
                                            akl_claim *claim)
 {
     enum {
-        FIRST_PAUSES = 64,
+        FIRST_PAUSES = 128,
         MOST_PAUSES = 1024
     };
     for (unsigned pauses = FIRST_PAUSES;; pauses = pauses < MOST_PAUSES ? pauses * 2 : pauses) {

@@ -83,6 +83,13 @@ static inline akl_event *akl_room_event(ackline_producer *producer)
     return akl_is_polled(producer->engine) ? &producer->engine->progress : &producer->room;
 }
 
+/* The pump. Relaxed: a hint to look at close's deadline now, not at the end of the batch. */
+AKL_INLINE bool akl_must_stop_offering(const ackline_producer *producer)
+{
+    return AKL_UNLIKELY(atomic_load_explicit(&producer->must_give_up, memory_order_relaxed)) &&
+           !producer->pump.has_given_up;
+}
+
 /* After freeing slots, and a fence. */
 AKL_INLINE void akl_announce_free_slots(ackline_producer *producer)
 {

@@ -188,7 +188,6 @@ static void idle(ackline_producer *producer, akl_pump_halt halt, const ackline_w
 static void stop_transport(ackline_producer *producer)
 {
     producer->pump.has_given_up = true;
-    producer->pump.takes_simple = false;
     if (producer->transport.stop)
         producer->transport.stop(producer, producer->state);
     akl_pump_settle_abandoned(producer);

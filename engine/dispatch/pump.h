@@ -24,7 +24,6 @@ typedef struct akl_pump {
     uint64_t settled, published; /* the lane's count with, and without, the batch in hand */
     uint64_t acked;              /* not yet added to the producer's count */
     bool has_given_up;
-    bool takes_simple; /* `message` holds nothing of an extended record, and it has not given up */
 
     /* The marked delayed sends go when the head reaches the barrier: the tail as it then was. */
     bool has_barrier;
@@ -48,6 +47,23 @@ akl_pump_halt akl_pump_offer_ring(ackline_producer *producer);
 
 /* The same for the timer queue. */
 akl_pump_halt akl_pump_offer_delayed(ackline_producer *producer);
+
+/* Moves the cursor to a free slot, if there is one. The caller then occupies it. */
+bool akl_pump_has_slot(ackline_producer *producer);
+
+/* Fills that slot, and counts it as unsettled. */
+uint32_t akl_pump_fill_slot(ackline_producer *producer, akl_record *record);
+
+/* Settles a message that the transport did not. */
+void akl_pump_fail(ackline_producer *producer, uint32_t slot, ackline_outcome outcome,
+                   ackline_cause cause, const char *reason);
+
+/* Fills the slot and offers the record. False, with the slot free again, if the transport is busy.
+ */
+bool akl_pump_offer(ackline_producer *producer, akl_record *record);
+
+/* Hands over what is settled, and tells those who wait. */
+void akl_pump_end_batch(ackline_producer *producer);
 
 /* Ends an unsettled delivery. NULL means acked. */
 void akl_pump_settle(ackline_producer *producer, uint32_t slot,

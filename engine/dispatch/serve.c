@@ -2,7 +2,7 @@
 #include "engine/dispatch/confirm.h"
 #include "engine/dispatch/producer.h"
 
-#define LOOKAHEAD 12
+#define LOOKAHEAD 24
 /* With callbacks shorter than this, a second server costs more in traffic than it adds in work. */
 #define QUICK_NS 200
 /* Fewer entries than this are not worth a run, nor the clock reads that decide on the next. */
