@@ -96,7 +96,7 @@ static void *work(void *argument)
         } else if (akl_spin_again(&spin)) {
             continue;
         } else if (atomic_load_explicit(&pool->aside, memory_order_relaxed)) {
-            akl_spin_reset(&spin, 0);
+            sched_yield();
         } else {
             sleep_until_needed(engine);
             akl_spin_reset(&spin, 0);
