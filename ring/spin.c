@@ -12,7 +12,7 @@
 #define LATE_NS 500000
 #define FLOOD_ITEMS 64
 #define LATE_FLOOD_ITEMS 2048
-#define FLOOD_NS 200000
+#define FLOOD_NS 1000000
 #define SHORTEST_SHY_NS (16 * AKL_NS_PER_MS)
 #define LONGEST_SHY_NS (4 * AKL_NS_PER_SECOND)
 
@@ -31,12 +31,14 @@ static void turn_shy(akl_weather *weather, uint64_t ended_ns, uint64_t now_ns)
 
 static bool should_be_shy(akl_spin *spin, uint64_t now_ns)
 {
+    _Atomic uint64_t *flood_until_ns = &spin->weather->flood_until_ns;
     const uint64_t until_ns =
         atomic_load_explicit(&spin->weather->shy_until_ns, memory_order_relaxed);
 
     if (spin->work >= (spin->was_late ? LATE_FLOOD_ITEMS : FLOOD_ITEMS))
-        spin->flood_until_ns = now_ns + FLOOD_NS;
-    const bool is_shy = now_ns >= spin->flood_until_ns && (spin->was_late || now_ns < until_ns);
+        atomic_store_explicit(flood_until_ns, now_ns + FLOOD_NS, memory_order_relaxed);
+    const bool is_shy = now_ns >= atomic_load_explicit(flood_until_ns, memory_order_relaxed) &&
+                        (spin->was_late || now_ns < until_ns);
     if (is_shy && now_ns >= until_ns)
         turn_shy(spin->weather, until_ns, now_ns);
     spin->work = 0;

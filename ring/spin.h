@@ -18,6 +18,7 @@
 typedef struct akl_weather {
     _Atomic uint64_t shy_until_ns; /* AKL_NEVER where there is no core to spare */
     _Atomic uint64_t shy_ns;
+    _Atomic uint64_t flood_until_ns;
 } akl_weather;
 
 /* One thread's own; starts as zero but for the first two. */
@@ -28,7 +29,6 @@ typedef struct akl_spin {
     uint32_t rounds;
     uint64_t deadline_ns;
     uint64_t work; /* items done since the last spell that got as far as yielding */
-    uint64_t flood_until_ns;
     bool was_late; /* the last yield */
     bool is_shy;   /* the spell ended early for that reason */
 } akl_spin;

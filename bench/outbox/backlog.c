@@ -143,7 +143,7 @@ void add_backlog_cases(const database *const *databases)
                                          .run = run_case,
                                          .setup = &pile,
                                          .setup_size = sizeof pile,
-                                         .repetitions = i / 2 ? 1 : 3});
+                                         .repetitions = i == 3 ? 1 : 3});
         }
         bench_add_table(&(bench_table){
             .job = job,

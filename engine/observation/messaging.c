@@ -1,7 +1,5 @@
 #include "engine/observation/messaging.h"
 
-#include "engine/dispatch/producer.h"
-
 static void describe(akl_span *span, const ackline_producer *producer, const char *type,
                      ackline_bytes id, ackline_bytes topic)
 {
@@ -14,16 +12,13 @@ static void describe(akl_span *span, const ackline_producer *producer, const cha
     akl_span_add_text(span, "messaging.message.id", id);
 }
 
-void akl_trace_publish(ackline_producer *producer, const ackline_message *message,
-                       ackline_span_context *out)
+void akl_show_publish_span(ackline_producer *producer, const ackline_message *message,
+                           const ackline_span_context *context)
 {
     ackline_engine *engine = producer->engine;
     akl_span span;
 
-    akl_context_under(&engine->tracing, &message->parent, out);
-    if (!akl_context_is_wanted(&engine->tracing, out))
-        return;
-    akl_span_init(&span, ACKLINE_OPERATION_PUBLISH, ACKLINE_SPAN_PRODUCER, "publish", out,
+    akl_span_init(&span, ACKLINE_OPERATION_PUBLISH, ACKLINE_SPAN_PRODUCER, "publish", context,
                   &message->parent);
     describe(&span, producer, "send", message->id, akl_wire_topic(producer, message));
     akl_span_add_number(&span, "messaging.message.body.size", (int64_t)message->body.size);

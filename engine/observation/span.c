@@ -1,29 +1,16 @@
 #include "engine/observation/span.h"
 
 #include <assert.h>
-#include <endian.h>
 
 #include "engine/dispatch/engine.h"
 #include "ring/clock.h"
 
-/* An id must not be all zero. */
-AKL_INLINE uint64_t random_id(akl_thread *thread)
-{
-    const uint64_t bits = akl_random(thread);
-    return bits ? bits : 1;
-}
-
 void akl_context_root(bool sampled, ackline_span_context *out)
 {
-    /* Stored whole, since loading a trace id that was stored in halves stalls the processor. */
-    typedef uint64_t word_pair __attribute__((vector_size(16)));
     akl_thread *thread = akl_prepared_thread();
-    const uint64_t high = akl_random(thread), low = random_id(thread), span = random_id(thread);
-    const word_pair trace_id = {high, low};
-    const word_pair rest = {span, htole64(sampled ? ACKLINE_TRACE_SAMPLED : 0)};
+    const uint64_t high = akl_random(thread), low = akl_random_id(thread);
 
-    memcpy(out, &trace_id, sizeof trace_id);
-    memcpy((char *)out + sizeof trace_id, &rest, sizeof rest);
+    akl_context_set(out, high, low, akl_random_id(thread), sampled ? ACKLINE_TRACE_SAMPLED : 0);
 }
 
 ackline_span_context ackline_span_current(void)
@@ -38,26 +25,10 @@ ackline_span_context ackline_span_current(void)
     return frame && frame->context ? *frame->context : (ackline_span_context){0};
 }
 
-/* By the id, so that every service with the same ratio keeps the same traces. */
-static bool ratio_samples(const akl_tracing *tracing, const ackline_span_context *context)
-{
-    uint64_t low;
-    memcpy(&low, context->trace_id + 8, sizeof low);
-    return (be64toh(low) & (AKL_SAMPLE_ALL - 1)) < tracing->sample_below;
-}
-
 void akl_context_under(const akl_tracing *tracing, const ackline_span_context *parent,
                        ackline_span_context *out)
 {
-    if (parent && akl_has_context(parent)) {
-        *out = *parent;
-        memcpy(out->span_id, &(uint64_t){random_id(akl_prepared_thread())}, sizeof out->span_id);
-        if (!tracing->ignores_parent)
-            return;
-    } else {
-        akl_context_root(false, out);
-    }
-    out->flags = (uint8_t)((out->flags & ~ACKLINE_TRACE_SAMPLED) | ratio_samples(tracing, out));
+    akl_context_under_inline(tracing, parent ? parent : &(ackline_span_context){0}, out);
 }
 
 void akl_span_init(akl_span *span, ackline_operation operation, ackline_span_kind kind,

@@ -13,6 +13,7 @@
 #define ACKLINE_ENGINE_OBSERVATION_SPAN_H
 
 #include <ackline/trace.h>
+#include <endian.h>
 #include <string.h>
 
 #include "engine/base/thread.h"
@@ -43,6 +44,48 @@ AKL_INLINE bool akl_has_context(const ackline_span_context *context)
     uint64_t words[3];
     memcpy(words, context, sizeof words);
     return (words[0] | words[1]) && words[2];
+}
+
+/* An id must not be all zero. */
+AKL_INLINE uint64_t akl_random_id(akl_thread *thread)
+{
+    const uint64_t bits = akl_random(thread);
+    return bits ? bits : 1;
+}
+
+AKL_INLINE void akl_context_set(ackline_span_context *out, uint64_t trace_high, uint64_t trace_low,
+                                uint64_t span_id, uint8_t flags)
+{
+    /* Stored whole, since loading a trace id that was stored in halves stalls the processor. */
+    typedef uint64_t word_pair __attribute__((vector_size(16)));
+    const word_pair trace_id = {trace_high, trace_low}, rest = {span_id, htole64(flags)};
+
+    memcpy(out, &trace_id, sizeof trace_id);
+    memcpy((char *)out + sizeof trace_id, &rest, sizeof rest);
+}
+
+/* akl_context_under, for the path of a send. */
+AKL_INLINE void akl_context_under_inline(const akl_tracing *tracing,
+                                         const ackline_span_context *parent,
+                                         ackline_span_context *out)
+{
+    akl_thread *thread = akl_prepared_thread();
+    const bool has_parent = akl_has_context(parent);
+    uint8_t flags = has_parent ? parent->flags : 0;
+    uint64_t high, low;
+
+    if (has_parent) {
+        memcpy(&high, parent->trace_id, sizeof high);
+        memcpy(&low, parent->trace_id + sizeof high, sizeof low);
+    } else {
+        high = akl_random(thread);
+        low = akl_random_id(thread);
+    }
+    /* By the id, so that every service with the same ratio keeps the same traces. */
+    if (!has_parent || tracing->ignores_parent)
+        flags = (uint8_t)((flags & ~ACKLINE_TRACE_SAMPLED) |
+                          ((be64toh(low) & (AKL_SAMPLE_ALL - 1)) < tracing->sample_below));
+    akl_context_set(out, high, low, akl_random_id(thread), flags);
 }
 
 /* A new span's context: in `parent`'s trace, or a new trace if that is NULL or none. */
