@@ -177,7 +177,7 @@ static void serve_failures(akl_kafka_client *client, rd_kafka_event_t *event,
     for (; report; report = rd_kafka_event_message_next(event)) {
         const bool is_certain =
             rd_kafka_message_status(report) == RD_KAFKA_MSG_STATUS_NOT_PERSISTED &&
-            error != RD_KAFKA_RESP_ERR__PURGE_INFLIGHT;
+            !akl_kafka_may_follow_append(error);
         failure.outcome = is_certain ? ACKLINE_FAILED : ACKLINE_UNKNOWN;
         ackline_transport_settle(client->producer, akl_kafka_record_delivery(report), &failure);
     }

@@ -53,6 +53,24 @@ static bool is_retriable(rd_kafka_resp_err_t error, size_t batch_size)
     }
 }
 
+bool akl_kafka_may_follow_append(rd_kafka_resp_err_t error)
+{
+    switch (error) {
+    /* The broker broke down at some point in the request. */
+    case RD_KAFKA_RESP_ERR_UNKNOWN:
+    case RD_KAFKA_RESP_ERR_NETWORK_EXCEPTION:
+    case RD_KAFKA_RESP_ERR_KAFKA_STORAGE_ERROR:
+    /* Its answer was cut short, or never read. */
+    case RD_KAFKA_RESP_ERR__UNDERFLOW:
+    case RD_KAFKA_RESP_ERR__NODE_UPDATE:
+    case RD_KAFKA_RESP_ERR__SSL:
+    case RD_KAFKA_RESP_ERR__PURGE_INFLIGHT:
+        return true;
+    default:
+        return false;
+    }
+}
+
 void akl_kafka_trouble_note(akl_kafka_trouble *trouble, rd_kafka_resp_err_t error, const char *text)
 {
     ackline_cause cause = cause_of(error);

@@ -27,4 +27,7 @@ ackline_settlement akl_kafka_failure(rd_kafka_resp_err_t error, size_t batch_siz
                                      const akl_kafka_trouble *trouble,
                                      char reason[AKL_KAFKA_REASON_BYTES]);
 
+/** The broker may have stored the records, though librdkafka can call them not persisted. */
+bool akl_kafka_may_follow_append(rd_kafka_resp_err_t error);
+
 #endif

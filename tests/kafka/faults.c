@@ -126,6 +126,26 @@ Test(faults, a_hang_up_with_no_retry_left_is_unknown)
     expect_ack(producer, "orders", 1);
 }
 
+Test(faults, an_error_that_can_follow_the_append_is_unknown)
+{
+    static const rd_kafka_resp_err_t errors[] = {RD_KAFKA_RESP_ERR_UNKNOWN,
+                                                 RD_KAFKA_RESP_ERR_NETWORK_EXCEPTION,
+                                                 RD_KAFKA_RESP_ERR_KAFKA_STORAGE_ERROR,
+                                                 RD_KAFKA_RESP_ERR_REQUEST_TIMED_OUT,
+                                                 RD_KAFKA_RESP_ERR_NOT_ENOUGH_REPLICAS_AFTER_APPEND,
+                                                 RD_KAFKA_RESP_ERR__UNDERFLOW,
+                                                 RD_KAFKA_RESP_ERR__NODE_UPDATE,
+                                                 RD_KAFKA_RESP_ERR__SSL};
+    ackline_producer *producer =
+        OPEN_PRODUCER(PROPERTIES({"enable.idempotence", "false"}, {"retries", "0"}));
+    for (uint32_t i = 0; i < COUNT_OF(errors); i++) {
+        answer_next_produce_with(errors[i]);
+        const recorded_confirmation *got = round_trip(producer, "orders", i);
+        cr_expect_eq(got->transport_code, errors[i], "%s", got->reason);
+        cr_expect_eq(got->outcome, ACKLINE_UNKNOWN, "%s", got->reason);
+    }
+}
+
 Test(faults, a_stored_message_whose_answer_misses_the_deadline_is_unknown)
 {
     ackline_producer *producer = OPEN_PRODUCER(.delivery_timeout_ns = PATIENT_NS);
