@@ -243,7 +243,7 @@ Test(protocol, what_was_never_written_in_full_fails_for_certain)
 Test(protocol, missed_heartbeats_end_the_connection)
 {
     dial(RABBITMQ(.heartbeat_ns = SECOND_NS));
-    answer_the_call();
+    script_log_in_at_once(script_accept());
     AWAIT(logs_with(ACKLINE_LOG_WARNING, "no heartbeat from the broker for 2 s") == 1);
     script_accept();
 }

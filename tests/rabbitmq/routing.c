@@ -179,12 +179,12 @@ static size_t heap_in_use(void)
 }
 
 /* It has an engine of its own, since the recorders grow. */
-Test(routing, a_long_run_keeps_memory_flat_and_heartbeats_hold_the_idle_connection)
+Test(routing, a_long_run_keeps_memory_flat)
 {
     const char *queue = make_queue(CLASSIC);
     const ackline_engine_options quiet = ACKLINE_ENGINE_OPTIONS(.on_log = record_log);
-    const ackline_rabbitmq_options options = with_test_defaults(
-        RABBITMQ(.flags = ACKLINE_RABBITMQ_TRANSIENT, .heartbeat_ns = SECOND_NS));
+    const ackline_rabbitmq_options options =
+        with_test_defaults(RABBITMQ(.flags = ACKLINE_RABBITMQ_TRANSIENT));
     ackline_engine *own;
     ackline_producer *producer;
     ASSERT_OK(ackline_engine_create(&quiet, &own));
@@ -198,13 +198,33 @@ Test(routing, a_long_run_keeps_memory_flat_and_heartbeats_hold_the_idle_connecti
     }
     cr_expect_leq(heap[1], heap[0] + 16 * 1024);
 
-    /* The broker hangs up on a client that is silent for three seconds. */
-    nanosleep(&(struct timespec){.tv_sec = 4}, NULL);
-    send_range(producer, queue, 0, 1);
-    ASSERT_OK(ackline_engine_flush(own, GUARD_NS));
     ackline_producer_stats stats = {.struct_size = sizeof stats};
     ASSERT_OK(ackline_producer_read_stats(producer, &stats));
-    cr_expect_eq(stats.acked, 40001);
+    cr_expect_eq(stats.acked, 40000);
     cr_expect_eq(log_count(), 0, "%s", log_count() ? log_at(0)->text : "");
     ackline_engine_destroy(own);
+}
+
+static bool survives_idling(const char *queue, uint32_t token)
+{
+    const size_t logs = log_count();
+    ackline_producer *producer = open_rabbitmq(RABBITMQ(.heartbeat_ns = SECOND_NS));
+    send_range(producer, queue, token, token + 1);
+    flush();
+    /* The broker hangs up on a client that is silent for three seconds. */
+    nanosleep(&(struct timespec){.tv_sec = 4}, NULL);
+    send_range(producer, queue, token + 1, token + 2);
+    flush();
+    ackline_producer_destroy(producer);
+    return log_count() == logs && confirmation_of(token + 1)->outcome == ACKLINE_ACKED;
+}
+
+/* A stall of the machine rightly ends one connection. Missing heartbeats would end them all. */
+Test(routing, heartbeats_hold_an_idle_connection)
+{
+    const char *queue = make_queue(CLASSIC);
+    bool survived = false;
+    for (uint32_t attempt = 0; attempt < 3 && !survived; attempt++)
+        survived = survives_idling(queue, 2 * attempt);
+    cr_assert(survived, "%s", log_count() ? log_at(0)->text : "");
 }

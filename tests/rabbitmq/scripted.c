@@ -65,12 +65,28 @@ void script_open_channel(void)
     script_say(AMQP_CONFIRM_SELECT_OK_METHOD, &(amqp_confirm_select_ok_t){0});
 }
 
-void script_log_in(const char *vhost, const char *login, uint32_t frame_max)
+static const amqp_connection_start_ok_t *greet(void)
 {
     script_say(
         AMQP_CONNECTION_START_METHOD,
         &(amqp_connection_start_t){.version_minor = 9, .mechanisms = amqp_cstring_bytes("PLAIN")});
-    const amqp_connection_start_ok_t *hello = script_expect(AMQP_CONNECTION_START_OK_METHOD);
+    return script_expect(AMQP_CONNECTION_START_OK_METHOD);
+}
+
+void script_log_in_at_once(int fd)
+{
+    /* Each is a frame's type, channel and size; a class and method; zeroed fields; and the end. */
+    static const char answers[] = "\1\0\0\0\0\0\x0C\0\x0A\0\x1E\0\0\0\0\0\0\0\0\xCE" /* tune */
+                                  "\1\0\0\0\0\0\x05\0\x0A\0\x29\0\xCE"               /* open-ok */
+                                  "\1\0\1\0\0\0\x08\0\x14\0\x0B\0\0\0\0\xCE"         /* channel */
+                                  "\1\0\1\0\0\0\x04\0\x55\0\x0B\xCE";                /* select-ok */
+    greet();
+    REQUIRE(send(fd, answers, sizeof answers - 1, MSG_NOSIGNAL) == sizeof answers - 1);
+}
+
+void script_log_in(const char *vhost, const char *login, uint32_t frame_max)
+{
+    const amqp_connection_start_ok_t *hello = greet();
     REQUIRE(hello->response.len == strlen(login));
     for (size_t i = 0; login[i]; i++)
         REQUIRE(((char *)hello->response.bytes)[i] == (login[i] == '|' ? '\0' : login[i]));

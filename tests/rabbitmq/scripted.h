@@ -15,6 +15,9 @@ int script_accept(void);
 void script_log_in(const char *vhost, const char *login, uint32_t frame_max);
 void script_open_channel(void);
 
+/* The same, with the answers from tuning on in one write, so no heartbeat falls due among them. */
+void script_log_in_at_once(int fd);
+
 /* Skip to the next method, which must be this one, and return its fields. */
 void *script_expect(amqp_method_number_t id);
 void script_expect_publishes(uint32_t count);
