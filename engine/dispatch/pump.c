@@ -140,13 +140,19 @@ static void park(ackline_producer *producer, uint64_t deadline_ns, const struct 
              watched->fd >= 0 ? watched : NULL);
 }
 
+/* No sender ends a nap, so it stays short however long the host lets a thread spin. */
+static uint64_t nap_ns(const akl_pump *pump)
+{
+    return earlier(pump->spin.budget_ns, SHORT_NAP_NS);
+}
+
 /* In place of a spin: it too spares the senders of a steady stream the cost of waking the pump. */
 static void nap_for_record(ackline_producer *producer, uint64_t deadline_ns,
                            const struct pollfd *watched)
 {
     akl_pump *pump = &producer->pump;
 
-    park(producer, earlier(deadline_ns, akl_deadline_after(pump->spin.budget_ns)), watched);
+    park(producer, earlier(deadline_ns, akl_deadline_after(nap_ns(pump))), watched);
     pump->is_steady = akl_ring_peek(&producer->ring, pump->head) != NULL;
 }
 
@@ -161,7 +167,7 @@ static void sleep_for_record(ackline_producer *producer, uint64_t deadline_ns,
             park(producer, earlier(deadline_ns, akl_deadline_after(SHORT_NAP_NS)), watched);
         return;
     }
-    const uint64_t steady_until_ns = akl_deadline_after(pump->spin.budget_ns + SHORT_NAP_NS / 2);
+    const uint64_t steady_until_ns = akl_deadline_after(nap_ns(pump) + SHORT_NAP_NS / 2);
     pump->batch_limit = 1;
     park(producer, deadline_ns, watched);
     akl_ring_end_sleep(&producer->ring);

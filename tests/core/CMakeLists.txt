@@ -13,6 +13,9 @@ ackline_add_test(core LIBRARIES ackline-core-fixture SOURCES
 # On its own, because it replaces pthread_create.
 ackline_add_test(core-exhaustion SOURCES exhaustion.c LIBRARIES ackline-core-fixture)
 
+# On its own, because it replaces sched_yield.
+ackline_add_test(core-late-yields SOURCES late_yields.c LIBRARIES ackline-core-fixture)
+
 ackline_add_test(core-destroy-deadline SOURCES destroy_deadline.c LIBRARIES ackline-core-fixture
                  SLOW NO_SANITIZERS)
 
