@@ -57,6 +57,7 @@ void akl_kafka_client_open(akl_kafka_client *client)
     rd_kafka_conf_set_log_cb(conf, forward_log);
     rd_kafka_conf_set_events(conf, RD_KAFKA_EVENT_DR | RD_KAFKA_EVENT_ERROR);
     rd_kafka_conf_set(conf, "log.queue", "false", NULL, 0);
+    akl_kafka_exposure_watch(&client->exposure, conf);
 
     char error[512];
     client->is_spent = client->has_acked = false;
@@ -175,11 +176,14 @@ static void serve_failures(akl_kafka_client *client, rd_kafka_event_t *event,
                                                    ackline_text(rd_kafka_topic_name(report->rkt))));
 
     for (; report; report = rd_kafka_event_message_next(event)) {
+        const ackline_delivery delivery = akl_kafka_record_delivery(report);
         const bool is_certain =
             rd_kafka_message_status(report) == RD_KAFKA_MSG_STATUS_NOT_PERSISTED &&
-            !akl_kafka_may_follow_append(error);
+            !akl_kafka_may_follow_append(error) &&
+            !(akl_kafka_is_abandoned(error) &&
+              akl_kafka_exposure_covers(&client->exposure, delivery));
         failure.outcome = is_certain ? ACKLINE_FAILED : ACKLINE_UNKNOWN;
-        ackline_transport_settle(client->producer, akl_kafka_record_delivery(report), &failure);
+        ackline_transport_settle(client->producer, delivery, &failure);
     }
 }
 
@@ -240,6 +244,7 @@ void akl_kafka_client_time_out(akl_kafka_client *client, ackline_delivery delive
 static ackline_offer produce(akl_kafka_client *client, akl_kafka_topic *topic,
                              const ackline_message *message, ackline_delivery delivery)
 {
+    akl_kafka_exposure_give(&client->exposure, delivery);
     const rd_kafka_resp_err_t error = akl_kafka_record_produce(client->settings, client->handle,
                                                                topic->handle, message, delivery);
     if (!error) {

@@ -2,6 +2,7 @@
 #ifndef AKL_KAFKA_CLIENT_H
 #define AKL_KAFKA_CLIENT_H
 
+#include "exposure.h"
 #include "outcome.h"
 #include "settings.h"
 #include "topics.h"
@@ -15,6 +16,7 @@ typedef struct akl_kafka_client {
     rd_kafka_t *handle; /* NULL between two */
     rd_kafka_queue_t *events;
     akl_kafka_topics topics;
+    akl_kafka_exposure exposure;
     size_t unreported;
     bool is_spent;   /* it takes no more messages, and is to be replaced once all are reported */
     bool has_acked;  /* it has worked, so its successor need not wait */

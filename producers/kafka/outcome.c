@@ -71,6 +71,20 @@ bool akl_kafka_may_follow_append(rd_kafka_resp_err_t error)
     }
 }
 
+bool akl_kafka_is_abandoned(rd_kafka_resp_err_t error)
+{
+    switch (error) {
+    case RD_KAFKA_RESP_ERR__MSG_TIMED_OUT:
+    case RD_KAFKA_RESP_ERR__TIMED_OUT:
+    case RD_KAFKA_RESP_ERR__TIMED_OUT_QUEUE:
+    case RD_KAFKA_RESP_ERR__PURGE_QUEUE:
+    case RD_KAFKA_RESP_ERR__PURGE_INFLIGHT:
+        return true;
+    default:
+        return false;
+    }
+}
+
 void akl_kafka_trouble_note(akl_kafka_trouble *trouble, rd_kafka_resp_err_t error, const char *text)
 {
     ackline_cause cause = cause_of(error);

@@ -30,4 +30,7 @@ ackline_settlement akl_kafka_failure(rd_kafka_resp_err_t error, size_t batch_siz
 /** The broker may have stored the records, though librdkafka can call them not persisted. */
 bool akl_kafka_may_follow_append(rd_kafka_resp_err_t error);
 
+/** librdkafka timed the message out or purged it, and does not tell what earlier tries met. */
+bool akl_kafka_is_abandoned(rd_kafka_resp_err_t error);
+
 #endif

@@ -146,6 +146,50 @@ Test(faults, an_error_that_can_follow_the_append_is_unknown)
     }
 }
 
+/* Returns once the broker has refused the message. It refuses every retry too. */
+static void send_to_a_broker_that_denies_leading(ackline_producer *producer)
+{
+    enum {
+        REFUSALS = 1000
+    };
+    for (int i = 0; i < REFUSALS; i++)
+        REQUIRE(!rd_kafka_mock_broker_push_request_error_rtts(
+            cluster, 1, PRODUCE_REQUEST, 1, RD_KAFKA_RESP_ERR_NOT_LEADER_FOR_PARTITION, 0));
+    ASSERT_OK(send_numbered(producer, "orders", 0, 0));
+    AWAIT(answers_left_to_broker_1() < REFUSALS);
+}
+
+Test(faults, not_the_leader_until_the_deadline_is_unknown)
+{
+    ackline_producer *producer =
+        OPEN_PRODUCER(.delivery_timeout_ns = PATIENT_NS, PROPERTIES({"retry.backoff.ms", "100"}));
+    send_to_a_broker_that_denies_leading(producer);
+    ASSERT_OK(ackline_engine_flush(engine, GUARD_NS));
+    cr_expect_eq(confirmation_of(0)->outcome, ACKLINE_UNKNOWN, "%s", confirmation_of(0)->reason);
+    cr_expect_eq(confirmation_of(0)->cause, ACKLINE_CAUSE_TIMED_OUT);
+}
+
+Test(faults, a_message_sent_while_every_broker_is_down_fails_despite_earlier_requests)
+{
+    ackline_producer *producer = OPEN_PRODUCER(.delivery_timeout_ns = PATIENT_NS);
+    expect_ack(producer, "orders", 0);
+    REQUIRE(!rd_kafka_mock_broker_set_down(cluster, EVERY_BROKER));
+    /* Until librdkafka notices, it could still write to the leader's dead connection. */
+    AWAIT(logs_with(ACKLINE_LOG_WARNING, "/1: Connect to") > 0);
+    expect_result(round_trip(producer, "orders", 1), ACKLINE_FAILED, ACKLINE_CAUSE_DISCONNECTED,
+                  RD_KAFKA_RESP_ERR__MSG_TIMED_OUT, true);
+}
+
+Test(faults, not_the_leader_until_the_close_is_unknown)
+{
+    ackline_producer *producer = OPEN_PRODUCER(PROPERTIES({"retry.backoff.ms", "100"}));
+    send_to_a_broker_that_denies_leading(producer);
+    ASSERT_STATUS(ackline_producer_close(producer, BRIEF_NS), ACKLINE_TIMEOUT);
+    ackline_producer_destroy(producer);
+    cr_expect_eq(confirmation_of(0)->outcome, ACKLINE_UNKNOWN, "%s", confirmation_of(0)->reason);
+    cr_expect_eq(confirmation_of(0)->cause, ACKLINE_CAUSE_CLOSED);
+}
+
 Test(faults, a_stored_message_whose_answer_misses_the_deadline_is_unknown)
 {
     ackline_producer *producer = OPEN_PRODUCER(.delivery_timeout_ns = PATIENT_NS);
