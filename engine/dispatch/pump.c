@@ -182,7 +182,7 @@ static void idle(ackline_producer *producer, akl_pump_halt halt, const ackline_w
     if (halt != AKL_HALT_EMPTY) {
         if (halt == AKL_HALT_BUSY || !find_or_await_slot(producer))
             park(producer, deadline_ns, &watched);
-    } else if (spin_for_work(producer, deadline_ns, watched)) {
+    } else if (spin_for_work(producer, earlier(deadline_ns, producer->pump.recheck_ns), watched)) {
         return;
     } else if (producer->pump.spin.is_shy && producer->pump.is_steady) {
         nap_for_record(producer, deadline_ns, &watched);

@@ -83,8 +83,7 @@ uint32_t akl_slots_count_occupied_approx(const akl_slots *slots);
 void akl_slot_set_result(const akl_slots *slots, uint32_t index,
                          const ackline_settlement *settlement);
 
-/* The serial number keeps a late settlement from landing on the slot's next message. The Kafka
- * producer also orders deliveries by it. */
+/* The serial number keeps a late settlement from landing on the slot's next message. */
 AKL_INLINE ackline_delivery akl_delivery_for(uint64_t serial, uint32_t index)
 {
     return UINT64_C(1) << 63 | serial << AKL_SLOT_INDEX_BITS | index;

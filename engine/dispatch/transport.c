@@ -69,6 +69,12 @@ uint64_t ackline_transport_age_ns(ackline_producer *producer, ackline_delivery d
     return now > accepted_ns ? now - accepted_ns : 0;
 }
 
+bool ackline_transport_precedes(ackline_delivery first, ackline_delivery second)
+{
+    /* The serial numbers wrap below the top bit, so the next is the sign of their difference. */
+    return (first - second) & UINT64_C(1) << 62;
+}
+
 void ackline_transport_wake(ackline_producer *producer)
 {
     if (akl_check_producer(producer) == ACKLINE_OK)

@@ -35,6 +35,5 @@ void akl_kafka_exposure_watch(akl_kafka_exposure *exposure, rd_kafka_conf_t *con
 bool akl_kafka_exposure_covers(akl_kafka_exposure *exposure, ackline_delivery delivery)
 {
     akl_kafka_exposure_catch_up(exposure);
-    /* The pump's deliveries rise with each offer, and wrap in 63 bits: see akl_delivery_for. */
-    return ((exposure->last_exposed - delivery) & UINT64_C(1) << 62) == 0;
+    return exposure->last_exposed && !ackline_transport_precedes(exposure->last_exposed, delivery);
 }

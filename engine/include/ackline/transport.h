@@ -106,6 +106,9 @@ ACKLINE_API ackline_status ackline_transport_settle(ackline_producer *producer,
 ACKLINE_API uint64_t ackline_transport_age_ns(ackline_producer *producer,
                                               ackline_delivery delivery);
 
+/** Whether `first` was offered before `second`, by the same pump. Either may be settled. */
+ACKLINE_API bool ackline_transport_precedes(ackline_delivery first, ackline_delivery second);
+
 /** End the pump's current or next sleep. Any thread, until `stop` returns. */
 ACKLINE_API void ackline_transport_wake(ackline_producer *producer);
 
