@@ -13,20 +13,20 @@ option(ACKLINE_INSTALL "Add the install rules" ${PROJECT_IS_TOP_LEVEL})
 option(ACKLINE_WERROR "Treat warnings in the source as errors" OFF)
 set(ACKLINE_SANITIZE "" CACHE STRING "Sanitizers to build with: address,undefined or thread")
 
-include(tools/cmake/targets.cmake)
-include(tools/cmake/install.cmake)
-include(tools/cmake/optional.cmake)
+include(tools/dev/cmake/targets.cmake)
+include(tools/dev/cmake/install.cmake)
+include(tools/dev/cmake/optional.cmake)
 
 add_subdirectory(engine)
-add_subdirectory(engine/stores)
+add_subdirectory(engine/outbox/stores)
 
 # Optional libraries: one ackline_add_optional line each.
 ackline_add_optional(KAFKA producers/kafka REQUIRES rdkafka)
-ackline_add_optional(OTLP engine/exporters/otlp REQUIRES libcurl libprotobuf-c PROGRAMS protoc-c)
+ackline_add_optional(OTLP engine/otlp REQUIRES libcurl libprotobuf-c PROGRAMS protoc-c)
 ackline_add_optional(RABBITMQ producers/rabbitmq REQUIRES librabbitmq openssl libxxhash)
 
 # After every library: it links those that are built.
-add_subdirectory(tools/common)
+add_subdirectory(engine/url)
 
 if(PROJECT_IS_TOP_LEVEL)
   set(ACKLINE_NGINX_SOURCE /usr/share/nginx/src CACHE PATH "The headers of Debian's nginx-dev")

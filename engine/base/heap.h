@@ -6,7 +6,7 @@
 #include <stdint.h>
 
 #define AKL_CONTAINER_OF(pointer, type, member)                                                    \
-    ((type *)(void *)((char *)(pointer)-offsetof(type, member)))
+    ((type *)(void *)((char *)(pointer) - offsetof(type, member)))
 
 typedef struct akl_heap_node {
     uint64_t key;

@@ -3,8 +3,8 @@
 #include <inttypes.h>
 #include <stdio.h>
 
+#include "engine/base/clock.h"
 #include "engine/base/thread.h"
-#include "ring/clock.h"
 
 void ackline_uuid7(char out[37])
 {

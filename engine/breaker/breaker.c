@@ -11,8 +11,8 @@
  */
 #include "engine/breaker/breaker.h"
 
+#include "engine/base/clock.h"
 #include "engine/dispatch/producer.h"
-#include "ring/clock.h"
 
 #define DEFAULT_COOLDOWN_NS AKL_NS_PER_SECOND
 #define DEFAULT_MAX_COOLDOWN_NS (30 * AKL_NS_PER_SECOND)

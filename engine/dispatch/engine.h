@@ -3,13 +3,13 @@
 #define ACKLINE_ENGINE_DISPATCH_ENGINE_H
 
 #include "engine/base/error.h"
+#include "engine/base/park.h"
+#include "engine/base/spin.h"
 #include "engine/base/thread.h"
 #include "engine/dispatch/pool.h"
 #include "engine/metrics/outboxes.h"
 #include "engine/observation/log.h"
 #include "engine/observation/span.h"
-#include "ring/park.h"
-#include "ring/spin.h"
 
 /* How long a destroy lets a close that it has to begin itself run. */
 #define AKL_DESTROY_TIMEOUT_NS UINT64_C(10000000000)

@@ -2,9 +2,9 @@
 #ifndef ACKLINE_ENGINE_DISPATCH_PUMP_H
 #define ACKLINE_ENGINE_DISPATCH_PUMP_H
 
+#include "engine/base/spin.h"
 #include "engine/base/thread.h"
 #include "engine/dispatch/slots.h"
-#include "ring/spin.h"
 
 /* Why a run of offers ended. */
 typedef enum akl_pump_halt {

@@ -1,7 +1,7 @@
 #include "outboxes.h"
 
+#include "engine/base/clock.h"
 #include "engine/dispatch/engine.h"
-#include "ring/clock.h"
 
 /* When the store has kept a reader this long, the reading before is too old to show. */
 #define STALE_AFTER_NS (10 * AKL_NS_PER_SECOND)

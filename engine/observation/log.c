@@ -7,8 +7,8 @@
 #include <stdio.h>
 #include <unistd.h>
 
+#include "engine/base/clock.h"
 #include "engine/dispatch/engine.h"
-#include "ring/clock.h"
 
 /* Holds a failure whose id, topic and reason are all at their limits and all escaped. */
 #define MAX_TEXT 3584

@@ -2,8 +2,8 @@
 
 #include <assert.h>
 
+#include "engine/base/clock.h"
 #include "engine/dispatch/engine.h"
-#include "ring/clock.h"
 
 void akl_context_root(bool sampled, ackline_span_context *out)
 {

@@ -2,10 +2,10 @@
 
 #include <string.h>
 
+#include "engine/base/clock.h"
 #include "engine/base/error.h"
 #include "engine/base/thread.h"
 #include "engine/outbox/codec.h"
-#include "ring/clock.h"
 
 #define MAX_WINDOW 65536
 

@@ -5,10 +5,10 @@
 #include <sys/eventfd.h>
 #include <unistd.h>
 
+#include "engine/base/clock.h"
 #include "engine/base/heap.h"
 #include "engine/dispatch/producer.h"
-#include "engine/outbox/relay.h"
-#include "ring/clock.h"
+#include "engine/outbox/relay/relay.h"
 
 #define KNOWN_FLAGS (ACKLINE_OUTBOX_POLL | ACKLINE_OUTBOX_STOP_AT_FAILURE)
 #define MIN_LEASE_NS (10 * AKL_NS_PER_MS)

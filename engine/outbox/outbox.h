@@ -18,13 +18,13 @@
 #include <pthread.h>
 #include <stdatomic.h>
 
+#include "engine/base/clock.h"
+#include "engine/base/park.h"
 #include "engine/dispatch/borrowing.h"
 #include "engine/metrics/outboxes.h"
-#include "engine/outbox/committer.h"
 #include "engine/outbox/destination.h"
 #include "engine/outbox/quota.h"
-#include "ring/clock.h"
-#include "ring/park.h"
+#include "engine/outbox/writer/committer.h"
 
 typedef struct akl_relay akl_relay;
 

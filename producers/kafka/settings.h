@@ -5,7 +5,7 @@
 #include <ackline/kafka.h>
 #include <librdkafka/rdkafka.h>
 
-#include "ring/clock.h"
+#include "engine/base/clock.h"
 
 typedef struct akl_kafka_settings {
     rd_kafka_conf_t *conf; /* owned; each handle gets a copy */

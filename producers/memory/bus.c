@@ -17,9 +17,9 @@
 #include <sys/random.h>
 #include <xxhash.h>
 
+#include "engine/base/deadline.h"
 #include "engine/base/structs.h"
 #include "parcel.h"
-#include "ring/deadline.h"
 
 enum {
     SHARDS = 64,

@@ -4,7 +4,7 @@
 #include <poll.h>
 #include <string.h>
 
-#include "ring/deadline.h"
+#include "engine/base/deadline.h"
 
 #define FIRST_BACKOFF_NS (100 * AKL_NS_PER_MS)
 #define LONGEST_BACKOFF_NS (3 * AKL_NS_PER_SECOND)

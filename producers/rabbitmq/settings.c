@@ -9,8 +9,8 @@
 #include <string.h>
 #include <strings.h>
 
+#include "engine/base/clock.h"
 #include "engine/base/structs.h"
-#include "ring/clock.h"
 
 #define URL_BYTES 8192
 #define MOST_UNCONFIRMED (1u << 20)

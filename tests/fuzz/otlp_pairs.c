@@ -1,7 +1,7 @@
 /* OpenTelemetry's name=value lists. Each name of an accepted list is there once. */
 #include "tests/fuzz/fuzz.h"
 
-#include "engine/exporters/otlp/pairs.h"
+#include "engine/otlp/pairs.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {

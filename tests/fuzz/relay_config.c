@@ -6,7 +6,7 @@
 #include <unistd.h>
 
 #include "command/relay_plan.h"
-#include "common/broker_properties.h"
+#include "engine/url/broker_properties.h"
 
 static void check_route(const akl_route *route)
 {

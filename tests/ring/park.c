@@ -1,5 +1,5 @@
 /* A lost wake-up shows here as a test that times out. */
-#include "ring/park.h"
+#include "engine/base/park.h"
 
 #include <criterion/criterion.h>
 #include <pthread.h>

@@ -1,9 +1,9 @@
 /* The clock and sched_yield are wrapped at link time, so time passes only as each test says. */
-#include "ring/spin.h"
+#include "engine/base/spin.h"
 
 #include <criterion/criterion.h>
 
-#include "ring/deadline.h"
+#include "engine/base/deadline.h"
 
 #define BUDGET_NS 20000
 #define PROMPT_NS 1000

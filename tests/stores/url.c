@@ -1,7 +1,7 @@
 /* The URLs by which the command and the nginx module name a store. */
 #include "stage.h"
 
-#include <common/store_url.h>
+#include <engine/url/store_url.h>
 #include <stdio.h>
 
 TestSuite(url, .init = stage_engine, .fini = stage_close);

@@ -8,7 +8,7 @@ add_library(ackline-command-objects OBJECT
             pour.c relay.c relay_config.c relay_plan.c relay_service.c send.c send_direct.c
             send_outbox.c signals.c span_tree.c stress.c stress_round.c summary.c target.c tracing.c)
 target_link_libraries(ackline-command-objects
-                      PUBLIC ackline-common PkgConfig::command_needs Threads::Threads)
+                      PUBLIC ackline-url PkgConfig::command_needs Threads::Threads)
 ackline_strict_warnings(ackline-command-objects)
 
 if(TARGET ackline::otlp_static)

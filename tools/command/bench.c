@@ -5,7 +5,7 @@
 #include "command/signals.h"
 #include "command/summary.h"
 #include "command/target.h"
-#include "ring/deadline.h"
+#include "engine/base/deadline.h"
 
 #include <inttypes.h>
 #include <pthread.h>

@@ -1,7 +1,7 @@
 #include "command/console.h"
 
 #include "command/command.h"
-#include "ring/deadline.h"
+#include "engine/base/deadline.h"
 
 #include <ctype.h>
 #include <pthread.h>

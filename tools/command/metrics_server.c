@@ -1,8 +1,8 @@
 #include "command/metrics_server.h"
 
 #include "command/console.h"
-#include "common/number.h"
-#include "ring/clock.h"
+#include "engine/base/clock.h"
+#include "engine/url/number.h"
 
 #include <ackline/extension.h>
 #include <ackline/metrics.h>

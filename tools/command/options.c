@@ -2,7 +2,7 @@
 
 #include "command/command.h"
 #include "command/console.h"
-#include "common/number.h"
+#include "engine/url/number.h"
 
 #include <assert.h>
 #include <getopt.h>

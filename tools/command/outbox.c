@@ -4,8 +4,8 @@
 #include "command/outbox_view.h"
 #include "command/output.h"
 #include "command/relay_plan.h"
-#include "common/store_url.h"
-#include "ring/clock.h"
+#include "engine/base/clock.h"
+#include "engine/url/store_url.h"
 
 #include <ackline/extension.h>
 #include <inttypes.h>

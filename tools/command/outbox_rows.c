@@ -1,7 +1,7 @@
 #include "command/console.h"
 #include "command/outbox_view.h"
 #include "command/output.h"
-#include "ring/clock.h"
+#include "engine/base/clock.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

@@ -2,7 +2,7 @@
 #include "command/console.h"
 #include "command/outbox_view.h"
 #include "command/output.h"
-#include "ring/clock.h"
+#include "engine/base/clock.h"
 
 #include <string.h>
 

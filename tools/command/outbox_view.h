@@ -4,7 +4,7 @@
 
 #include <ackline/outbox.h>
 
-#include "ring/clock.h"
+#include "engine/base/clock.h"
 
 /** The time since `unix_ns`, to a millisecond; zero if another machine's clock puts it ahead. */
 static inline double akl_age_seconds(uint64_t unix_ns)

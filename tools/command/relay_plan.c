@@ -1,7 +1,7 @@
 #include "command/relay_plan.h"
 
 #include "command/console.h"
-#include "common/number.h"
+#include "engine/url/number.h"
 
 #include <ackline/extension.h>
 #include <stdlib.h>

@@ -5,8 +5,8 @@
 #include "command/output.h"
 #include "command/signals.h"
 #include "command/tracing.h"
-#include "common/store_url.h"
-#include "ring/deadline.h"
+#include "engine/base/deadline.h"
+#include "engine/url/store_url.h"
 
 #include <ackline/extension.h>
 #include <inttypes.h>

@@ -10,7 +10,7 @@
 #include "command/signals.h"
 #include "command/summary.h"
 #include "command/tracing.h"
-#include "ring/deadline.h"
+#include "engine/base/deadline.h"
 
 #include <stdlib.h>
 

@@ -6,7 +6,7 @@
 #include "command/pour.h"
 #include "command/relay_service.h"
 #include "command/send.h"
-#include "ring/deadline.h"
+#include "engine/base/deadline.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

@@ -1,6 +1,6 @@
 #include "command/signals.h"
 
-#include "ring/deadline.h"
+#include "engine/base/deadline.h"
 
 #include <assert.h>
 #include <errno.h>

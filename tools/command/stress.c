@@ -4,7 +4,7 @@
 #include "command/console.h"
 #include "command/options.h"
 #include "command/signals.h"
-#include "ring/deadline.h"
+#include "engine/base/deadline.h"
 
 #include <inttypes.h>
 #include <stdio.h>

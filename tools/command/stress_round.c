@@ -8,7 +8,7 @@
  */
 #include "command/console.h"
 #include "command/stress.h"
-#include "ring/clock.h"
+#include "engine/base/clock.h"
 
 #include <ackline/ackline.h>
 #include <pthread.h>

@@ -1,7 +1,7 @@
 #include "command/summary.h"
 
 #include "command/console.h"
-#include "ring/clock.h"
+#include "engine/base/clock.h"
 
 #include <inttypes.h>
 #include <string.h>

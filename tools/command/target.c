@@ -1,7 +1,7 @@
 #include "command/target.h"
 
 #include "command/console.h"
-#include "common/url.h"
+#include "engine/url/url.h"
 
 #include <ackline/extension.h>
 #include <stdlib.h>

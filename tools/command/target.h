@@ -2,7 +2,7 @@
 #ifndef AKL_COMMAND_TARGET_H
 #define AKL_COMMAND_TARGET_H
 
-#include "common/properties.h"
+#include "engine/url/properties.h"
 
 /** Zero is memory:// with no properties. It must outlive its producer. */
 typedef struct akl_target {

@@ -1,8 +1,8 @@
 #include "nginx/directives.h"
 
-#include "common/number.h"
-#include "common/store_url.h"
-#include "common/url.h"
+#include "engine/url/number.h"
+#include "engine/url/store_url.h"
+#include "engine/url/url.h"
 #include "nginx/board.h"
 #include "nginx/exchange.h"
 #include "nginx/message.h"

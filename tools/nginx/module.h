@@ -8,8 +8,8 @@
 #include <ngx_core.h>
 #include <ngx_http.h>
 
-#include "common/properties.h"
-#include "ring/deadline.h"
+#include "engine/base/deadline.h"
+#include "engine/url/properties.h"
 
 #include <ackline/ackline.h>
 

@@ -1,7 +1,7 @@
 /* Opening a store waits for the database, which may be down, so a thread does it. */
 #include "nginx/outbox.h"
 
-#include "common/store_url.h"
+#include "engine/url/store_url.h"
 #include "nginx/exchange.h"
 #include "nginx/watch.h"
 

@@ -1,6 +1,6 @@
 #include "nginx/worker.h"
 
-#include "common/url.h"
+#include "engine/url/url.h"
 #include "nginx/board.h"
 #include "nginx/exchange.h"
 #include "nginx/log.h"

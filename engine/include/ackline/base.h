@@ -33,7 +33,8 @@ ACKLINE_BEGIN_DECLS
     X(NO_MEMORY, "out of memory, threads or descriptors")                                          \
     X(NOT_FOUND, "not found")                                                                      \
     X(DUPLICATE, "already stored")                                                                 \
-    X(STORE, "the store failed")
+    X(STORE, "the store failed")                                                                   \
+    X(CONFLICT, "the id is already stored, with another message")
 
 typedef enum ackline_status {
 #define ACKLINE_STATUS_ENUMERATOR(name, text) ACKLINE_##name,

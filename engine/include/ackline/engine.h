@@ -66,10 +66,7 @@ typedef struct ackline_engine_options {
     ackline_cpus cpus;               /* where its threads run; default: where the creator may */
 } ackline_engine_options;
 
-#define ACKLINE_ENGINE_OPTIONS(...)                                                                \
-    {                                                                                              \
-        .struct_size = sizeof(ackline_engine_options), __VA_ARGS__                                 \
-    }
+#define ACKLINE_ENGINE_OPTIONS(...) {.struct_size = sizeof(ackline_engine_options), __VA_ARGS__}
 
 /** Starts no thread, so a process may still fork or daemonise. On failure `*out` is NULL. */
 ACKLINE_API ackline_status ackline_engine_create(const ackline_engine_options *options,

@@ -25,10 +25,7 @@ typedef struct ackline_memory_options {
     ackline_bus *bus; /* gets a copy first; what it has no room for fails, and skips on_message */
 } ackline_memory_options;
 
-#define ACKLINE_MEMORY_OPTIONS(...)                                                                \
-    {                                                                                              \
-        .struct_size = sizeof(ackline_memory_options), __VA_ARGS__                                 \
-    }
+#define ACKLINE_MEMORY_OPTIONS(...) {.struct_size = sizeof(ackline_memory_options), __VA_ARGS__}
 
 /** With nothing to deliver to, it acks and discards. On failure `*out` is NULL. */
 ACKLINE_API ackline_status ackline_memory_producer_create(ackline_engine *engine,
@@ -45,10 +42,7 @@ typedef struct ackline_bus_options {
     ackline_allocator allocator; /* default: the C library's */
 } ackline_bus_options;
 
-#define ACKLINE_BUS_OPTIONS(...)                                                                   \
-    {                                                                                              \
-        .struct_size = sizeof(ackline_bus_options), __VA_ARGS__                                    \
-    }
+#define ACKLINE_BUS_OPTIONS(...) {.struct_size = sizeof(ackline_bus_options), __VA_ARGS__}
 
 /** Starts no thread. On failure `*out` is NULL. */
 ACKLINE_API ackline_status ackline_bus_create(const ackline_bus_options *options,

@@ -31,10 +31,7 @@ typedef struct ackline_message {
     int64_t partition;   /* for brokers that have partitions */
 } ackline_message;
 
-#define ACKLINE_MESSAGE(...)                                                                       \
-    {                                                                                              \
-        .struct_size = sizeof(ackline_message), __VA_ARGS__                                        \
-    }
+#define ACKLINE_MESSAGE(...) {.struct_size = sizeof(ackline_message), __VA_ARGS__}
 
 /** Write a new UUIDv7, as 36 characters and a NUL, for use as an id. Any thread. */
 ACKLINE_API void ackline_uuid7(char out[37]);

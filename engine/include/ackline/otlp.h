@@ -28,10 +28,7 @@ typedef struct ackline_otlp_options {
     uint64_t batch_timeout_ns;       /* for one batch with its retries; default 30 s */
 } ackline_otlp_options;
 
-#define ACKLINE_OTLP_OPTIONS(...)                                                                  \
-    {                                                                                              \
-        .struct_size = sizeof(ackline_otlp_options), __VA_ARGS__                                   \
-    }
+#define ACKLINE_OTLP_OPTIONS(...) {.struct_size = sizeof(ackline_otlp_options), __VA_ARGS__}
 
 /**
  * Export the engine's sampled spans as OTLP/HTTP protobuf, from a thread that this call starts. A

@@ -93,10 +93,7 @@ typedef struct ackline_destination {
 /** A key's later records may pass one that is waiting or has failed. */
 #define ACKLINE_DESTINATION_LET_PASS 1u
 
-#define ACKLINE_DESTINATION(...)                                                                   \
-    {                                                                                              \
-        .struct_size = sizeof(ackline_destination), __VA_ARGS__                                    \
-    }
+#define ACKLINE_DESTINATION(...) {.struct_size = sizeof(ackline_destination), __VA_ARGS__}
 
 /* Life cycle */
 
@@ -136,10 +133,7 @@ typedef struct ackline_outbox_options {
     uint64_t (*now_unix_ns)(void *user);
 } ackline_outbox_options;
 
-#define ACKLINE_OUTBOX_OPTIONS(...)                                                                \
-    {                                                                                              \
-        .struct_size = sizeof(ackline_outbox_options), __VA_ARGS__                                 \
-    }
+#define ACKLINE_OUTBOX_OPTIONS(...) {.struct_size = sizeof(ackline_outbox_options), __VA_ARGS__}
 
 /**
  * Starts no thread. The engine and the store must outlive the outbox; several outboxes may share
@@ -192,10 +186,7 @@ typedef struct ackline_schedule_options {
     const char *destination;
 } ackline_schedule_options;
 
-#define ACKLINE_SCHEDULE_OPTIONS(...)                                                              \
-    {                                                                                              \
-        .struct_size = sizeof(ackline_schedule_options), __VA_ARGS__                               \
-    }
+#define ACKLINE_SCHEDULE_OPTIONS(...) {.struct_size = sizeof(ackline_schedule_options), __VA_ARGS__}
 
 /**
  * Store one record for each destination that subscribes to the topic, all or none, and wait until
@@ -292,10 +283,7 @@ typedef struct ackline_row_filter {
     uint64_t limit; /* the oldest this many */
 } ackline_row_filter;
 
-#define ACKLINE_ROW_FILTER(...)                                                                    \
-    {                                                                                              \
-        .struct_size = sizeof(ackline_row_filter), __VA_ARGS__                                     \
-    }
+#define ACKLINE_ROW_FILTER(...) {.struct_size = sizeof(ackline_row_filter), __VA_ARGS__}
 
 /** Visit rows in sequence order until `visit` returns false. No visitor may call the outbox. */
 ACKLINE_API ackline_status ackline_outbox_list(ackline_outbox *outbox,

@@ -17,10 +17,7 @@ typedef struct ackline_postgres_options {
     uint64_t timeout_ns; /* for each statement, and for connecting; default 30 s */
 } ackline_postgres_options;
 
-#define ACKLINE_POSTGRES_OPTIONS(...)                                                              \
-    {                                                                                              \
-        .struct_size = sizeof(ackline_postgres_options), __VA_ARGS__                               \
-    }
+#define ACKLINE_POSTGRES_OPTIONS(...) {.struct_size = sizeof(ackline_postgres_options), __VA_ARGS__}
 
 /**
  * Connect, and create the tables if the search path has none. `url` is a `postgresql://` URL or a

@@ -26,10 +26,7 @@ typedef struct ackline_producer_options {
     ackline_cpus cpus;           /* where its pump runs; default: the engine's */
 } ackline_producer_options;
 
-#define ACKLINE_PRODUCER_OPTIONS(...)                                                              \
-    {                                                                                              \
-        .struct_size = sizeof(ackline_producer_options), __VA_ARGS__                               \
-    }
+#define ACKLINE_PRODUCER_OPTIONS(...) {.struct_size = sizeof(ackline_producer_options), __VA_ARGS__}
 
 /**
  * Queue one message. Does not wait for room, for the broker or for another sender. After start-up

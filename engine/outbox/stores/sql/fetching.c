@@ -1,0 +1,193 @@
+/*
+ * The store's `fetch`. In the usual case it is one read-only transaction. It writes only when a
+ * survey finds rows to adopt from another program or to wake, and when it has met blocked rows.
+ */
+#include "engine/outbox/stores/rules.h"
+#include "engine/outbox/stores/sql/methods.h"
+
+#include <ackline/extension.h>
+
+typedef struct survey {
+    uint64_t first_unadopted;  /* a sequence, or zero */
+    uint64_t next_due_unix_ns; /* zero if nothing waits for a time */
+    bool any_due, any_blocker;
+} survey;
+
+typedef struct blocked_row {
+    uint64_t sequence, blocker;
+} blocked_row;
+
+typedef struct sweep {
+    akl_sql_store *store;
+    const ackline_fence *claimed;
+    ackline_fetch *fetch;
+    akl_sql_fence fence;
+    survey found;
+    uint64_t taken, bytes;
+    blocked_row *blocked; /* NULL if the destination has no blocker */
+    size_t blocked_count;
+} sweep;
+
+static void take_survey(sweep *self, akl_transaction *transaction)
+{
+    int64_t columns[4];
+    akl_transaction_read_numbers(
+        transaction, (akl_sql_call){AKL_SQL_SURVEY, AKL_VALUES(AKL_FENCE_VALUES(self->fence))},
+        columns, 4);
+    uint64_t due = akl_ns_from_us(columns[2]);
+    self->found = (survey){.first_unadopted = (uint64_t)columns[0], .any_blocker = columns[3]};
+    if (columns[1]) {
+        self->found.next_due_unix_ns = due ? due : 1;
+        self->found.any_due = due <= self->fetch->now_unix_ns;
+    }
+}
+
+typedef struct adoptee {
+    uint64_t sequence;
+    uint32_t partition;
+    char new_id[37];
+} adoptee;
+
+typedef struct adoption {
+    adoptee *rows;
+    size_t count;
+} adoption;
+
+static bool place_adoptee(const akl_sql_value *columns, void *user)
+{
+    adoption *self = user;
+    adoptee *row = &self->rows[self->count++];
+    ackline_bytes key = columns[1].bytes, id = columns[2].bytes;
+    if (!id.size) {
+        ackline_uuid7(row->new_id);
+        id = ackline_text(row->new_id);
+    }
+    row->sequence = (uint64_t)columns[0].number;
+    row->partition = ackline_store_partition(key, id);
+    return true;
+}
+
+static size_t describe_adoptee(size_t item, akl_sql_value *values, void *user)
+{
+    const adoptee *row = &((const adoption *)user)->rows[item];
+    values[0] = akl_integer(row->sequence);
+    values[1] = akl_integer(row->partition);
+    values[2] = akl_string(ackline_text(row->new_id));
+    return 3;
+}
+
+static void adopt(const sweep *self, akl_transaction *transaction)
+{
+    uint32_t limit = self->fetch->limit;
+    adoption adopted = {.rows = akl_transaction_allocate(transaction, limit * sizeof(adoptee))};
+    akl_transaction_run(transaction, (akl_sql_call){AKL_SQL_READ_UNADOPTED,
+                                                    AKL_VALUES(akl_name(self->fence.destination),
+                                                               akl_integer(limit)),
+                                                    .visit = place_adoptee, .user = &adopted});
+    akl_transaction_run(transaction, (akl_sql_call){AKL_SQL_ADOPT, .describe = describe_adoptee,
+                                                    .item_count = adopted.count, .user = &adopted});
+    ackline_engine_release(self->store->engine, adopted.rows);
+}
+
+static ackline_status adopt_and_wake(sweep *self)
+{
+    akl_transaction transaction = akl_transaction_begin(self->store, AKL_SQL_WRITE);
+    self->fence = akl_sql_fence_hold(&transaction, self->claimed);
+    if (self->found.first_unadopted)
+        adopt(self, &transaction);
+    uint32_t limit = self->fetch->limit - self->fetch->limit / 2;
+    akl_transaction_run(&transaction, (akl_sql_call){AKL_SQL_WAKE_DUE,
+                                                     AKL_VALUES(AKL_FENCE_VALUES(self->fence),
+                                                                akl_time(self->fetch->now_unix_ns),
+                                                                akl_integer(limit))});
+    return akl_transaction_end(&transaction);
+}
+
+static bool take_row(const akl_sql_value *columns, void *user)
+{
+    sweep *self = user;
+    ackline_fetch *fetch = self->fetch;
+    ackline_row row = akl_sql_row(columns);
+    /* The row that has no partition yet may be an earlier one of this row's key. */
+    if (self->found.first_unadopted && row.sequence > self->found.first_unadopted)
+        return false;
+    uint64_t blocker = (uint64_t)columns[AKL_SQL_ROW_COLUMN_COUNT].number;
+    if (self->blocked && blocker)
+        self->blocked[self->blocked_count++] = (blocked_row){row.sequence, blocker};
+    else
+        fetch->visit(&row, fetch->user);
+    self->bytes += row.body.size;
+    bool full = ++self->taken == fetch->limit || self->bytes >= fetch->limit_bytes;
+    fetch->more |= full;
+    return !full;
+}
+
+static void read_ready(sweep *self, akl_transaction *transaction)
+{
+    ackline_fetch *fetch = self->fetch;
+    fetch->next_due_unix_ns = self->found.next_due_unix_ns;
+    fetch->more = self->found.first_unadopted || self->found.any_due;
+    if (self->found.any_blocker)
+        self->blocked = akl_transaction_allocate(transaction, fetch->limit * sizeof(blocked_row));
+    akl_sql_value skip = {.type = AKL_SQL_SEQUENCES,
+                          .bytes = {fetch->skip, fetch->skip_count * sizeof *fetch->skip}};
+    uint32_t blocking_states = self->blocked ? akl_blocking_states(self->claimed) : 0;
+    akl_transaction_run(
+        transaction,
+        (akl_sql_call){AKL_SQL_READ_READY,
+                       AKL_VALUES(AKL_FENCE_VALUES(self->fence), akl_integer(blocking_states), skip,
+                                  akl_integer(fetch->limit), akl_integer(fetch->limit_bytes)),
+                       .visit = take_row, .user = self});
+}
+
+static size_t describe_blocked(size_t item, akl_sql_value *values, void *user)
+{
+    const blocked_row *row = &((const sweep *)user)->blocked[item];
+    values[0] = akl_integer(row->sequence);
+    values[1] = akl_integer(row->blocker);
+    return 2;
+}
+
+/* The statement tests each row again: one put behind a row that has since gone would never move. */
+static ackline_status park(sweep *self)
+{
+    akl_transaction transaction = akl_transaction_begin(self->store, AKL_SQL_WRITE);
+    akl_sql_fence held = akl_sql_fence_hold(&transaction, self->claimed);
+    uint64_t parked = akl_transaction_run(
+        &transaction,
+        (akl_sql_call){
+            AKL_SQL_PARK,
+            AKL_VALUES(AKL_FENCE_VALUES(held), akl_integer(akl_awaitable_states(self->claimed))),
+            .describe = describe_blocked, .item_count = self->blocked_count, .user = self});
+    /* A row that was left may be free to go. But if none moved, their partitions may be lost or
+     * their blockers locked, and asking again at once would spin. */
+    if (parked < self->blocked_count)
+        self->fetch->more = parked > 0;
+    return akl_transaction_end(&transaction);
+}
+
+static ackline_status fetch_rows(const ackline_fence *fence, ackline_fetch *fetch, void *state)
+{
+    sweep self = {.store = state, .claimed = fence, .fetch = fetch};
+    akl_transaction reading = akl_transaction_begin(self.store, AKL_SQL_READ);
+    self.fence = akl_sql_fence_assume(&reading, fence);
+    take_survey(&self, &reading);
+    if (self.found.first_unadopted || self.found.any_due) {
+        if (akl_transaction_end(&reading) != ACKLINE_OK || adopt_and_wake(&self) != ACKLINE_OK)
+            return ACKLINE_STORE;
+        reading = akl_transaction_begin(self.store, AKL_SQL_READ);
+        take_survey(&self, &reading);
+    }
+    read_ready(&self, &reading);
+
+    ackline_status status = akl_transaction_end(&reading);
+    if (status == ACKLINE_OK && self.blocked_count)
+        status = park(&self);
+    ackline_engine_release(self.store->engine, self.blocked);
+    return status;
+}
+
+void akl_sql_install_fetching(ackline_store *interface)
+{
+    interface->fetch = fetch_rows;
+}

@@ -1,0 +1,308 @@
+#include "engine/outbox/writer/committer.h"
+
+#include <stdio.h>
+#include <sys/eventfd.h>
+
+#include "engine/base/error.h"
+#include "engine/base/thread.h"
+#include "engine/outbox/writer/submission.h"
+
+/* The last submission of a batch may take it past the mark. */
+#define MAX_BATCH_ROWS (AKL_BATCH_ROWS + AKL_MAX_DESTINATIONS)
+
+/* The outbox whose committer this thread is. */
+static _Thread_local const ackline_outbox *committing_for;
+
+static void push(akl_submissions *list, akl_submission *submission)
+{
+    submission->next = NULL;
+    *(list->first ? &list->last->next : &list->first) = submission;
+    list->last = submission;
+}
+
+static ackline_status enqueue(ackline_outbox *outbox, akl_submission *submission, bool is_awaited)
+{
+    akl_committer *committer = &outbox->committer;
+    ackline_status status = ACKLINE_OK;
+
+    submission->is_awaited = is_awaited;
+    atomic_init(&submission->is_committed, false);
+    pthread_mutex_lock(&committer->lock);
+    const bool was_empty = !committer->queued.first;
+    if (committer->closed) {
+        status = ackline_set_error(ACKLINE_CLOSED, "the outbox is closed");
+    } else if (is_awaited) {
+        push(&committer->queued, submission);
+    } else if (committer->queued_bytes &&
+               committer->queued_bytes + submission->size > outbox->options.max_queued_bytes) {
+        status = ackline_set_error(ACKLINE_FULL, "max_queued_bytes are waiting to be stored");
+    } else {
+        committer->queued_bytes += submission->size;
+        committer->submitted++;
+        push(&committer->queued, submission);
+    }
+    pthread_mutex_unlock(&committer->lock);
+    if (was_empty)
+        akl_unpark(&committer->parker);
+    return status;
+}
+
+ackline_status akl_committer_submit(ackline_outbox *outbox, akl_submission *submission)
+{
+    return enqueue(outbox, submission, false);
+}
+
+ackline_status akl_committer_commit(ackline_outbox *outbox, akl_submission *submission)
+{
+    if (committing_for == outbox)
+        return ackline_set_error(ACKLINE_INVALID, "`on_stored` may submit, but not schedule");
+    const ackline_status status = enqueue(outbox, submission, true);
+    while (status == ACKLINE_OK) {
+        const uint32_t key = akl_event_key(&outbox->committer.committed);
+        /* [committed] acquire: the result is visible, and the committer has let go. */
+        if (atomic_load_explicit(&submission->is_committed, memory_order_acquire))
+            break;
+        akl_event_wait(&outbox->committer.committed, key, AKL_NEVER);
+    }
+    return status;
+}
+
+void akl_committer_close(akl_committer *committer)
+{
+    pthread_mutex_lock(&committer->lock);
+    committer->closed = true;
+    pthread_mutex_unlock(&committer->lock);
+    akl_unpark(&committer->parker);
+}
+
+static void run_on_stored(ackline_outbox *outbox, const akl_submission *submission)
+{
+    ackline_receipt receipt;
+    akl_frame frame;
+
+    akl_submission_receipt(submission, &receipt);
+    akl_frame_enter(&frame, outbox->engine, &submission->span.context);
+    outbox->options.on_stored(&receipt, outbox->options.user);
+    akl_frame_leave(&frame);
+}
+
+/* Frees the submissions, and returns how many there were. */
+static size_t report(ackline_outbox *outbox, akl_submission *first)
+{
+    akl_committer *committer = &outbox->committer;
+    size_t count = 0, bytes = 0;
+
+    /* Room comes first, so that a callback can use it. */
+    for (const akl_submission *submission = first; submission; submission = submission->next)
+        bytes += submission->size;
+    pthread_mutex_lock(&committer->lock);
+    committer->queued_bytes -= bytes;
+    pthread_mutex_unlock(&committer->lock);
+
+    for (akl_submission *next; first; first = next, count++) {
+        next = first->next;
+        if (outbox->options.on_stored)
+            run_on_stored(outbox, first);
+        ackline_engine_release(outbox->engine, first);
+    }
+    pthread_mutex_lock(&committer->lock);
+    committer->reported += count;
+    pthread_mutex_unlock(&committer->lock);
+    return count;
+}
+
+static void leave_for_poll(akl_committer *committer, akl_submissions list)
+{
+    pthread_mutex_lock(&committer->lock);
+    *(committer->receipts.first ? &committer->receipts.last->next : &committer->receipts.first) =
+        list.first;
+    committer->receipts.last = list.last;
+    eventfd_write(committer->receipts_fd, 1);
+    pthread_mutex_unlock(&committer->lock);
+}
+
+/* Under the lock. What is left signals afresh, for a loop that is edge-triggered. */
+static void detach_receipts(akl_committer *committer, size_t limit)
+{
+    akl_submission *last = limit ? committer->receipts.first : committer->receipts.last;
+    eventfd_t signals;
+
+    for (size_t count = 1; count < limit && last->next; count++)
+        last = last->next;
+    committer->receipts.first = last->next;
+    last->next = NULL;
+    eventfd_read(committer->receipts_fd, &signals);
+    if (committer->receipts.first)
+        eventfd_write(committer->receipts_fd, 1);
+}
+
+static size_t serve_receipts(ackline_outbox *outbox, size_t limit)
+{
+    akl_committer *committer = &outbox->committer;
+
+    pthread_mutex_lock(&committer->lock);
+    akl_submission *first = committer->polling ? NULL : committer->receipts.first;
+    if (first) {
+        committer->polling = true;
+        detach_receipts(committer, limit);
+    }
+    pthread_mutex_unlock(&committer->lock);
+    if (!first)
+        return 0;
+
+    const ackline_outbox *outer = akl_current_outbox;
+    akl_current_outbox = outbox;
+    const size_t served = report(outbox, first);
+    akl_current_outbox = outer;
+
+    pthread_mutex_lock(&committer->lock);
+    committer->polling = false;
+    pthread_mutex_unlock(&committer->lock);
+    akl_event_notify(&committer->committed);
+    return served;
+}
+
+/* The end of the batch is marked by a NULL `next`. */
+static akl_submission *take_batch(akl_committer *committer, bool *closed)
+{
+    pthread_mutex_lock(&committer->lock);
+    akl_submission *first = committer->queued.first, *last = NULL;
+    for (size_t rows = 0, bytes = 0;
+         committer->queued.first && rows < AKL_BATCH_ROWS && bytes < AKL_BATCH_BYTES;) {
+        last = committer->queued.first;
+        committer->queued.first = last->next;
+        rows += last->row_count;
+        bytes += last->size;
+    }
+    if (last)
+        last->next = NULL;
+    *closed = committer->closed;
+    pthread_mutex_unlock(&committer->lock);
+    return first;
+}
+
+static ackline_status append(ackline_outbox *outbox, const ackline_row *const *rows, size_t count,
+                             bool *duplicate)
+{
+    akl_committer *committer = &outbox->committer;
+
+    pthread_mutex_lock(&committer->lock);
+    const bool is_stopped = committer->is_stopped;
+    pthread_mutex_unlock(&committer->lock);
+    if (is_stopped)
+        return ackline_set_error(ACKLINE_STORE, "an earlier message could not be stored");
+    if (outbox->store.append(rows, count, duplicate, NULL, outbox->store.state) == ACKLINE_OK)
+        return ACKLINE_OK;
+
+    pthread_mutex_lock(&committer->lock);
+    committer->is_stopped = outbox->options.flags & ACKLINE_OUTBOX_STOP_AT_FAILURE;
+    pthread_mutex_unlock(&committer->lock);
+    return ACKLINE_STORE;
+}
+
+static void commit_batch(ackline_outbox *outbox, akl_submission *first)
+{
+    const ackline_row *rows[MAX_BATCH_ROWS];
+    bool duplicate[MAX_BATCH_ROWS] = {0};
+    char error[2 * ACKLINE_REASON_SIZE] = "";
+    size_t count = 0;
+
+    for (const akl_submission *submission = first; submission; submission = submission->next) {
+        for (size_t i = 0; i < submission->row_count; i++)
+            rows[count++] = &submission->rows[i];
+    }
+    const ackline_status status = append(outbox, rows, count, duplicate);
+    if (status == ACKLINE_OK) {
+        ackline_outbox_wake(outbox);
+    } else {
+        snprintf(error, sizeof error, "%s", ackline_last_error());
+        akl_outbox_store_failed(outbox, "store messages");
+    }
+
+    akl_submissions unreported = {0};
+    count = 0;
+    for (akl_submission *next; first; first = next) {
+        next = first->next;
+        akl_submission_settle(outbox, first, status, error, duplicate + count);
+        count += first->row_count;
+        if (first->is_awaited) /* [committed] release: its caller frees it at once. */
+            atomic_store_explicit(&first->is_committed, true, memory_order_release);
+        else
+            push(&unreported, first);
+    }
+    if (unreported.first && outbox->committer.receipts_fd >= 0)
+        leave_for_poll(&outbox->committer, unreported);
+    else if (unreported.first)
+        report(outbox, unreported.first);
+    akl_event_notify(&outbox->committer.committed);
+}
+
+void akl_committer_run(void *argument)
+{
+    ackline_outbox *outbox = argument;
+
+    committing_for = outbox;
+    for (;;) {
+        bool closed;
+        akl_submission *batch = take_batch(&outbox->committer, &closed);
+        if (batch)
+            commit_batch(outbox, batch);
+        else if (closed)
+            return;
+        else
+            akl_park(&outbox->committer.parker, AKL_NEVER, NULL);
+    }
+}
+
+ackline_status akl_committer_flush(ackline_outbox *outbox, uint64_t deadline_ns)
+{
+    akl_committer *committer = &outbox->committer;
+
+    pthread_mutex_lock(&committer->lock);
+    const uint64_t submitted = committer->submitted;
+    pthread_mutex_unlock(&committer->lock);
+    for (;;) {
+        const uint32_t key = akl_event_key(&committer->committed);
+        serve_receipts(outbox, 0);
+        pthread_mutex_lock(&committer->lock);
+        const bool is_done = committer->reported >= submitted;
+        pthread_mutex_unlock(&committer->lock);
+        if (is_done)
+            return ACKLINE_OK;
+        if (akl_deadline_passed(deadline_ns))
+            return ACKLINE_TIMEOUT;
+        akl_event_wait(&committer->committed, key, deadline_ns);
+    }
+}
+
+ackline_status ackline_outbox_flush(ackline_outbox *outbox, uint64_t timeout_ns)
+{
+    ackline_status status = akl_outbox_check_may_wait(outbox, "flush");
+    if (status == ACKLINE_OK)
+        status = akl_committer_flush(outbox, akl_deadline_after(timeout_ns));
+    if (status != ACKLINE_OK)
+        return status;
+
+    akl_committer *committer = &outbox->committer;
+    pthread_mutex_lock(&committer->lock);
+    if (committer->reported == committer->submitted)
+        committer->is_stopped = false;
+    pthread_mutex_unlock(&committer->lock);
+    return ACKLINE_OK;
+}
+
+int ackline_outbox_fd(ackline_outbox *outbox)
+{
+    return akl_outbox_check(outbox) == ACKLINE_OK ? outbox->committer.receipts_fd : -1;
+}
+
+ackline_status ackline_outbox_poll(ackline_outbox *outbox, size_t limit, size_t *served)
+{
+    ackline_status status = akl_outbox_check_may_wait(outbox, "poll");
+    if (status == ACKLINE_OK && outbox->committer.receipts_fd < 0)
+        status = ackline_set_error(ACKLINE_INVALID, "the outbox lacks ACKLINE_OUTBOX_POLL");
+    const size_t count = status == ACKLINE_OK ? serve_receipts(outbox, limit) : 0;
+    if (served)
+        *served = count;
+    return status;
+}

@@ -1,0 +1,48 @@
+/* Group commit: whatever is scheduled while one commit is under way shares the next. */
+#ifndef ACKLINE_ENGINE_OUTBOX_WRITER_COMMITTER_H
+#define ACKLINE_ENGINE_OUTBOX_WRITER_COMMITTER_H
+
+#include <ackline/outbox.h>
+#include <pthread.h>
+
+#include "engine/base/park.h"
+
+/* The size of one call to the store. */
+#define AKL_BATCH_ROWS 1024
+#define AKL_BATCH_BYTES (8u << 20)
+
+typedef struct akl_submission akl_submission;
+
+typedef struct akl_submissions {
+    akl_submission *first, *last;
+} akl_submissions;
+
+typedef struct akl_committer {
+    pthread_mutex_t lock;
+    akl_submissions queued;
+    akl_submissions receipts; /* waiting for a poll */
+    size_t queued_bytes;
+    uint64_t submitted, reported;
+    bool closed;
+    bool is_stopped; /* by a failed commit, with ACKLINE_OUTBOX_STOP_AT_FAILURE */
+    bool polling;    /* one thread at a time keeps the receipts in order */
+    akl_parker parker;
+    akl_event committed;
+    int receipts_fd; /* -1 without ACKLINE_OUTBOX_POLL */
+} akl_committer;
+
+/* After OK, the submission is the committer's. */
+ackline_status akl_committer_submit(ackline_outbox *outbox, akl_submission *submission);
+
+/* After OK, the submission has its result, and is still the caller's. */
+ackline_status akl_committer_commit(ackline_outbox *outbox, akl_submission *submission);
+
+void akl_committer_close(akl_committer *committer);
+
+/* Serves receipts in poll mode. */
+ackline_status akl_committer_flush(ackline_outbox *outbox, uint64_t deadline_ns);
+
+/* Given the outbox. */
+void akl_committer_run(void *argument);
+
+#endif

@@ -1,0 +1,343 @@
+/* The three forms of schedule. */
+#include <stdio.h>
+#include <string.h>
+
+#include "engine/base/error.h"
+#include "engine/dispatch/measure.h"
+#include "engine/outbox/codec.h"
+#include "engine/outbox/writer/submission.h"
+
+/* One call's arguments, in this version's structs. */
+typedef struct request {
+    ackline_message message;
+    ackline_schedule_options options;
+    char generated_id[37];
+    size_t subscriber_count;
+    const char *subscribers[AKL_MAX_DESTINATIONS];
+} request;
+
+/* Saturates, and is false for bytes that have a size and no data. */
+static bool add_size(uint64_t *total, ackline_bytes bytes)
+{
+    *total = akl_add_saturating(*total, bytes.size);
+    return bytes.data || !bytes.size;
+}
+
+static ackline_status check_sizes(const ackline_outbox *outbox, const request *call)
+{
+    const ackline_message *message = &call->message;
+    if (message->header_count > ACKLINE_MAX_HEADERS)
+        return ackline_set_error(ACKLINE_TOO_LARGE, "the message has %zu headers; the limit is %d",
+                                 message->header_count, ACKLINE_MAX_HEADERS);
+
+    uint64_t total = 0;
+    bool has_data = add_size(&total, message->id) && add_size(&total, message->topic) &&
+                    add_size(&total, message->key) && add_size(&total, message->body) &&
+                    (message->headers || !message->header_count);
+    for (size_t i = 0; has_data && i < message->header_count; i++)
+        has_data = add_size(&total, message->headers[i].name) &&
+                   add_size(&total, message->headers[i].value);
+    if (!has_data)
+        return ackline_set_error(ACKLINE_INVALID, "a part of the message has a size but NULL data");
+
+    const char *fault = akl_names_fault(message->id, message->topic, message->key,
+                                        ackline_text(call->options.type));
+    if (fault)
+        return ackline_set_error(ACKLINE_TOO_LARGE, "%s", fault);
+    if (total > outbox->options.max_message_bytes)
+        return ackline_set_error(ACKLINE_TOO_LARGE,
+                                 "the message has %llu bytes; the limit (max_message_bytes) is %zu",
+                                 (unsigned long long)total, outbox->options.max_message_bytes);
+    return ACKLINE_OK;
+}
+
+static ackline_status check_request(const ackline_outbox *outbox, const request *call)
+{
+    const ackline_message *message = &call->message;
+    ackline_status status = akl_check_flags(call->options.flags, 0, "ackline_schedule_options");
+    if (status == ACKLINE_OK)
+        status = akl_check_flags(message->flags, ACKLINE_MESSAGE_PARTITION, "ackline_message");
+    if (status == ACKLINE_OK)
+        status = check_sizes(outbox, call);
+    if (status != ACKLINE_OK)
+        return status;
+    if (message->flags & ACKLINE_MESSAGE_PARTITION || message->timeout_ns)
+        return ackline_set_error(ACKLINE_INVALID,
+                                 "a stored message cannot have a partition or a timeout");
+    if (!message->topic.size || memchr(message->topic.data, 0, message->topic.size))
+        return ackline_set_error(ACKLINE_INVALID,
+                                 "a stored message needs a topic, without NUL bytes");
+    if (call->options.not_before_unix_ns > INT64_MAX)
+        return ackline_set_error(ACKLINE_INVALID, "not_before_unix_ns is after the year 2262");
+    return ACKLINE_OK;
+}
+
+static ackline_status read_request(ackline_outbox *outbox, const ackline_message *message,
+                                   const ackline_schedule_options *options, request *call)
+{
+    ackline_status status =
+        akl_read_struct(&call->message, sizeof call->message, message, "ackline_message");
+    if (status == ACKLINE_OK)
+        status = akl_read_struct(&call->options, sizeof call->options, options,
+                                 "ackline_schedule_options");
+    if (status == ACKLINE_OK)
+        status = check_request(outbox, call);
+    if (status == ACKLINE_OK && !call->message.id.size) {
+        ackline_uuid7(call->generated_id);
+        call->message.id = ackline_text(call->generated_id);
+    }
+    return status;
+}
+
+static ackline_status find_named_subscriber(const ackline_outbox *outbox, request *call)
+{
+    char topic[AKL_ESCAPED_NAME_SIZE];
+    akl_measured measured;
+
+    for (size_t i = 0; i < outbox->destination_count; i++) {
+        const ackline_destination *named = outbox->destinations[i];
+        if (strcmp(named->id, call->options.destination) != 0 ||
+            !akl_destination_subscribes(named, call->message.topic))
+            continue;
+        call->subscribers[call->subscriber_count++] = named->id;
+        return named->producer ? akl_measure(named->producer, &call->message, true, &measured)
+                               : ACKLINE_OK;
+    }
+    return ackline_set_error(
+        ACKLINE_NOT_FOUND, "no destination \"%s\" subscribes to the topic \"%s\"",
+        call->options.destination, akl_escape(topic, sizeof topic, call->message.topic));
+}
+
+static ackline_status find_subscribers(const ackline_outbox *outbox, request *call)
+{
+    call->subscriber_count = 0;
+    if (call->options.destination)
+        return find_named_subscriber(outbox, call);
+    for (size_t i = 0; i < outbox->destination_count; i++) {
+        if (akl_destination_subscribes(outbox->destinations[i], call->message.topic))
+            call->subscribers[call->subscriber_count++] = outbox->destinations[i]->id;
+    }
+    if (call->subscriber_count)
+        return ACKLINE_OK;
+    char topic[AKL_ESCAPED_NAME_SIZE];
+    return ackline_set_error(ACKLINE_NOT_FOUND, "no destination subscribes to the topic \"%s\"",
+                             akl_escape(topic, sizeof topic, call->message.topic));
+}
+
+static akl_amount amount_of(size_t rows, ackline_bytes body)
+{
+    return (akl_amount){rows, rows * body.size};
+}
+
+static akl_submission *copy_request(ackline_outbox *outbox, const request *call)
+{
+    const ackline_message *message = &call->message;
+    const ackline_bytes type = ackline_text(call->options.type);
+    const size_t headers_size = akl_headers_encoded_size(message->headers, message->header_count);
+    const size_t size = sizeof(akl_submission) + call->subscriber_count * sizeof(ackline_row) +
+                        message->id.size + message->topic.size + message->key.size + type.size +
+                        message->body.size + headers_size;
+    akl_submission *submission = ackline_engine_allocate(outbox->engine, size);
+    if (!submission)
+        return NULL;
+    submission->size = size;
+    submission->token = message->token;
+    submission->row_count = (uint32_t)call->subscriber_count;
+    submission->error[0] = '\0';
+
+    char *cursor = (char *)(submission->rows + submission->row_count);
+    ackline_row row = {.struct_size = sizeof row,
+                       .created_unix_ns = akl_outbox_unix_ns(outbox),
+                       .partition = ackline_store_partition(message->key, message->id)};
+    row.id = akl_bytes_append(&cursor, message->id);
+    row.topic = akl_bytes_append(&cursor, message->topic);
+    row.key = akl_bytes_append(&cursor, message->key);
+    row.type = akl_bytes_append(&cursor, type);
+    row.body = akl_bytes_append(&cursor, message->body);
+    row.headers = (ackline_bytes){cursor, headers_size};
+    akl_headers_encode(message->headers, message->header_count, cursor);
+    if (call->options.not_before_unix_ns > row.created_unix_ns) {
+        row.state = ACKLINE_ROW_WAITING;
+        row.due_unix_ns = call->options.not_before_unix_ns;
+    }
+
+    akl_span_begin_schedule(outbox, &submission->span, row.id, row.topic, &message->parent);
+    ackline_traceparent_format(&submission->span.context, submission->traceparent);
+    row.context = ackline_text(submission->traceparent);
+    for (size_t i = 0; i < call->subscriber_count; i++) {
+        submission->rows[i] = row;
+        submission->rows[i].destination = call->subscribers[i];
+    }
+    return submission;
+}
+
+static ackline_status reserve_and_copy(ackline_outbox *outbox, request *call, akl_submission **out)
+{
+    const ackline_status status = find_subscribers(outbox, call);
+    if (status != ACKLINE_OK)
+        return status;
+    const akl_amount amount = amount_of(call->subscriber_count, call->message.body);
+    if (!akl_quota_reserve(&outbox->quota, amount))
+        return ackline_set_error(ACKLINE_FULL, "the cap on pending rows or bytes is reached");
+    *out = copy_request(outbox, call);
+    if (*out)
+        return ACKLINE_OK;
+    akl_quota_settle(&outbox->quota, amount, (akl_amount){0});
+    return ackline_set_error(ACKLINE_NO_MEMORY, "no memory for a copy of the message");
+}
+
+/* Observers may call the library, so the text is put back after them. */
+static ackline_status trace_refusal(ackline_outbox *outbox, const request *call,
+                                    ackline_status status)
+{
+    char error[AKL_ESCAPED_NAME_SIZE];
+    akl_outbox_span span;
+
+    snprintf(error, sizeof error, "%s", ackline_last_error());
+    akl_span_begin_schedule(outbox, &span, call->message.id, call->message.topic,
+                            &call->message.parent);
+    akl_outbox_span_end(outbox, &span, akl_error_type(status), error);
+    return ackline_set_error(status, "%s", error);
+}
+
+/* NULL, with `*status` set, if the call is refused. */
+static akl_submission *prepare(ackline_outbox *outbox, const ackline_message *message,
+                               const ackline_schedule_options *options, ackline_status *status)
+{
+    request call;
+    akl_submission *submission = NULL;
+
+    *status = read_request(outbox, message, options, &call);
+    if (*status == ACKLINE_OK)
+        *status = ackline_outbox_start(outbox);
+    if (*status == ACKLINE_OK) {
+        *status = reserve_and_copy(outbox, &call, &submission);
+        if (*status != ACKLINE_OK)
+            trace_refusal(outbox, &call, *status);
+    }
+    if (!submission)
+        akl_count(&outbox->counters.schedule_errors, 1);
+    return submission;
+}
+
+void akl_submission_settle(ackline_outbox *outbox, akl_submission *submission,
+                           ackline_status status, const char *error, const bool *duplicate)
+{
+    uint32_t stored = 0;
+
+    submission->duplicates = 0;
+    if (status == ACKLINE_OK) {
+        for (size_t i = 0; i < submission->row_count; i++)
+            submission->duplicates += duplicate[i];
+        stored = submission->row_count - submission->duplicates;
+        akl_count(&outbox->counters.scheduled, stored);
+        akl_count(&outbox->counters.duplicates, submission->duplicates);
+        submission->status = stored ? ACKLINE_OK : ACKLINE_DUPLICATE;
+    } else {
+        akl_count(&outbox->counters.schedule_errors, 1);
+        snprintf(submission->error, sizeof submission->error, "%.*s",
+                 (int)akl_cut_text(error, sizeof submission->error - 1), error);
+        submission->status = status;
+    }
+    const ackline_bytes body = submission->rows[0].body;
+    akl_quota_settle(&outbox->quota, amount_of(submission->row_count, body),
+                     amount_of(stored, body));
+    akl_outbox_span_end(outbox, &submission->span, akl_error_type(status), submission->error);
+}
+
+void akl_submission_receipt(const akl_submission *submission, ackline_receipt *receipt)
+{
+    const ackline_bytes id = submission->rows[0].id;
+
+    *receipt = (ackline_receipt){
+        .struct_size = sizeof *receipt,
+        .status = submission->status,
+        .stored =
+            submission->status == ACKLINE_OK ? submission->row_count - submission->duplicates : 0,
+        .duplicates = submission->duplicates,
+        .token = submission->token,
+        .id_size = id.size,
+    };
+    memcpy(receipt->id, id.data, id.size);
+    memcpy(receipt->error, submission->error, strlen(submission->error));
+}
+
+/* Frees a settled submission, and gives its result to the caller. */
+static ackline_status answer(ackline_outbox *outbox, akl_submission *submission,
+                             ackline_receipt *receipt)
+{
+    ackline_receipt ours;
+    akl_submission_receipt(submission, &ours);
+    ackline_engine_release(outbox->engine, submission);
+    if (receipt)
+        akl_write_struct(receipt, &ours, sizeof ours, "ackline_receipt");
+    if (ours.status == ACKLINE_DUPLICATE)
+        return ackline_set_error(ours.status, "the id \"%s\" is already stored", ours.id);
+    return ours.status == ACKLINE_OK ? ACKLINE_OK
+                                     : ackline_set_error(ours.status, "%s", ours.error);
+}
+
+static ackline_status check_call(const ackline_outbox *outbox, const ackline_receipt *receipt)
+{
+    const ackline_status status = akl_outbox_check(outbox);
+    if (status == ACKLINE_OK && receipt && receipt->struct_size < sizeof(uint64_t))
+        return ackline_set_error(ACKLINE_INVALID, "the receipt's struct_size is not set");
+    return status;
+}
+
+ackline_status ackline_outbox_schedule(ackline_outbox *outbox, const ackline_message *message,
+                                       const ackline_schedule_options *options,
+                                       ackline_receipt *receipt)
+{
+    ackline_status status = check_call(outbox, receipt);
+    akl_submission *submission =
+        status == ACKLINE_OK ? prepare(outbox, message, options, &status) : NULL;
+    if (!submission)
+        return status;
+    status = akl_committer_commit(outbox, submission);
+    if (status != ACKLINE_OK)
+        akl_submission_settle(outbox, submission, status, ackline_last_error(), NULL);
+    return answer(outbox, submission, receipt);
+}
+
+ackline_status ackline_outbox_submit(ackline_outbox *outbox, const ackline_message *message,
+                                     const ackline_schedule_options *options)
+{
+    ackline_status status = akl_outbox_check(outbox);
+    akl_submission *submission =
+        status == ACKLINE_OK ? prepare(outbox, message, options, &status) : NULL;
+    if (!submission)
+        return status;
+    status = akl_committer_submit(outbox, submission);
+    if (status == ACKLINE_OK)
+        return ACKLINE_OK;
+    akl_submission_settle(outbox, submission, status, ackline_last_error(), NULL);
+    return answer(outbox, submission, NULL);
+}
+
+ackline_status ackline_outbox_schedule_in(ackline_outbox *outbox, const char *system,
+                                          void *transaction, const ackline_message *message,
+                                          const ackline_schedule_options *options,
+                                          ackline_receipt *receipt)
+{
+    ackline_status status = check_call(outbox, receipt);
+    if (status != ACKLINE_OK)
+        return status;
+    if (!transaction)
+        return ackline_set_error(ACKLINE_INVALID, "the connection is NULL");
+    if (!system || strcmp(system, outbox->store.system) != 0)
+        return ackline_set_error(ACKLINE_INVALID, "the outbox's store is %s, not %s",
+                                 outbox->store.system, system ? system : "NULL");
+    akl_submission *submission = prepare(outbox, message, options, &status);
+    if (!submission)
+        return status;
+
+    const ackline_row *rows[AKL_MAX_DESTINATIONS];
+    bool duplicate[AKL_MAX_DESTINATIONS] = {0};
+    for (size_t i = 0; i < submission->row_count; i++)
+        rows[i] = &submission->rows[i];
+    status = outbox->store.append(rows, submission->row_count, duplicate, transaction,
+                                  outbox->store.state);
+    akl_submission_settle(outbox, submission, status, ackline_last_error(), duplicate);
+    return answer(outbox, submission, receipt);
+}

@@ -1,0 +1,28 @@
+/* One call to schedule: a copy of its message, as a row for each destination that subscribes. */
+#ifndef ACKLINE_ENGINE_OUTBOX_WRITER_SUBMISSION_H
+#define ACKLINE_ENGINE_OUTBOX_WRITER_SUBMISSION_H
+
+#include "engine/outbox/outbox.h"
+#include "engine/outbox/spans.h"
+
+struct akl_submission {
+    akl_submission *next;
+    size_t size; /* of its allocation */
+    uint64_t token;
+    bool is_awaited;           /* by a blocking call, which frees it */
+    _Atomic bool is_committed; /* for that call */
+    ackline_status status;
+    uint32_t row_count, duplicates;
+    akl_outbox_span span;
+    char traceparent[56];
+    char error[ACKLINE_REASON_SIZE];
+    ackline_row rows[]; /* then the bytes that they share */
+};
+
+/* Takes the result of the store's `append`, and ends the span. `error` is read only on failure. */
+void akl_submission_settle(ackline_outbox *outbox, akl_submission *submission,
+                           ackline_status status, const char *error, const bool *duplicate);
+
+void akl_submission_receipt(const akl_submission *submission, ackline_receipt *receipt);
+
+#endif

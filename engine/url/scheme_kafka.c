@@ -1,0 +1,91 @@
+/* kafka://HOST[:PORT][,HOST[:PORT]]. A property that is not ours is librdkafka's. */
+#include "engine/url/broker_properties.h"
+#include "engine/url/number.h"
+#include "engine/url/scheme.h"
+
+#include <ackline/extension.h>
+#include <ackline/kafka.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* The environment keeps a secret out of process listings and shell histories. */
+static const struct {
+    const char *variable, *property;
+} secrets[] = {
+    {"ACKLINE_KAFKA_SASL_USERNAME", "sasl.username"},
+    {"ACKLINE_KAFKA_SASL_PASSWORD", "sasl.password"},
+    {"ACKLINE_KAFKA_SASL_OAUTHBEARER_CLIENT_SECRET", "sasl.oauthbearer.client.secret"},
+    {"ACKLINE_KAFKA_SSL_KEY_PASSWORD", "ssl.key.password"},
+    {"ACKLINE_KAFKA_SSL_KEYSTORE_PASSWORD", "ssl.keystore.password"},
+};
+
+#define SECRET_COUNT (sizeof secrets / sizeof *secrets)
+
+static ackline_status take_count(const akl_property *property, uint32_t *count)
+{
+    return akl_parse_count(property->name, property->value, 1, UINT32_MAX, count);
+}
+
+static ackline_status take(const akl_property *property, ackline_kafka_options *kafka,
+                           ackline_kafka_property *passed)
+{
+    if (strcmp(property->name, "partitions") == 0)
+        return take_count(property, &kafka->partitions);
+    if (strcmp(property->name, "replication_factor") == 0)
+        return take_count(property, &kafka->replication_factor);
+
+    ackline_status status = ACKLINE_OK;
+    if (strcmp(property->name, "max_topics") == 0) {
+        uint32_t count;
+        status = take_count(property, &count);
+        kafka->max_topics = count;
+    } else if (strcmp(property->name, "id_header") == 0) {
+        kafka->id_header = property->value;
+    } else if (!akl_is_broker_property(property)) {
+        passed[kafka->property_count++] = (ackline_kafka_property){property->name, property->value};
+    }
+    return status;
+}
+
+/* The environment comes first, so that a property overrides it. */
+static ackline_status read_properties(const akl_property *list, ackline_kafka_options *kafka,
+                                      ackline_kafka_property *passed)
+{
+    for (size_t i = 0; i < SECRET_COUNT; i++) {
+        const char *value = getenv(secrets[i].variable);
+        if (value && *value)
+            passed[kafka->property_count++] = (ackline_kafka_property){secrets[i].property, value};
+    }
+    ackline_status status =
+        akl_broker_properties_apply(list, &kafka->topology, &kafka->delivery_timeout_ns);
+    for (const akl_property *p = akl_scheme_property(list); p && status == ACKLINE_OK;
+         p = akl_scheme_property(p + 1))
+        status = take(p, kafka, passed);
+    return status;
+}
+
+ackline_status akl_scheme_open_kafka(ackline_engine *engine, const akl_scheme_request *request,
+                                     ackline_producer **out)
+{
+    const size_t length = strcspn(request->address, "/?");
+    const char *rest = request->address + length;
+    if (*rest && strcmp(rest, "/") != 0)
+        return ackline_set_error(ACKLINE_INVALID, "a kafka:// URL holds only HOST:PORT,...; give "
+                                                  "the topic and the properties apart from it");
+
+    size_t most = SECRET_COUNT;
+    for (const akl_property *p = request->properties; p && p->name; p++)
+        most++;
+    ackline_kafka_property *passed = calloc(most, sizeof *passed);
+    char *brokers = strndup(request->address, length);
+
+    ackline_kafka_options kafka = ACKLINE_KAFKA_OPTIONS(.brokers = brokers, .properties = passed);
+    ackline_status status = passed && brokers
+                                ? read_properties(request->properties, &kafka, passed)
+                                : ackline_set_error(ACKLINE_NO_MEMORY, "no memory for a Kafka URL");
+    if (status == ACKLINE_OK)
+        status = ackline_kafka_producer_create(engine, &request->options, &kafka, out);
+    free(brokers);
+    free(passed);
+    return status;
+}
