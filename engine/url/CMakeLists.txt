@@ -3,7 +3,7 @@ add_library(ackline-url STATIC EXCLUDE_FROM_ALL
             broker_properties.c number.c properties.c scheme_memory.c store_url.c url.c)
 set_target_properties(ackline-url PROPERTIES
                       POSITION_INDEPENDENT_CODE ON C_VISIBILITY_PRESET hidden)
-target_include_directories(ackline-url PUBLIC ${PROJECT_SOURCE_DIR})
+target_include_directories(ackline-url PUBLIC ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/tools)
 target_link_libraries(ackline-url PUBLIC ackline::ackline_static)
 ackline_strict_warnings(ackline-url)
 
