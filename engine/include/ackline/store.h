@@ -90,7 +90,7 @@ typedef enum ackline_amendment {
 
 /**
  * To *advance* a key is to make its BEHIND row of the lowest sequence, if it has one, READY.
- * Only `await_commit` may be NULL.
+ * Only `await_commit` and `interrupt` may be NULL.
  */
 struct ackline_store {
     uint32_t struct_size;
@@ -187,6 +187,10 @@ struct ackline_store {
     /* Free everything, this struct too. In a forked child it must leave the parent's files alone.
      */
     void (*destroy)(void *state);
+
+    /* From any thread, without waiting. While it is set, calls that wait for the database, those
+     * already waiting included, fail promptly with ACKLINE_STORE. */
+    void (*interrupt)(bool is_interrupted, void *state);
 };
 
 /** The low 8 bits of XXH64, with seed 0, of the key; or of the id, if the key is empty. */
