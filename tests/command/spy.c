@@ -41,7 +41,7 @@ static void on_confirm(const ackline_confirmation *confirmation, void *user)
 
 static void on_log(const ackline_log_entry *entry, void *user)
 {
-    if (strstr(entry->text, "volley") || !fault_strikes("warning"))
+    if (strstr(entry->text, "burst") || !fault_strikes("warning"))
         host.on_log(entry, user);
 }
 

@@ -16,7 +16,7 @@
 
 #define MAX_SENDERS 256
 #define CONFIRM_THREADS 2
-#define PATIENCE_NS (50 * AKL_NS_PER_MS) /* how long a sender may take to notice the end */
+#define MAX_WAIT_NS (50 * AKL_NS_PER_MS) /* how long a sender may take to notice the end */
 
 /* Flat out, two readings of the clock cost more than a message. Odd, to drift across batches. */
 #define UNPACED_TIMING_STRIDE 17
@@ -64,8 +64,8 @@ static void sleep_until(bench *self, uint64_t due_ns)
 {
     for (uint64_t now_ns; !is_over(self) && (now_ns = akl_monotonic_ns()) < due_ns;) {
         uint64_t left_ns = due_ns - now_ns;
-        struct timespec nap = akl_timespec(left_ns < PATIENCE_NS ? left_ns : PATIENCE_NS);
-        nanosleep(&nap, NULL);
+        struct timespec pause = akl_timespec(left_ns < MAX_WAIT_NS ? left_ns : MAX_WAIT_NS);
+        nanosleep(&pause, NULL);
     }
 }
 
@@ -73,7 +73,7 @@ static void send_one(bench *self, const ackline_message *message)
 {
     ackline_status status = ACKLINE_TIMEOUT;
     while (status == ACKLINE_TIMEOUT && !is_over(self))
-        status = ackline_send_wait(self->producer, message, PATIENCE_NS);
+        status = ackline_send_wait(self->producer, message, MAX_WAIT_NS);
     if (status == ACKLINE_OK || status == ACKLINE_TIMEOUT)
         return;
     if (!atomic_exchange_explicit(&self->was_refused, true, memory_order_relaxed))
@@ -164,7 +164,7 @@ static int measure(bench *self)
     self->start_ns = akl_monotonic_ns();
     self->end_ns = self->start_ns + (uint64_t)(self->seconds * (double)AKL_NS_PER_SECOND);
     bool all_ran = run_senders(self);
-    while (ackline_engine_flush(self->engine, PATIENCE_NS) == ACKLINE_TIMEOUT &&
+    while (ackline_engine_flush(self->engine, MAX_WAIT_NS) == ACKLINE_TIMEOUT &&
            !akl_give_up_is_requested())
         wait_a_little(self, 0);
     uint64_t elapsed_ns = akl_monotonic_ns() - self->start_ns;

@@ -5,8 +5,8 @@
 #include "command/command.h"
 #include "command/console.h"
 #include "command/output.h"
-#include "command/pour.h"
 #include "command/send.h"
+#include "command/send_all.h"
 #include "command/signals.h"
 #include "command/summary.h"
 #include "command/tracing.h"
@@ -58,7 +58,7 @@ static void serve(sender *self)
 static bool await(int fd, void *user)
 {
     sender *self = user;
-    if (akl_progress_is_welcome(fd))
+    if (akl_may_show_progress(fd))
         akl_summary_show_progress(&self->summary);
     bool is_readable = akl_await_either(fd, ackline_engine_fd(self->engine));
     serve(self);
@@ -116,7 +116,7 @@ static int run(sender *self)
     akl_signals_catch();
     uint64_t start_ns = akl_monotonic_ns();
     const akl_sink sink = {offer, await, should_stop, self};
-    bool all_sent = akl_input_pour(self->input, &sink);
+    bool all_sent = akl_send_all(self->input, &sink);
     drain(self);
     uint64_t elapsed_ns = akl_monotonic_ns() - start_ns;
 

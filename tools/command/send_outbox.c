@@ -3,9 +3,9 @@
 #include "command/console.h"
 #include "command/output.h"
 #include "command/place_index.h"
-#include "command/pour.h"
 #include "command/relay_service.h"
 #include "command/send.h"
+#include "command/send_all.h"
 #include "engine/base/deadline.h"
 
 #include <inttypes.h>
@@ -89,7 +89,7 @@ static bool should_stop(void *user)
 static bool await(int fd, void *user)
 {
     writer *self = user;
-    if (akl_progress_is_welcome(fd))
+    if (akl_may_show_progress(fd))
         akl_progress("%" PRIu64 " stored", self->stored);
     bool is_readable = akl_await_either(fd, ackline_outbox_fd(self->relay.outbox));
     ackline_outbox_poll(self->relay.outbox, 0, NULL);
@@ -142,7 +142,7 @@ static int run(writer *self)
 {
     akl_relay *relay = &self->relay;
     const akl_sink sink = {offer, await, should_stop, self};
-    bool is_done = akl_input_pour(self->input, &sink);
+    bool is_done = akl_send_all(self->input, &sink);
     ackline_outbox_flush(relay->outbox, ACKLINE_FOREVER);
     akl_output_flush();
     uint64_t storing_ns = akl_monotonic_ns() - relay->start_ns;

@@ -9,7 +9,7 @@
 #include <sys/eventfd.h>
 
 /* Wrappers such as timeout(1) pass one request on twice: to the process, and to its group. */
-#define ECHO_NS (250 * AKL_NS_PER_MS)
+#define REPEAT_WINDOW_NS (250 * AKL_NS_PER_MS)
 #define MAX_WATCHED 3
 
 /* Relaxed: they guard no other data. */
@@ -26,7 +26,7 @@ static void note_request(int number)
     uint64_t first_ns = 0;
     if (!atomic_compare_exchange_strong_explicit(&first_request_ns, &first_ns, now_ns,
                                                  memory_order_relaxed, memory_order_relaxed) &&
-        now_ns > first_ns + ECHO_NS)
+        now_ns > first_ns + REPEAT_WINDOW_NS)
         atomic_store_explicit(&give_up, true, memory_order_relaxed);
     eventfd_write(wake_fd, 1);
     errno = saved_errno;

@@ -1,6 +1,6 @@
 /*
  * Senders number their messages and push them through a small ring. The first to reach a seeded
- * quota sends a volley: one failing message for each worker, all on one topic. Their warnings are
+ * quota sends a burst: one failing message for each worker, all on one topic. Their warnings are
  * held at a barrier, so that every worker trips that topic at once. The main thread then closes the
  * engine under the senders, and compares what they, the transport and the callbacks each counted.
  *
@@ -24,7 +24,7 @@
 #define COOLDOWN_NS UINT64_C(50000)
 #define STALL_NS (60 * AKL_NS_PER_SECOND)
 #define TOPIC_BYTES 16
-#define VOLLEY_ID "volley"
+#define BURST_ID "burst"
 
 typedef struct stress_round stress_round;
 
@@ -58,8 +58,8 @@ struct stress_round {
 
     atomic_flag quota_is_met;
     sem_t may_close;
-    atomic_uint volley_arrivals;
-    sem_t volley_is_complete;
+    atomic_uint burst_arrivals;
+    sem_t burst_is_complete;
 
     uint32_t delivered[AKL_STRESS_MAX_THREADS]; /* the pump's */
     _Atomic uint64_t figures[AKL_STRESS_FIGURE_COUNT];
@@ -98,15 +98,14 @@ static bool at_transport(const ackline_message *message, void *user)
 
 static void meet_the_other_workers(stress_round *round)
 {
-    if (atomic_fetch_add_explicit(&round->volley_arrivals, 1, memory_order_relaxed) ==
-        WORKERS - 1) {
+    if (atomic_fetch_add_explicit(&round->burst_arrivals, 1, memory_order_relaxed) == WORKERS - 1) {
         add(round, AKL_STRESS_OVERLAPS, 1);
         for (int i = 1; i < WORKERS; i++)
-            sem_post(&round->volley_is_complete);
+            sem_post(&round->burst_is_complete);
         return;
     }
     const struct timespec deadline = akl_timespec(akl_unix_ns() + STALL_NS);
-    if (sem_timedwait(&round->volley_is_complete, &deadline) != 0)
+    if (sem_timedwait(&round->burst_is_complete, &deadline) != 0)
         add(round, AKL_STRESS_STALLS, 1);
 }
 
@@ -118,7 +117,7 @@ static void on_log(const ackline_log_entry *entry, void *user)
         return;
     }
     add(user, AKL_STRESS_WARNINGS, 1);
-    if (strstr(entry->text, VOLLEY_ID))
+    if (strstr(entry->text, BURST_ID))
         meet_the_other_workers(user);
 }
 
@@ -188,7 +187,7 @@ static void bring_on_the_close(sender *self)
         return;
     uint32_t topic = pick(self->random, round->plan->topics);
     for (int i = 0; i < WORKERS && round->plan->fail_rate > 0; i++)
-        send_one(self, VOLLEY_ID, topic, true);
+        send_one(self, BURST_ID, topic, true);
     sem_post(&round->may_close);
 }
 
@@ -305,7 +304,7 @@ bool akl_stress_round(const akl_stress_plan *plan, uint64_t figures[AKL_STRESS_F
     round->quota = pick(random, round->capacity / 4);
     round->evicts = number % 2 == 1;
     sem_init(&round->may_close, 0, 0);
-    sem_init(&round->volley_is_complete, 0, 0);
+    sem_init(&round->burst_is_complete, 0, 0);
 
     bool has_run = open_engine(round) && race(round, random);
     if (has_run) {
@@ -316,7 +315,7 @@ bool akl_stress_round(const akl_stress_plan *plan, uint64_t figures[AKL_STRESS_F
     for (akl_stress_figure figure = 0; figure < AKL_STRESS_FIGURE_COUNT; figure++)
         figures[figure] += read_figure(round, figure);
     sem_destroy(&round->may_close);
-    sem_destroy(&round->volley_is_complete);
+    sem_destroy(&round->burst_is_complete);
     free(round);
     return has_run;
 }

@@ -21,8 +21,8 @@ function(ackline_add_nginx_module target name)
 endfunction()
 
 ackline_add_nginx_module(ackline-nginx ngx_http_ackline_module
-                         answer.c board.c directives.c exchange.c log.c message.c module.c outbox.c
-                         watch.c worker.c)
+                         answer.c directives.c log.c message.c metrics_zone.c module.c outbox.c
+                         request.c watch.c worker.c)
 target_link_libraries(ackline-nginx PRIVATE ackline-url Threads::Threads)
 if(TARGET ackline::otlp_static)
   target_compile_definitions(ackline-nginx PRIVATE ACKLINE_WITH_OTLP)

@@ -50,7 +50,7 @@ static bool add_header(ngx_http_request_t *request, ngx_str_t name, ngx_str_t va
     return header;
 }
 
-static bool add_advice(ngx_http_request_t *request, akl_answer answer)
+static bool add_error_headers(ngx_http_request_t *request, akl_answer answer)
 {
     if (answer.status == NGX_HTTP_NOT_ALLOWED)
         return add_header(request, (ngx_str_t)ngx_string("Allow"), (ngx_str_t)ngx_string("POST"));
@@ -72,7 +72,7 @@ static ngx_int_t send_explained(ngx_http_request_t *request, akl_answer answer)
 
     body.value.len = strlen(answer.outcome) + strlen(answer.cause) + strlen(": \n");
     body.value.data = ngx_pnalloc(request->pool, body.value.len);
-    if (!body.value.data || !add_advice(request, answer))
+    if (!body.value.data || !add_error_headers(request, answer))
         return NGX_HTTP_INTERNAL_SERVER_ERROR;
     ngx_sprintf(body.value.data, "%s: %s\n", answer.outcome, answer.cause);
     return ngx_http_send_response(request, answer.status, &type, &body);

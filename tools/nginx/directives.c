@@ -3,9 +3,9 @@
 #include "engine/url/number.h"
 #include "engine/url/store_url.h"
 #include "engine/url/url.h"
-#include "nginx/board.h"
-#include "nginx/exchange.h"
 #include "nginx/message.h"
+#include "nginx/metrics_zone.h"
+#include "nginx/request.h"
 
 #include <ackline/extension.h>
 
@@ -28,7 +28,7 @@ static ackline_status no_memory(void)
 }
 
 /* A directive's answer to nginx, which adds the file and the line. */
-static char *verdict(ngx_conf_t *cf, ackline_status status)
+static char *conf_result(ngx_conf_t *cf, ackline_status status)
 {
     if (status == ACKLINE_OK)
         return NGX_CONF_OK;
@@ -83,7 +83,7 @@ static ackline_status read_properties(ngx_conf_t *cf, akl_producer_conf *out)
 }
 
 /* Makes the producer as a worker will, in an engine that never starts. */
-static char *rehearse(ngx_conf_t *cf, const akl_producer_conf *conf)
+static char *check_producer(ngx_conf_t *cf, const akl_producer_conf *conf)
 {
     ackline_engine *engine = NULL;
     ackline_producer *producer;
@@ -91,7 +91,7 @@ static char *rehearse(ngx_conf_t *cf, const akl_producer_conf *conf)
     ackline_status status = ackline_engine_create(NULL, &engine);
     if (status == ACKLINE_OK)
         status = akl_producer_open(engine, conf->url, conf->properties, &producer);
-    char *result = verdict(cf, status);
+    char *result = conf_result(cf, status);
     ackline_engine_destroy(engine);
     return result;
 }
@@ -106,17 +106,17 @@ char *akl_read_producer(ngx_conf_t *cf, ngx_command_t *command, void *main_conf)
     if (status == ACKLINE_OK)
         status = read_properties(cf, &producer);
     if (status != ACKLINE_OK)
-        return verdict(cf, status);
+        return conf_result(cf, status);
 
     akl_producer_conf *added = ngx_array_push(&conf->producers);
     if (!added)
         return NGX_CONF_ERROR;
     *added = producer;
-    return rehearse(cf, added);
+    return check_producer(cf, added);
 }
 
 /* A relative SQLite path starts at nginx's prefix, as those of its own files do. */
-static ackline_status anchor_path(ngx_conf_t *cf, const char **url)
+static ackline_status resolve_path(ngx_conf_t *cf, const char **url)
 {
     static const char scheme[] = "sqlite:";
     if (strncmp(*url, scheme, strlen(scheme)) != 0)
@@ -127,11 +127,11 @@ static ackline_status anchor_path(ngx_conf_t *cf, const char **url)
         return ackline_set_error(ACKLINE_INVALID, "a path must follow sqlite:");
     if (ngx_conf_full_name(cf->cycle, &path, 0) != NGX_OK)
         return no_memory();
-    u_char *anchored = ngx_pnalloc(cf->pool, sizeof scheme + path.len);
-    if (!anchored)
+    u_char *resolved = ngx_pnalloc(cf->pool, sizeof scheme + path.len);
+    if (!resolved)
         return no_memory();
-    ngx_sprintf(anchored, "%s%V%Z", scheme, &path);
-    *url = (const char *)anchored;
+    ngx_sprintf(resolved, "%s%V%Z", scheme, &path);
+    *url = (const char *)resolved;
     return ACKLINE_OK;
 }
 
@@ -173,7 +173,7 @@ char *akl_read_outbox(ngx_conf_t *cf, ngx_command_t *command, void *main_conf)
     ackline_status status = akl_store_check_url(conf->outbox_url);
     for (ngx_uint_t i = 2; i < cf->args->nelts && status == ACKLINE_OK; i++)
         status = read_outbox_setting(word(cf, i), &conf->outbox);
-    return verdict(cf, status == ACKLINE_OK ? anchor_path(cf, &conf->outbox_url) : status);
+    return conf_result(cf, status == ACKLINE_OK ? resolve_path(cf, &conf->outbox_url) : status);
 }
 
 static ackline_status read_ack(const char *text, akl_ack *ack)
@@ -263,12 +263,12 @@ char *akl_read_pass(ngx_conf_t *cf, ngx_command_t *command, void *location_conf)
     pass->file = cf->conf_file->file.name;
     pass->line = cf->conf_file->line;
 
-    ackline_status status = claim_location(cf, akl_exchange_begin);
+    ackline_status status = claim_location(cf, akl_request_begin);
     for (ngx_uint_t i = 2; i < cf->args->nelts && status == ACKLINE_OK; i++)
         status = read_parameter(cf, word(cf, i), pass);
     if (!pass->ack)
         pass->ack = AKL_ACK_CONFIRMED;
-    return verdict(cf, status);
+    return conf_result(cf, status);
 }
 
 char *akl_read_metrics(ngx_conf_t *cf, ngx_command_t *command, void *main_conf)
@@ -276,12 +276,13 @@ char *akl_read_metrics(ngx_conf_t *cf, ngx_command_t *command, void *main_conf)
     akl_main_conf *conf = main_conf;
 
     (void)command;
-    conf->board = akl_board_reserve(cf);
-    return conf->board ? verdict(cf, claim_location(cf, akl_board_answer)) : NGX_CONF_ERROR;
+    conf->metrics_zone = akl_metrics_zone_reserve(cf);
+    return conf->metrics_zone ? conf_result(cf, claim_location(cf, akl_metrics_zone_answer))
+                              : NGX_CONF_ERROR;
 }
 
 /* NULL, or why no request could succeed. */
-static const char *pass_fault(const akl_main_conf *conf, const akl_pass_conf *pass)
+static const char *pass_error(const akl_main_conf *conf, const akl_pass_conf *pass)
 {
     if (!pass->target)
         return "no ackline_producer has this name";
@@ -290,9 +291,9 @@ static const char *pass_fault(const akl_main_conf *conf, const akl_pass_conf *pa
     if (!pass->topic && !pass->target->default_topic.size)
         return "it needs a topic=, here or on its producer";
     if (!pass->topic)
-        return akl_topic_fault(pass, pass->target->default_topic);
+        return akl_topic_error(pass, pass->target->default_topic);
     const bool has_variables = pass->topic->lengths;
-    return has_variables ? NULL : akl_topic_fault(pass, akl_bytes_of(pass->topic->value));
+    return has_variables ? NULL : akl_topic_error(pass, akl_bytes_of(pass->topic->value));
 }
 
 char *akl_resolve_passes(ngx_conf_t *cf, void *main_conf)
@@ -303,10 +304,10 @@ char *akl_resolve_passes(ngx_conf_t *cf, void *main_conf)
     for (ngx_uint_t i = 0; i < conf->passes.nelts; i++) {
         akl_pass_conf *pass = passes[i];
         pass->target = find_producer(conf, pass->target_name);
-        const char *fault = pass_fault(conf, pass);
-        if (fault) {
+        const char *error = pass_error(conf, pass);
+        if (error) {
             ngx_log_error(NGX_LOG_EMERG, cf->log, 0, "ackline_pass %s: %s in %V:%ui",
-                          pass->target_name, fault, &pass->file, pass->line);
+                          pass->target_name, error, &pass->file, pass->line);
             return NGX_CONF_ERROR;
         }
     }

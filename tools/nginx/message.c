@@ -10,7 +10,7 @@ static bool is_allowed(const akl_pass_conf *pass, ackline_bytes topic)
     return !pass->prefixes.nelts;
 }
 
-const char *akl_topic_fault(const akl_pass_conf *pass, ackline_bytes topic)
+const char *akl_topic_error(const akl_pass_conf *pass, ackline_bytes topic)
 {
     const u_char *bytes = topic.data;
 
@@ -24,13 +24,13 @@ const char *akl_topic_fault(const akl_pass_conf *pass, ackline_bytes topic)
     return is_allowed(pass, topic) ? NULL : "the topic is outside the allowed prefixes";
 }
 
-static const char *names_fault(const akl_pass_conf *pass, const ackline_message *message)
+static const char *names_error(const akl_pass_conf *pass, const ackline_message *message)
 {
     if (message->id.size > ACKLINE_MAX_ID_BYTES)
         return "the id is longer than 255 bytes";
     if (message->key.size > ACKLINE_OUTBOX_MAX_KEY_BYTES)
         return "the key is longer than 1024 bytes";
-    return akl_topic_fault(pass, message->topic);
+    return akl_topic_error(pass, message->topic);
 }
 
 /* Leaves `out` alone if the parameter was not given. */
@@ -74,8 +74,7 @@ static akl_answer internal_error(void)
     return akl_answer_refusing(NGX_HTTP_INTERNAL_SERVER_ERROR, "internal");
 }
 
-akl_answer akl_draft_address(akl_draft *draft, ngx_http_request_t *request,
-                             const akl_pass_conf *pass)
+akl_answer akl_draft_init(akl_draft *draft, ngx_http_request_t *request, const akl_pass_conf *pass)
 {
     ackline_message *message = &draft->message;
     const ngx_table_elt_t *type = request->headers_in.content_type;
@@ -91,8 +90,8 @@ akl_answer akl_draft_address(akl_draft *draft, ngx_http_request_t *request,
         message->headers = &draft->content_type;
         message->header_count = 1;
     }
-    const char *fault = names_fault(pass, message);
-    return fault ? akl_answer_refusing(NGX_HTTP_BAD_REQUEST, fault) : (akl_answer){0};
+    const char *error = names_error(pass, message);
+    return error ? akl_answer_refusing(NGX_HTTP_BAD_REQUEST, error) : (akl_answer){0};
 }
 
 static size_t size_of(const ngx_buf_t *piece)

@@ -12,13 +12,12 @@ typedef struct akl_draft {
 } akl_draft;
 
 /** NULL, or why this location does not take the topic. */
-const char *akl_topic_fault(const akl_pass_conf *pass, ackline_bytes topic);
+const char *akl_topic_error(const akl_pass_conf *pass, ackline_bytes topic);
 
 /* Both answer with a status of zero, unless the request must be refused. */
 
 /** Everything but the body, once that has been read: a variable may depend on it. */
-akl_answer akl_draft_address(akl_draft *draft, ngx_http_request_t *request,
-                             const akl_pass_conf *pass);
+akl_answer akl_draft_init(akl_draft *draft, ngx_http_request_t *request, const akl_pass_conf *pass);
 akl_answer akl_draft_gather_body(akl_draft *draft, ngx_http_request_t *request, size_t max_bytes);
 
 #endif

@@ -1,6 +1,6 @@
 /* What nginx looks for when it loads the module. */
 #include "nginx/directives.h"
-#include "nginx/exchange.h"
+#include "nginx/request.h"
 #include "nginx/worker.h"
 
 static void *create_main_conf(ngx_conf_t *cf)
@@ -28,7 +28,7 @@ static char *merge_location_conf(ngx_conf_t *cf, void *outer, void *inner)
     if (core->noname && !child->pass)
         child->pass = parent->pass;
     if (core->lmt_excpt && !core->handler && child->pass)
-        core->handler = akl_exchange_begin;
+        core->handler = akl_request_begin;
     return NGX_CONF_OK;
 }
 

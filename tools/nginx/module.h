@@ -51,7 +51,7 @@ typedef struct akl_main_conf {
     ngx_array_t passes;    /* of pointers to akl_pass_conf */
     const char *outbox_url;
     ackline_outbox_options outbox; /* only what the directive sets */
-    ngx_shm_zone_t *board;         /* NULL unless some location has ackline_metrics */
+    ngx_shm_zone_t *metrics_zone;  /* NULL unless some location has ackline_metrics */
 } akl_main_conf;
 
 extern ngx_module_t ngx_http_ackline_module;

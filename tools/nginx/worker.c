@@ -1,10 +1,10 @@
 #include "nginx/worker.h"
 
 #include "engine/url/url.h"
-#include "nginx/board.h"
-#include "nginx/exchange.h"
 #include "nginx/log.h"
+#include "nginx/metrics_zone.h"
 #include "nginx/outbox.h"
+#include "nginx/request.h"
 #include "nginx/watch.h"
 
 #include <ackline/otlp.h>
@@ -38,7 +38,7 @@ void akl_worker_release(void)
 
 static void on_tick(ngx_event_t *event)
 {
-    akl_board_post();
+    akl_metrics_zone_update();
     ngx_add_timer(event, AKL_MS_PER_SECOND);
 }
 
@@ -46,7 +46,7 @@ static void on_confirmations(ngx_event_t *event)
 {
     (void)event;
     ackline_engine_poll(engine, CONFIRMATIONS_PER_TURN, NULL);
-    akl_exchanges_answer();
+    akl_requests_answer();
 }
 
 static bool succeeded(ackline_status status, ngx_uint_t level, const char *step, const char *name)
@@ -62,9 +62,9 @@ static bool create_engine(const akl_main_conf *conf)
 {
     /* The workers have the cores, so a pump that spun would take its time from one of them. */
     const ackline_engine_options options =
-        ACKLINE_ENGINE_OPTIONS(.flags =
-                                   ACKLINE_ENGINE_POLL | (conf->board ? ACKLINE_ENGINE_TIMED : 0),
-                               .idle_spin_ns = 1, .on_confirm = akl_exchange_on_confirm,
+        ACKLINE_ENGINE_OPTIONS(.flags = ACKLINE_ENGINE_POLL |
+                                        (conf->metrics_zone ? ACKLINE_ENGINE_TIMED : 0),
+                               .idle_spin_ns = 1, .on_confirm = akl_request_on_confirm,
                                .on_log = akl_error_log_write,
                                .log_entries_per_second = LOG_ENTRIES_PER_SECOND);
     if (!succeeded(ackline_engine_create(&options, &engine), NGX_LOG_EMERG, "make an engine", ""))
@@ -89,9 +89,10 @@ ngx_int_t akl_worker_start(ngx_cycle_t *cycle)
 {
     const akl_main_conf *conf = ngx_http_cycle_get_module_main_conf(cycle, ngx_http_ackline_module);
 
-    if (ngx_process == NGX_PROCESS_HELPER || !conf || !(conf->producers.nelts || conf->board))
+    if (ngx_process == NGX_PROCESS_HELPER || !conf ||
+        !(conf->producers.nelts || conf->metrics_zone))
         return NGX_OK;
-    akl_exchanges_start(cycle->log);
+    akl_requests_start(cycle->log);
     if (!akl_error_log_open() || !create_engine(conf))
         return NGX_ERROR;
     open_producers(conf);
@@ -100,14 +101,14 @@ ngx_int_t akl_worker_start(ngx_cycle_t *cycle)
         (conf->outbox_url && !akl_outbox_open(engine, conf)))
         return NGX_ERROR;
 
-    if (conf->board)
-        akl_board_join(conf->board, engine);
+    if (conf->metrics_zone)
+        akl_metrics_zone_join(conf->metrics_zone, engine);
     tick = (ngx_event_t){.handler = on_tick, .log = cycle->log, .data = watch, .cancelable = 1};
     on_tick(&tick);
     return NGX_OK;
 }
 
-static ngx_msec_t patience_ms(const ngx_cycle_t *cycle)
+static ngx_msec_t stop_timeout_ms(const ngx_cycle_t *cycle)
 {
     const ngx_core_conf_t *core = (ngx_core_conf_t *)ngx_get_conf(cycle->conf_ctx, ngx_core_module);
 
@@ -129,9 +130,9 @@ void akl_worker_stop(ngx_cycle_t *cycle)
     if (!engine)
         return;
     ngx_time_update();
-    const ngx_msec_t deadline = ngx_current_msec + patience_ms(cycle);
+    const ngx_msec_t deadline = ngx_current_msec + stop_timeout_ms(cycle);
 
-    akl_exchanges_stop();
+    akl_requests_stop();
     akl_watch_end(watch);
     akl_outbox_finish(ns_until(deadline));
     if (ackline_engine_close(engine, ns_until(deadline)) == ACKLINE_TIMEOUT) {
@@ -139,7 +140,7 @@ void akl_worker_stop(ngx_cycle_t *cycle)
                       "ackline: stopping with messages that no broker has confirmed");
         ackline_engine_close(engine, FAST_STOP_MS * AKL_NS_PER_MS); /* to count them */
     }
-    akl_board_leave();
+    akl_metrics_zone_leave();
     akl_outbox_release();
     ackline_engine_destroy(engine);
     engine = NULL;

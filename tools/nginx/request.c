@@ -1,14 +1,14 @@
 /*
- * An exchange is in one of three queues: unsent, waiting for its result, or decided.
+ * A pending request is in one of three queues: unsent, waiting for its result, or decided.
  *
  * The requests that one turn of the event loop completes are sent together at its end. That costs
  * them no wait, and wakes a pump once for the turn instead of once for each.
  *
  * nginx may free a request at any step, say when its client hangs up or when answering another on
- * the same connection fails. Its cleanup then takes the exchange out of its queue. A message's
- * token therefore points to a ticket, which outlives the request.
+ * the same connection fails. Its cleanup then takes it out of its queue. A message's
+ * token therefore points to a handle, which outlives the request.
  */
-#include "nginx/exchange.h"
+#include "nginx/request.h"
 
 #include "nginx/message.h"
 #include "nginx/outbox.h"
@@ -19,58 +19,58 @@
 #define BATCH_MESSAGES 64
 #define BATCH_BYTES (256 << 10) /* bounds the copies of spooled bodies that exist at once */
 
-typedef struct ticket {
-    struct exchange *holder; /* NULL once the request is gone */
-} ticket;
+typedef struct handle {
+    struct pending *owner; /* NULL once the request is gone */
+} handle;
 
-typedef struct exchange {
+typedef struct pending {
     ngx_queue_t link;
     ngx_http_request_t *request;
     const akl_pass_conf *pass;
     ngx_http_cleanup_t *cleanup;
-    ticket *ticket;
+    handle *handle;
     akl_answer answer;
     akl_draft draft;
-} exchange;
+} pending;
 
 static ngx_queue_t unsent, waiting, decided;
 static ngx_event_t end_of_turn;
 
-static exchange *first_in(ngx_queue_t *queue)
+static pending *first_in(ngx_queue_t *queue)
 {
-    return ngx_queue_empty(queue) ? NULL : ngx_queue_data(ngx_queue_head(queue), exchange, link);
+    return ngx_queue_empty(queue) ? NULL : ngx_queue_data(ngx_queue_head(queue), pending, link);
 }
 
-static void move_to(ngx_queue_t *queue, exchange *self)
+static void move_to(ngx_queue_t *queue, pending *self)
 {
     ngx_queue_remove(&self->link);
     ngx_queue_insert_tail(queue, &self->link);
 }
 
-static void decide(exchange *self, akl_answer answer)
+static void decide(pending *self, akl_answer answer)
 {
     self->answer = answer;
     move_to(&decided, self);
 }
 
-static void withdraw(void *data)
+static void detach(void *data)
 {
-    exchange *self = data;
+    pending *self = data;
 
     self->cleanup->handler = NULL;
-    if (self->ticket)
-        self->ticket->holder = NULL;
+    if (self->handle)
+        self->handle->owner = NULL;
     ngx_queue_remove(&self->link);
     akl_worker_release();
 }
 
-void akl_exchanges_answer(void)
+void akl_requests_answer(void)
 {
-    for (exchange *next; (next = first_in(&decided));) {
+    for (pending *next; (next = first_in(&decided));) {
         ngx_http_request_t *request = next->request;
         ngx_connection_t *connection = request->connection;
 
-        withdraw(next);
+        detach(next);
         ngx_http_set_log_request(connection->log, request);
         request->read_event_handler = ngx_http_block_reading;
         ngx_http_finalize_request(request, akl_answer_send(request, next->answer));
@@ -78,48 +78,48 @@ void akl_exchanges_answer(void)
     }
 }
 
-static void redeem(uint64_t token, akl_answer answer)
+static void resolve_token(uint64_t token, akl_answer answer)
 {
-    ticket *redeemed = (ticket *)(uintptr_t)token;
+    handle *found = (handle *)(uintptr_t)token;
 
-    if (redeemed->holder) {
-        redeemed->holder->ticket = NULL;
-        decide(redeemed->holder, answer);
+    if (found->owner) {
+        found->owner->handle = NULL;
+        decide(found->owner, answer);
     }
-    ngx_free(redeemed);
+    ngx_free(found);
 }
 
 /* An outbox's deliveries come here too, on its own threads, but have no token. */
-void akl_exchange_on_confirm(const ackline_confirmation *confirmation, void *user)
+void akl_request_on_confirm(const ackline_confirmation *confirmation, void *user)
 {
     (void)user;
     if (confirmation->token)
-        redeem(confirmation->token, akl_answer_for_confirmation(confirmation));
+        resolve_token(confirmation->token, akl_answer_for_confirmation(confirmation));
 }
 
-void akl_exchange_on_stored(const ackline_receipt *receipt, void *user)
+void akl_request_on_stored(const ackline_receipt *receipt, void *user)
 {
     (void)user;
-    redeem(receipt->token, akl_answer_for_receipt(receipt));
+    resolve_token(receipt->token, akl_answer_for_receipt(receipt));
 }
 
-static akl_answer issue_ticket(exchange *self)
+static akl_answer create_handle(pending *self)
 {
-    self->ticket = ngx_alloc(sizeof *self->ticket, self->request->connection->log);
-    if (!self->ticket)
+    self->handle = ngx_alloc(sizeof *self->handle, self->request->connection->log);
+    if (!self->handle)
         return akl_answer_for_refusal(ACKLINE_NO_MEMORY, 0);
-    self->ticket->holder = self;
-    self->draft.message.token = (uintptr_t)self->ticket;
+    self->handle->owner = self;
+    self->draft.message.token = (uintptr_t)self->handle;
     return (akl_answer){0};
 }
 
 /* False if that decided it. */
-static bool make_ready(exchange *self)
+static bool make_ready(pending *self)
 {
     akl_answer refusal =
         akl_draft_gather_body(&self->draft, self->request, self->pass->target->max_message_bytes);
     if (!refusal.status && self->pass->ack != AKL_ACK_ACCEPTED)
-        refusal = issue_ticket(self);
+        refusal = create_handle(self);
     if (!refusal.status)
         return true;
     ngx_free(self->draft.copy);
@@ -127,7 +127,7 @@ static bool make_ready(exchange *self)
     return false;
 }
 
-static void refuse(exchange *self, ackline_status status)
+static void refuse(pending *self, ackline_status status)
 {
     const akl_producer_conf *target = self->pass->target;
     const bool has_detail = status == ACKLINE_INVALID || status == ACKLINE_TOO_LARGE;
@@ -139,17 +139,17 @@ static void refuse(exchange *self, ackline_status status)
     if (status == ACKLINE_TRIPPED)
         open_ns = ackline_breaker_open_ns(ackline_producer_breaker(target->producer),
                                           self->draft.message.topic);
-    ngx_free(self->ticket);
-    self->ticket = NULL;
+    ngx_free(self->handle);
+    self->handle = NULL;
     decide(self, akl_answer_for_refusal(status, open_ns));
 }
 
 /* `status` is what the producer or the outbox said to its message. */
-static void note_sent(exchange *self, ackline_status status)
+static void note_sent(pending *self, ackline_status status)
 {
     if (status != ACKLINE_OK)
         refuse(self, status);
-    else if (self->ticket)
+    else if (self->handle)
         move_to(&waiting, self);
     else
         decide(self, (akl_answer){.status = NGX_HTTP_ACCEPTED});
@@ -159,13 +159,13 @@ static void note_sent(exchange *self, ackline_status status)
 /* Sends those at the head of the queue that go straight to `target`. */
 static void send_batch(const akl_producer_conf *target)
 {
-    exchange *batch[BATCH_MESSAGES];
+    pending *batch[BATCH_MESSAGES];
     ackline_message messages[BATCH_MESSAGES];
     size_t count = 0, bytes = 0;
 
     for (ngx_queue_t *link = ngx_queue_head(&unsent);
          link != ngx_queue_sentinel(&unsent) && count < BATCH_MESSAGES && bytes < BATCH_BYTES;) {
-        exchange *next = ngx_queue_data(link, exchange, link);
+        pending *next = ngx_queue_data(link, pending, link);
         if (next->pass->target != target || next->pass->ack == AKL_ACK_DURABLE)
             break;
         link = ngx_queue_next(link);
@@ -192,13 +192,13 @@ static void send_batch(const akl_producer_conf *target)
 static void send_unsent(ngx_event_t *event)
 {
     (void)event;
-    for (exchange *next; (next = first_in(&unsent));) {
+    for (pending *next; (next = first_in(&unsent));) {
         if (next->pass->ack != AKL_ACK_DURABLE)
             send_batch(next->pass->target);
         else if (make_ready(next))
             note_sent(next, akl_outbox_store(next->pass->target, &next->draft.message));
     }
-    akl_exchanges_answer();
+    akl_requests_answer();
 }
 
 static const akl_pass_conf *pass_of(const ngx_http_request_t *request)
@@ -209,7 +209,7 @@ static const akl_pass_conf *pass_of(const ngx_http_request_t *request)
 
 static void on_body_read(ngx_http_request_t *request)
 {
-    exchange *self = ngx_palloc(request->pool, sizeof *self);
+    pending *self = ngx_palloc(request->pool, sizeof *self);
     ngx_http_cleanup_t *cleanup = ngx_http_cleanup_add(request, 0);
 
     if (!self || !cleanup) {
@@ -219,15 +219,15 @@ static void on_body_read(ngx_http_request_t *request)
     self->request = request;
     self->pass = pass_of(request);
     self->cleanup = cleanup;
-    self->ticket = NULL;
+    self->handle = NULL;
     self->draft.copy = NULL;
-    const akl_answer refusal = akl_draft_address(&self->draft, request, self->pass);
+    const akl_answer refusal = akl_draft_init(&self->draft, request, self->pass);
     if (refusal.status) {
         ngx_http_finalize_request(request, akl_answer_send(request, refusal));
         return;
     }
 
-    cleanup->handler = withdraw;
+    cleanup->handler = detach;
     cleanup->data = self;
     if (self->pass->ack != AKL_ACK_ACCEPTED)
         request->read_event_handler = ngx_http_test_reading;
@@ -236,7 +236,7 @@ static void on_body_read(ngx_http_request_t *request)
     ngx_post_event(&end_of_turn, &ngx_posted_events);
 }
 
-ngx_int_t akl_exchange_begin(ngx_http_request_t *request)
+ngx_int_t akl_request_begin(ngx_http_request_t *request)
 {
     if (request->method != NGX_HTTP_POST)
         return akl_answer_send(request, akl_answer_refusing(NGX_HTTP_NOT_ALLOWED, "use POST"));
@@ -251,7 +251,7 @@ ngx_int_t akl_exchange_begin(ngx_http_request_t *request)
     return result >= NGX_HTTP_SPECIAL_RESPONSE ? result : NGX_DONE;
 }
 
-void akl_exchanges_start(ngx_log_t *log)
+void akl_requests_start(ngx_log_t *log)
 {
     ngx_queue_init(&unsent);
     ngx_queue_init(&waiting);
@@ -259,8 +259,8 @@ void akl_exchanges_start(ngx_log_t *log)
     end_of_turn = (ngx_event_t){.handler = send_unsent, .log = log};
 }
 
-void akl_exchanges_stop(void)
+void akl_requests_stop(void)
 {
-    for (exchange *next; (next = first_in(&waiting));)
-        withdraw(next);
+    for (pending *next; (next = first_in(&waiting));)
+        detach(next);
 }

@@ -1,11 +1,11 @@
 /*
- * Each worker has a place for its latest text. When it is gone, its counts are folded into one
+ * Each worker has a slot for its latest text. When it is gone, its counts are folded into one
  * text for all that have ended, so that no total falls at a reload or a crash.
  *
  * The zone's mutex guards everything, and the master unlocks it for a worker that dies. A text is
  * therefore complete before a pointer to it is stored.
  */
-#include "nginx/board.h"
+#include "nginx/metrics_zone.h"
 
 #include <ackline/metrics.h>
 
@@ -16,29 +16,29 @@ typedef struct text {
     u_char bytes[];
 } text;
 
-typedef struct place {
+typedef struct slot {
     ngx_pid_t owner;
     text *latest;
-} place;
+} slot;
 
-typedef struct board {
+typedef struct zone_data {
     text *ended;
-    place places[NGX_MAX_PROCESSES]; /* by the master's slot, which no two live workers share */
-} board;
+    slot slots[NGX_MAX_PROCESSES]; /* by the master's slot, which no two live workers share */
+} zone_data;
 
 static ngx_slab_pool_t *pool;
-static board *shared;
+static zone_data *shared;
 static ackline_engine *own_engine;
 
 static ngx_int_t init_zone(ngx_shm_zone_t *zone, void *before_reload)
 {
     ngx_slab_pool_t *slab = (ngx_slab_pool_t *)zone->shm.addr;
 
-    zone->data = before_reload ? before_reload : ngx_slab_calloc(slab, sizeof(board));
+    zone->data = before_reload ? before_reload : ngx_slab_calloc(slab, sizeof(zone_data));
     return zone->data ? NGX_OK : NGX_ERROR;
 }
 
-ngx_shm_zone_t *akl_board_reserve(ngx_conf_t *cf)
+ngx_shm_zone_t *akl_metrics_zone_reserve(ngx_conf_t *cf)
 {
     static ngx_str_t name = ngx_string("ackline_metrics");
     ngx_shm_zone_t *zone = ngx_shared_memory_add(cf, &name, ZONE_BYTES, &ngx_http_ackline_module);
@@ -73,7 +73,7 @@ static ackline_status store_locked(ackline_bytes bytes, void *where)
     return ACKLINE_OK;
 }
 
-static void retire_locked(place *left)
+static void retire_locked(slot *left)
 {
     const ackline_bytes both[] = {bytes_in(shared->ended), bytes_in(left->latest)};
 
@@ -83,45 +83,45 @@ static void retire_locked(place *left)
     left->owner = 0;
 }
 
-static place *own_place(void)
+static slot *own_slot(void)
 {
-    return &shared->places[ngx_process_slot];
+    return &shared->slots[ngx_process_slot];
 }
 
-void akl_board_join(ngx_shm_zone_t *zone, ackline_engine *engine)
+void akl_metrics_zone_join(ngx_shm_zone_t *zone, ackline_engine *engine)
 {
     pool = (ngx_slab_pool_t *)zone->shm.addr;
     shared = zone->data;
     own_engine = engine;
 
     ngx_shmtx_lock(&pool->mutex);
-    retire_locked(own_place()); /* a crashed worker's */
-    own_place()->owner = ngx_pid;
+    retire_locked(own_slot()); /* a crashed worker's */
+    own_slot()->owner = ngx_pid;
     ngx_shmtx_unlock(&pool->mutex);
 }
 
-static ackline_status post(ackline_bytes bytes, void *user)
+static ackline_status store_own(ackline_bytes bytes, void *user)
 {
     (void)user;
     ngx_shmtx_lock(&pool->mutex);
-    const ackline_status status = store_locked(bytes, &own_place()->latest);
+    const ackline_status status = store_locked(bytes, &own_slot()->latest);
     ngx_shmtx_unlock(&pool->mutex);
     return status;
 }
 
-void akl_board_post(void)
+void akl_metrics_zone_update(void)
 {
     if (shared)
-        ackline_metrics_render(own_engine, 0, post, NULL);
+        ackline_metrics_render(own_engine, 0, store_own, NULL);
 }
 
-void akl_board_leave(void)
+void akl_metrics_zone_leave(void)
 {
     if (!shared)
         return;
-    akl_board_post();
+    akl_metrics_zone_update();
     ngx_shmtx_lock(&pool->mutex);
-    retire_locked(own_place());
+    retire_locked(own_slot());
     ngx_shmtx_unlock(&pool->mutex);
     shared = NULL;
 }
@@ -145,7 +145,7 @@ static ackline_status merge_locked(scrape *to)
     ackline_bytes running[NGX_MAX_PROCESSES];
     size_t count = 0;
 
-    for (place *each = shared->places; each < shared->places + NGX_MAX_PROCESSES; each++) {
+    for (slot *each = shared->slots; each < shared->slots + NGX_MAX_PROCESSES; each++) {
         if (each->owner && kill(each->owner, 0) != 0 && errno == ESRCH)
             retire_locked(each);
         if (each->latest)
@@ -155,14 +155,14 @@ static ackline_status merge_locked(scrape *to)
     return ackline_metrics_merge(running, count, &ended, 1, copy_out, to);
 }
 
-ngx_int_t akl_board_answer(ngx_http_request_t *request)
+ngx_int_t akl_metrics_zone_answer(ngx_http_request_t *request)
 {
     ngx_str_t type = ngx_string(ACKLINE_METRICS_CONTENT_TYPE);
     ngx_http_complex_value_t body = {0};
 
     if (!(request->method & (NGX_HTTP_GET | NGX_HTTP_HEAD)))
         return NGX_HTTP_NOT_ALLOWED;
-    akl_board_post();
+    akl_metrics_zone_update();
     ngx_shmtx_lock(&pool->mutex);
     const ackline_status status = merge_locked(&(scrape){request->pool, &body.value});
     ngx_shmtx_unlock(&pool->mutex);

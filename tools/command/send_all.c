@@ -1,4 +1,4 @@
-#include "command/pour.h"
+#include "command/send_all.h"
 
 #include "command/console.h"
 #include "command/output.h"
@@ -7,7 +7,7 @@
 #include <unistd.h>
 
 /* False if the run was stopped while the message waited for room. */
-static bool pour_one(akl_input *input, const akl_sink *sink, ackline_message *message)
+static bool send_one(akl_input *input, const akl_sink *sink, ackline_message *message)
 {
     ackline_status status;
     while ((status = sink->offer(message, sink->user)) == ACKLINE_FULL) {
@@ -20,7 +20,7 @@ static bool pour_one(akl_input *input, const akl_sink *sink, ackline_message *me
     return true;
 }
 
-bool akl_input_pour(akl_input *input, const akl_sink *sink)
+bool akl_send_all(akl_input *input, const akl_sink *sink)
 {
     bool was_dropped = false;
     while (!sink->should_stop(sink->user)) {
@@ -29,7 +29,7 @@ bool akl_input_pour(akl_input *input, const akl_sink *sink)
         if (result == AKL_READ_END)
             return true;
         if (result == AKL_READ_OK)
-            was_dropped = !pour_one(input, sink, &message);
+            was_dropped = !send_one(input, sink, &message);
         else if (sink->await(input->fd, sink->user))
             akl_input_fill(input);
     }
@@ -44,7 +44,7 @@ bool akl_await_either(int fd, int sink_fd)
     return watched[0].revents != 0;
 }
 
-bool akl_progress_is_welcome(int fd)
+bool akl_may_show_progress(int fd)
 {
     return akl_progress_is_due() && !isatty(fd);
 }

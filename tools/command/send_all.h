@@ -1,6 +1,6 @@
 /* The loop of `ackline send`: every message of the input into a sink, waiting for room. */
-#ifndef AKL_COMMAND_POUR_H
-#define AKL_COMMAND_POUR_H
+#ifndef AKL_COMMAND_SEND_ALL_H
+#define AKL_COMMAND_SEND_ALL_H
 
 #include "command/input.h"
 
@@ -20,12 +20,12 @@ static inline bool akl_is_input_refusal(ackline_status status)
 }
 
 /** False if it stopped with input left, having said where. */
-bool akl_input_pour(akl_input *input, const akl_sink *sink);
+bool akl_send_all(akl_input *input, const akl_sink *sink);
 
 /** A sink's `await`, for one whose news comes on `sink_fd`. Output is flushed before the sleep. */
 bool akl_await_either(int fd, int sink_fd);
 
 /** akl_progress_is_due, unless someone is typing at `fd`, whose line it would erase. */
-bool akl_progress_is_welcome(int fd);
+bool akl_may_show_progress(int fd);
 
 #endif
