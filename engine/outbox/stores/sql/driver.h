@@ -150,6 +150,7 @@ struct akl_sql_store {
     ackline_engine *engine;
     pthread_mutex_t lock; /* for `watches`, and for the driver's idle connections */
     struct akl_sql_watch *watches;
+    int interrupt_fd; /* readable while the store is interrupted; every wait watches it */
 };
 
 /** A zeroed store of `size` bytes, for ackline_store_destroy; or NULL, with the error text set. */

@@ -2,9 +2,12 @@
 #include "engine/outbox/stores/sql/methods.h"
 
 #include <ackline/extension.h>
+#include <errno.h>
 #include <inttypes.h>
 #include <poll.h>
 #include <string.h>
+#include <sys/eventfd.h>
+#include <unistd.h>
 
 /* Each outbox that shares the store must see every commit, so each has a watcher of its own. */
 typedef struct akl_sql_watch {
@@ -89,6 +92,18 @@ static bool await_commit(int cancel_fd, void *state)
     return true;
 }
 
+static void interrupt(bool is_interrupted, void *state)
+{
+    const akl_sql_store *store = state;
+    /* A forked child shares the descriptor with its parent. */
+    if (ackline_engine_check(store->engine) == ACKLINE_FORKED)
+        return;
+    if (is_interrupted)
+        eventfd_write(store->interrupt_fd, 1);
+    else
+        eventfd_read(store->interrupt_fd, &(eventfd_t){0});
+}
+
 static void destroy(void *state)
 {
     akl_sql_store *store = state;
@@ -101,6 +116,7 @@ static void destroy(void *state)
         free_watch(store, watch);
     }
     store->driver->close(store);
+    close(store->interrupt_fd);
     pthread_mutex_destroy(&store->lock);
     ackline_engine_release(store->engine, store);
 }
@@ -113,6 +129,14 @@ void *akl_sql_store_create(ackline_engine *engine, const akl_sql_driver *driver,
         return NULL;
     }
     memset(store, 0, size);
+    store->interrupt_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    if (store->interrupt_fd < 0) {
+        char text[128];
+        ackline_set_error(ACKLINE_NO_MEMORY, "no descriptor for the store: %s",
+                          strerror_r(errno, text, sizeof text));
+        ackline_engine_release(engine, store);
+        return NULL;
+    }
     store->driver = driver;
     store->engine = engine;
     pthread_mutex_init(&store->lock, NULL);
@@ -122,7 +146,8 @@ void *akl_sql_store_create(ackline_engine *engine, const akl_sql_driver *driver,
                                  .system = driver->system,
                                  .state = store,
                                  .await_commit = await_commit,
-                                 .destroy = destroy};
+                                 .destroy = destroy,
+                                 .interrupt = interrupt};
     akl_sql_install_leases(interface);
     akl_sql_install_writing(interface);
     akl_sql_install_fetching(interface);
