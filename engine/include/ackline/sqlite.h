@@ -21,10 +21,12 @@ typedef struct ackline_sqlite_options {
 
 /**
  * Open the store in the file at `path`, and put the file in WAL mode. A missing file is created
- * with mode 0600. `options` may be NULL. The engine must outlive the store.
+ * with mode 0600. `options` may be NULL. The engine must outlive the store. If the store's files
+ * are removed or replaced, every call fails until the store is opened again.
  *
- * @retval ACKLINE_STORE It cannot be opened, is not an outbox, or needs a newer Ackline. In the
- *                       last two cases it is left as it was. `*out` is NULL after any failure.
+ * @retval ACKLINE_STORE The file cannot be opened, is not an outbox, or needs a newer Ackline; or
+ *                       this process was forked while a store had it open. Unless it is an outbox
+ *                       that can be used, it is left as it was. `*out` is NULL after any failure.
  */
 ACKLINE_API ackline_status ackline_sqlite_store_open(ackline_engine *engine, const char *path,
                                                      const ackline_sqlite_options *options,
@@ -33,10 +35,11 @@ ACKLINE_API ackline_status ackline_sqlite_store_open(ackline_engine *engine, con
 /**
  * ackline_outbox_schedule inside the open transaction of `connection`, so that the records exist
  * if and only if the caller commits. It leaves nothing prepared and changes no setting. The commit
- * is as durable as the connection's `PRAGMA synchronous`. Before SQLite 3.51.3, also run
- * `PRAGMA wal_autocheckpoint = 0` on it and leave checkpoints to the store.
+ * is as durable as the connection's `PRAGMA synchronous`.
  *
- * @retval ACKLINE_INVALID No transaction is open, or the main database is not the store's file.
+ * @retval ACKLINE_INVALID No transaction is open; the main database is not the store's file; or
+ *                         SQLite is older than 3.51.3, which made checkpoints safe, and
+ *                         `PRAGMA wal_autocheckpoint = 0` has not been run on the connection.
  * @retval ACKLINE_STORE   Nothing was stored. SQLite may have rolled the transaction back.
  */
 ACKLINE_API ackline_status ackline_sqlite_schedule(ackline_outbox *outbox,

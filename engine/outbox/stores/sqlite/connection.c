@@ -24,12 +24,17 @@ ackline_status akl_sqlite_execute(const akl_sqlite_store *store, sqlite3 *db, co
                                                                    : akl_sqlite_failure(store, db);
 }
 
-/* SQLite's own handler backs off to 100 ms, and so would lose every turn to a busy process. */
-static int await_lock(void *user, int tries)
+bool akl_sqlite_await_lock(const akl_sqlite_connection *connection)
 {
-    const akl_sqlite_connection *connection = user;
+    return akl_monotonic_ns() < connection->deadline_ns &&
+           akl_sql_sleep(-1, connection->store->base.interrupt_fd, LOCK_RETRY_NS);
+}
+
+/* SQLite's own handler backs off to 100 ms, and so would lose every turn to a busy process. */
+static int handle_busy(void *connection, int tries)
+{
     (void)tries;
-    return akl_monotonic_ns() < connection->deadline_ns && akl_sql_sleep(-1, -1, LOCK_RETRY_NS);
+    return akl_sqlite_await_lock(connection);
 }
 
 /* Having this hook also turns off SQLite's own checkpoints. */
@@ -62,6 +67,8 @@ static void among(sqlite3_context *context, int count, sqlite3_value **arguments
 
 akl_sqlite_connection *akl_sqlite_connect(akl_sqlite_store *store)
 {
+    if (akl_sqlite_check_files(store) != ACKLINE_OK)
+        return NULL;
     akl_sqlite_connection *connection = akl_sql_allocate(&store->base, sizeof *connection);
     if (!connection)
         return NULL;
@@ -76,7 +83,7 @@ akl_sqlite_connection *akl_sqlite_connect(akl_sqlite_store *store)
         akl_sqlite_disconnect(connection);
         return NULL;
     }
-    sqlite3_busy_handler(connection->db, await_lock, connection);
+    sqlite3_busy_handler(connection->db, handle_busy, connection);
     sqlite3_wal_hook(connection->db, note_wal_size, connection);
     return connection;
 }
@@ -85,6 +92,8 @@ void akl_sqlite_disconnect(akl_sqlite_connection *connection)
 {
     for (size_t i = 0; i < AKL_SQL_STATEMENTS; i++)
         sqlite3_finalize(connection->prepared[i]);
+    if (connection->db && !akl_sqlite_may_checkpoint_on_close(connection->store))
+        sqlite3_db_config(connection->db, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, NULL);
     sqlite3_close(connection->db);
     ackline_engine_release(connection->store->base.engine, connection);
 }
@@ -138,15 +147,43 @@ static void give_back(akl_sqlite_connection *connection)
  */
 static void checkpoint(akl_sqlite_connection *writer)
 {
-    akl_sqlite_connection *helper = take_reader(writer->store);
-    if (!helper)
+    akl_sqlite_connection *reader = take_reader(writer->store);
+    if (!reader)
         return;
     if (sqlite3_exec(writer->db, "BEGIN IMMEDIATE", NULL, NULL, NULL) == SQLITE_OK) {
-        sqlite3_exec(helper->db, "PRAGMA wal_checkpoint(PASSIVE)", NULL, NULL, NULL);
+        sqlite3_exec(reader->db, "PRAGMA wal_checkpoint(PASSIVE)", NULL, NULL, NULL);
         sqlite3_exec(writer->db, "ROLLBACK", NULL, NULL, NULL);
         writer->wal_pages = 0;
     }
-    give_back(helper);
+    give_back(reader);
+}
+
+static ackline_status begin_write(akl_sqlite_connection *writer)
+{
+    const akl_sqlite_store *store = writer->store;
+    /* Before a write, not after one, so that it delays no answer that is already known. */
+    if (writer->wal_pages >= CHECKPOINT_PAGES || akl_sqlite_is_short_of_space(store))
+        checkpoint(writer);
+    writer->change = AKL_SQLITE_CHANGES_ROWS;
+    ackline_status status = akl_sqlite_execute(store, writer->db, "BEGIN IMMEDIATE");
+    return status == ACKLINE_OK ? akl_sqlite_measure(store, writer->db, &writer->size_at_begin)
+                                : status;
+}
+
+static ackline_status commit_write(akl_sqlite_connection *writer)
+{
+    const akl_sqlite_store *store = writer->store;
+    ackline_status status =
+        akl_sqlite_reserve_space(store, writer->db, writer->size_at_begin, writer->change);
+    if (status == ACKLINE_OK)
+        status = akl_sqlite_execute(store, writer->db, "COMMIT");
+    return status == ACKLINE_OK ? akl_sqlite_check_files(store) : status;
+}
+
+static void roll_back(akl_sqlite_connection *connection)
+{
+    if (!sqlite3_get_autocommit(connection->db))
+        sqlite3_exec(connection->db, "ROLLBACK", NULL, NULL, NULL);
 }
 
 static ackline_status begin(akl_sql_store *base, akl_sql_access access, void **out)
@@ -159,28 +196,31 @@ static ackline_status begin(akl_sql_store *base, akl_sql_access access, void **o
     if (!connection)
         return ACKLINE_STORE;
     connection->deadline_ns = deadline_ns;
-    /* Before a write, not after one, so that it delays no answer that is already known. */
-    if (connection->wal_pages >= CHECKPOINT_PAGES)
-        checkpoint(connection);
 
-    ackline_status status =
-        akl_sqlite_execute(store, connection->db, writing ? "BEGIN IMMEDIATE" : "BEGIN");
+    ackline_status status = akl_sqlite_check_files(store);
     if (status == ACKLINE_OK)
+        status =
+            writing ? begin_write(connection) : akl_sqlite_execute(store, connection->db, "BEGIN");
+    if (status == ACKLINE_OK) {
         *out = connection;
-    else
+    } else {
+        roll_back(connection);
         give_back(connection);
+    }
     return status;
 }
 
 static ackline_status end(void *ended, bool commit)
 {
     akl_sqlite_connection *connection = ended;
-    ackline_status status =
-        commit ? akl_sqlite_execute(connection->store, connection->db, "COMMIT") : ACKLINE_OK;
-    if (!sqlite3_get_autocommit(connection->db))
-        sqlite3_exec(connection->db, "ROLLBACK", NULL, NULL, NULL);
+    bool writing = connection == connection->store->writer;
+    ackline_status status = ACKLINE_OK;
+    if (commit)
+        status = writing ? commit_write(connection)
+                         : akl_sqlite_execute(connection->store, connection->db, "COMMIT");
+    roll_back(connection);
     /* If the disk is full, a checkpoint lets the next write use the log's space again. */
-    if (connection == connection->store->writer && (!commit || status != ACKLINE_OK))
+    if (writing && (!commit || status != ACKLINE_OK))
         connection->wal_pages = CHECKPOINT_PAGES;
     give_back(connection);
     return status;
@@ -196,6 +236,7 @@ static void close_store(akl_sql_store *base)
     }
     if (store->writer)
         akl_sqlite_disconnect(store->writer);
+    akl_sqlite_unregister(store);
     pthread_cond_destroy(&store->turn_ended);
     sqlite3_free(store->path);
 }

@@ -14,7 +14,7 @@
 #define LONGEST_TIMEOUT_NS (UINT64_MAX / 2)
 #define KNOWN_FLAGS (ACKLINE_SQLITE_MUST_EXIST | ACKLINE_SQLITE_JOIN)
 
-static ackline_status find_file(const char *path, bool create)
+static ackline_status find_file(akl_sqlite_store *store, const char *path, bool create)
 {
     /* Not open and close: closing any descriptor drops all of this process's locks on a file. */
     struct stat file;
@@ -26,7 +26,7 @@ static ackline_status find_file(const char *path, bool create)
     }
     if (!S_ISREG(file.st_mode))
         return ackline_set_error(ACKLINE_STORE, "the outbox must be a regular file: %s", path);
-    return ACKLINE_OK;
+    return akl_sqlite_register(store, path, &file);
 }
 
 /* Only reads. Sets `*found` if the tables are there, and fails unless they are or may be made. */
@@ -40,7 +40,7 @@ static ackline_status inspect(akl_sqlite_connection *connection, uint32_t flags,
     };
     int64_t kind;
     ackline_status status = akl_sqlite_read_number(
-        connection,
+        connection->store, connection->db,
         "SELECT CASE WHEN EXISTS (SELECT 1 FROM sqlite_master WHERE name = 'ackline_schema') THEN 3"
         "    WHEN (SELECT encoding FROM pragma_encoding) <> 'UTF-8' THEN 2"
         "    ELSE EXISTS (SELECT 1 FROM sqlite_master) END",
@@ -93,16 +93,23 @@ static ackline_status configure(akl_sqlite_connection *writer)
     /* Changing the mode does not wait for locks, which processes that start together do meet. */
     do
         code = sqlite3_exec(writer->db, "PRAGMA journal_mode = WAL", note_wal_mode, &wal, NULL);
-    while (code == SQLITE_BUSY && akl_monotonic_ns() < writer->deadline_ns &&
-           akl_sql_sleep(-1, -1, AKL_NS_PER_MS));
+    while (code == SQLITE_BUSY && akl_sqlite_await_lock(writer));
     if (code != SQLITE_OK)
         return akl_sqlite_failure(writer->store, writer->db);
     if (!wal)
         return ackline_set_error(ACKLINE_STORE, "SQLite cannot use WAL mode for %s",
                                  writer->store->path);
-    return akl_sqlite_execute(writer->store, writer->db,
-                              "PRAGMA synchronous = FULL; PRAGMA cache_size = -16384;"
-                              "PRAGMA temp_store = MEMORY; PRAGMA journal_size_limit = 67108864");
+    /* Debian's default would log zeros over every deleted body, which a full disk cannot take.
+     * The last statement reads, and so opens the log. */
+    ackline_status status =
+        akl_sqlite_execute(writer->store, writer->db,
+                           "PRAGMA synchronous = FULL; PRAGMA cache_size = -16384;"
+                           "PRAGMA temp_store = MEMORY; PRAGMA journal_size_limit = 67108864;"
+                           "PRAGMA secure_delete = FAST; PRAGMA page_count");
+    if (status != ACKLINE_OK)
+        return status;
+    return akl_sqlite_read_number(writer->store, writer->db, "PRAGMA page_size",
+                                  &writer->store->page_bytes);
 }
 
 static ackline_status create_tables(akl_sqlite_store *store, uint32_t flags)
@@ -128,10 +135,10 @@ static ackline_status set_path(akl_sqlite_store *store, const char *prefix, cons
 
 static ackline_status open_file(akl_sqlite_store *store, const char *path, uint32_t flags)
 {
+    ackline_status status = find_file(store, path, !(flags & ACKLINE_SQLITE_MUST_EXIST));
     /* The prefix keeps ":memory:" and "file:" from meaning more than a name. */
-    ackline_status status = set_path(store, path[0] == '/' ? "" : "./", path);
     if (status == ACKLINE_OK)
-        status = find_file(path, !(flags & ACKLINE_SQLITE_MUST_EXIST));
+        status = set_path(store, path[0] == '/' ? "" : "./", path);
     if (status != ACKLINE_OK)
         return status;
     store->writer = akl_sqlite_connect(store);
@@ -145,6 +152,8 @@ static ackline_status open_file(akl_sqlite_store *store, const char *path, uint3
         status = inspect_untouched(store->writer, flags, &found);
     if (status == ACKLINE_OK)
         status = configure(store->writer);
+    if (status == ACKLINE_OK)
+        status = akl_sqlite_remember_files(store);
     return status == ACKLINE_OK && !found ? create_tables(store, flags) : status;
 }
 

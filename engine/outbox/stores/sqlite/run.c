@@ -5,6 +5,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#define SAFE_CHECKPOINT_VERSION 3051003
+
 static int bind(sqlite3_stmt *statement, int place, const akl_sql_value *value)
 {
     const void *data = value->bytes.size ? value->bytes.data : "";
@@ -105,6 +107,10 @@ static ackline_status run_prepared(const akl_sqlite_store *store, sqlite3_stmt *
 ackline_status akl_sqlite_run(void *running, akl_sql_call *call)
 {
     akl_sqlite_connection *connection = running;
+    if (call->statement == AKL_SQL_INSERT)
+        connection->change = AKL_SQLITE_ADDS_ROWS;
+    else if (call->statement == AKL_SQL_RENEW_INSTANCE)
+        connection->change = AKL_SQLITE_RENEWS_LEASE;
     sqlite3_stmt **statement = &connection->prepared[call->statement];
     if (!*statement &&
         sqlite3_prepare_v3(connection->db, akl_sql_text(&akl_sqlite_driver, call->statement), -1,
@@ -124,36 +130,82 @@ static ackline_status run_once(const akl_sqlite_store *store, sqlite3 *db, const
     return status;
 }
 
-static bool keep_number(const akl_sql_value *columns, void *user)
-{
-    *(int64_t *)user = columns[0].number;
-    return false;
-}
-
-ackline_status akl_sqlite_read_number(akl_sqlite_connection *connection, const char *query,
+ackline_status akl_sqlite_read_number(const akl_sqlite_store *store, sqlite3 *db, const char *query,
                                       int64_t *number)
 {
-    *number = 0;
-    return run_once(connection->store, connection->db, query,
-                    &(akl_sql_call){.visit = keep_number, .user = number});
+    sqlite3_stmt *statement;
+    int code = sqlite3_prepare_v2(db, query, -1, &statement, NULL);
+    if (code == SQLITE_OK)
+        code = sqlite3_step(statement);
+    *number = code == SQLITE_ROW ? sqlite3_column_int64(statement, 0) : 0;
+    ackline_status status =
+        code == SQLITE_ROW || code == SQLITE_DONE ? ACKLINE_OK : akl_sqlite_failure(store, db);
+    sqlite3_finalize(statement);
+    return status;
 }
 
-ackline_status akl_sqlite_run_joined(akl_sql_store *base, void *transaction, akl_sql_call *call)
+/* A checkpoint that races a write can corrupt the file; see `checkpoint` in connection.c. */
+static ackline_status check_checkpoints(const akl_sqlite_store *store, sqlite3 *db)
 {
-    const akl_sqlite_store *store = (akl_sqlite_store *)base;
-    sqlite3 *db = transaction;
+    if (sqlite3_libversion_number() >= SAFE_CHECKPOINT_VERSION)
+        return ACKLINE_OK;
+    int64_t pages;
+    ackline_status status = akl_sqlite_read_number(store, db, "PRAGMA wal_autocheckpoint", &pages);
+    if (status != ACKLINE_OK || pages <= 0)
+        return status;
+    return ackline_set_error(ACKLINE_INVALID,
+                             "run PRAGMA wal_autocheckpoint = 0 on the connection: before 3.51.3, "
+                             "its checkpoints can corrupt the file, and this is SQLite %s",
+                             sqlite3_libversion());
+}
+
+static ackline_status check_callers_connection(const akl_sqlite_store *store, sqlite3 *db)
+{
     const char *path = sqlite3_db_filename(db, "main");
     if (!path || strcmp(path, store->path) != 0)
         return ackline_set_error(ACKLINE_INVALID, "the connection is not to the store's file, %s",
                                  store->path);
     if (sqlite3_get_autocommit(db))
         return ackline_set_error(ACKLINE_INVALID, "the connection has no open transaction");
+    if (akl_sqlite_check_files(store) != ACKLINE_OK)
+        return ACKLINE_STORE;
+    int has_moved = 0;
+    sqlite3_file_control(db, "main", SQLITE_FCNTL_HAS_MOVED, &has_moved);
+    if (has_moved)
+        return ackline_set_error(
+            ACKLINE_INVALID, "the connection's file was removed or replaced; reopen it: %s", path);
+    return check_checkpoints(store, db);
+}
 
-    ackline_status status = akl_sqlite_execute(store, db, "SAVEPOINT ackline");
+/*
+ * The DELETE only takes the write lock. Measuring first would begin a snapshot, and SQLite does not
+ * let a transaction that has one wait for that lock.
+ */
+static ackline_status run_and_reserve(const akl_sqlite_store *store, sqlite3 *db,
+                                      akl_sql_call *call)
+{
+    akl_sqlite_size before;
+    ackline_status status =
+        akl_sqlite_execute(store, db, "DELETE FROM main.ackline_outbox WHERE 0");
+    if (status == ACKLINE_OK)
+        status = akl_sqlite_measure(store, db, &before);
+    if (status == ACKLINE_OK)
+        status = run_once(store, db, akl_sql_text(&akl_sqlite_driver, call->statement), call);
+    return status == ACKLINE_OK ? akl_sqlite_reserve_space(store, db, before, AKL_SQLITE_ADDS_ROWS)
+                                : status;
+}
+
+ackline_status akl_sqlite_run_joined(akl_sql_store *base, void *transaction, akl_sql_call *call)
+{
+    const akl_sqlite_store *store = (akl_sqlite_store *)base;
+    sqlite3 *db = transaction;
+    ackline_status status = check_callers_connection(store, db);
+    if (status == ACKLINE_OK)
+        status = akl_sqlite_execute(store, db, "SAVEPOINT ackline");
     if (status != ACKLINE_OK)
         return status;
     sqlite3_int64 callers_row = sqlite3_last_insert_rowid(db);
-    status = run_once(store, db, akl_sql_text(&akl_sqlite_driver, call->statement), call);
+    status = run_and_reserve(store, db, call);
     sqlite3_set_last_insert_rowid(db, callers_row);
     if (status == ACKLINE_OK)
         status = akl_sqlite_execute(store, db, "RELEASE ackline");

@@ -9,7 +9,7 @@
 #include <sys/inotify.h>
 #include <unistd.h>
 
-#define FIRST_LOOK_NS 100000
+#define FIRST_POLL_NS 100000
 #define GIVE_UP_NS AKL_NS_PER_SECOND /* on a write that was never committed, and after an error */
 
 typedef struct watcher {
@@ -62,7 +62,8 @@ bool akl_sqlite_await_commit(akl_sql_store *store, void **state, int cancel_fd)
             self->last_write_ns = now_ns;
 
         int64_t version;
-        if (akl_sqlite_read_number(self->connection, "PRAGMA data_version", &version) != ACKLINE_OK)
+        if (akl_sqlite_read_number(self->connection->store, self->connection->db,
+                                   "PRAGMA data_version", &version) != ACKLINE_OK)
             break;
         if (version != self->version) {
             self->version = version;
@@ -71,7 +72,7 @@ bool akl_sqlite_await_commit(akl_sql_store *store, void **state, int cancel_fd)
         /* A large transaction writes hundreds of pages, which should not each wake this thread. */
         uint64_t quiet_ns = now_ns - self->last_write_ns;
         if (!akl_sql_sleep(written ? -1 : self->events, cancel_fd,
-                           quiet_ns < GIVE_UP_NS ? FIRST_LOOK_NS + quiet_ns / 4 : ACKLINE_FOREVER))
+                           quiet_ns < GIVE_UP_NS ? FIRST_POLL_NS + quiet_ns / 4 : ACKLINE_FOREVER))
             return false;
     }
     return akl_sql_sleep(-1, cancel_fd, GIVE_UP_NS);
