@@ -15,16 +15,18 @@ typedef struct ackline_postgres_options {
     uint32_t struct_size;
     uint32_t flags;
     uint64_t timeout_ns; /* for each statement, and for connecting; default 30 s */
+    const char *schema;  /* of the tables, as ?schema=NAME in the URL; NULL uses the search path */
 } ackline_postgres_options;
 
 #define ACKLINE_POSTGRES_OPTIONS(...) {.struct_size = sizeof(ackline_postgres_options), __VA_ARGS__}
 
 /**
- * Connect, and create the tables if the search path has none. `url` is a `postgresql://` URL or a
- * libpq connection string. `options` may be NULL. The engine must outlive the store, which keeps a
- * connection for each call that overlaps another, and replaces those it loses.
+ * Connect to the first listed host that takes writes, and create the schema and the tables if they
+ * are missing. `url` is a `postgresql://` URL or a libpq connection string. `options` may be NULL.
+ * The engine must outlive the store, which keeps a connection for each call that overlaps another,
+ * and replaces those it loses.
  *
- * @retval ACKLINE_INVALID The URL is malformed. No error text holds its password.
+ * @retval ACKLINE_INVALID The URL or the schema is malformed. No error text holds the password.
  * @retval ACKLINE_STORE   The server cannot be reached, or the tables are not an outbox's or need
  *                         a newer Ackline. `*out` is NULL after any failure.
  */
@@ -34,8 +36,8 @@ ACKLINE_API ackline_status ackline_postgres_store_open(ackline_engine *engine, c
 
 /**
  * ackline_outbox_schedule inside the open transaction of `connection`, so that the records exist
- * if and only if the caller commits. It runs one statement, and waits for as long as that takes.
- * The connection's search path must find the store's tables. It sends no NOTIFY: call
+ * if and only if the caller commits. It waits for as long as the server takes. Unless the store has
+ * a `schema`, the connection's search path must find the tables. It sends no NOTIFY: call
  * ackline_outbox_wake after the commit, or add `NOTIFY ackline_outbox` to the transaction.
  *
  * @retval ACKLINE_INVALID No transaction is open, or it has failed.

@@ -1,4 +1,4 @@
 ackline_add_library(postgres
-  SOURCES connection.c open.c run.c statements.c ${sql_store_sources}
+  SOURCES connect.c connection.c open.c run.c statements.c url.c ${sql_store_sources}
   REQUIRES libpq
   DESCRIPTION "Ackline's outbox in PostgreSQL")

@@ -3,7 +3,7 @@
 
 #include <ackline/extension.h>
 #include <ackline/postgres.h>
-#include <string.h>
+#include <stdio.h>
 
 #include "engine/base/structs.h"
 
@@ -11,26 +11,16 @@
 #define LONGEST_TIMEOUT_MS 2000000000 /* the server's settings and poll take an int */
 #define KNOWN_FLAGS (ACKLINE_POSTGRES_MUST_EXIST | ACKLINE_POSTGRES_NO_HINTS)
 
-/* libpq's complaints quote what it took for a host or a port, which may be part of a password. */
-static ackline_status check_url(const char *url)
+static ackline_status create_tables(akl_postgres_connection *connection, bool has_schema)
 {
-    PQconninfoOption *parsed = url && url[0] ? PQconninfoParse(url, NULL) : NULL;
-    if (!parsed)
-        return ackline_set_error(ACKLINE_INVALID,
-                                 "the PostgreSQL URL is malformed or has an unknown parameter; the "
-                                 "form is postgresql://USER:PASSWORD@HOST:PORT/DATABASE");
-    PQconninfoFree(parsed);
-    const char *authority =
-        strncmp(url, "postgres", strlen("postgres")) ? NULL : strstr(url, "://");
-    if (!authority)
-        return ACKLINE_OK;
-    authority += strlen("://");
-    const char *first_delimiter = authority + strcspn(authority, "@/");
-    if (*first_delimiter && strchr(first_delimiter + 1, '@'))
-        return ackline_set_error(ACKLINE_INVALID,
-                                 "the PostgreSQL URL has an @ out of place; in a name, a password "
-                                 "or a parameter, write @ as %%40 and / as %%2F");
-    return ACKLINE_OK;
+    /* Not IF NOT EXISTS, which needs the right to create schemas even if this one exists. */
+    if (connection->quoted_schema && !has_schema) {
+        char statement[32 + 2 * AKL_POSTGRES_MAX_NAME_BYTES];
+        snprintf(statement, sizeof statement, "CREATE SCHEMA %s", connection->quoted_schema);
+        if (akl_postgres_execute(connection, statement, NULL) != ACKLINE_OK)
+            return ACKLINE_STORE;
+    }
+    return akl_postgres_execute(connection, akl_postgres_schema, NULL);
 }
 
 static ackline_status prepare_tables(akl_postgres_connection *connection, uint32_t flags)
@@ -40,30 +30,29 @@ static ackline_status prepare_tables(akl_postgres_connection *connection, uint32
     ackline_status status = akl_postgres_execute(
         connection,
         "SELECT pg_advisory_xact_lock(x'61636b6c696e65'::bigint);"
-        "SELECT FROM pg_class WHERE relname = 'ackline_schema' AND pg_table_is_visible(oid)",
+        "SELECT EXISTS (SELECT FROM pg_class"
+        "        WHERE relname = 'ackline_schema' AND pg_table_is_visible(oid)),"
+        "    current_schema IS NOT NULL, current_setting('search_path')",
         &found);
     if (status != ACKLINE_OK)
         return status;
-    bool exist = PQntuples(found) > 0;
+    bool has_tables = *PQgetvalue(found, 0, 0) == 't', has_schema = *PQgetvalue(found, 0, 1) == 't';
+    if (has_tables)
+        status = akl_sql_check_version(&connection->store->base, connection);
+    else if (flags & ACKLINE_POSTGRES_MUST_EXIST)
+        status = ackline_set_error(
+            ACKLINE_STORE, "the database \"%s\" is not an outbox; its search path, %s, has %s",
+            PQdb(connection->link), PQgetvalue(found, 0, 2),
+            has_schema ? "no table ackline_schema"
+                       : "no schema that exists and that the user may use");
+    else
+        status = create_tables(connection, has_schema);
     PQclear(found);
-    if (exist)
-        return akl_sql_check_version(&connection->store->base, connection);
-    if (flags & ACKLINE_POSTGRES_MUST_EXIST)
-        return ackline_set_error(ACKLINE_STORE,
-                                 "the database \"%s\" is not an outbox; its search path has no "
-                                 "table ackline_schema",
-                                 PQdb(connection->link));
-    return akl_postgres_execute(connection, akl_postgres_schema, NULL);
+    return status;
 }
 
-static ackline_status open_database(akl_postgres_store *store, const char *url, uint32_t flags)
+static ackline_status open_database(akl_postgres_store *store, uint32_t flags)
 {
-    size_t url_size = strlen(url) + 1;
-    store->url = akl_sql_allocate(&store->base, url_size);
-    if (!store->url)
-        return ACKLINE_NO_MEMORY;
-    memcpy(store->url, url, url_size);
-
     void *connection;
     ackline_status status = akl_postgres_driver.begin(&store->base, AKL_SQL_WRITE, &connection);
     if (status != ACKLINE_OK)
@@ -92,8 +81,6 @@ ackline_status ackline_postgres_store_open(ackline_engine *engine, const char *u
         status = akl_read_struct(&options, sizeof options, given, "ackline_postgres_options");
     if (status == ACKLINE_OK)
         status = akl_check_flags(options.flags, KNOWN_FLAGS, "ackline_postgres_options");
-    if (status == ACKLINE_OK)
-        status = check_url(url);
     if (status != ACKLINE_OK)
         return status;
 
@@ -103,7 +90,9 @@ ackline_status ackline_postgres_store_open(ackline_engine *engine, const char *u
     store->timeout_ms = timeout_ms(options.timeout_ns);
     if (options.flags & ACKLINE_POSTGRES_NO_HINTS)
         store->base.interface.await_commit = NULL;
-    status = open_database(store, url, options.flags);
+    status = akl_postgres_set_url(store, url, options.schema);
+    if (status == ACKLINE_OK)
+        status = open_database(store, options.flags);
     if (status == ACKLINE_OK)
         *out = &store->base.interface;
     else

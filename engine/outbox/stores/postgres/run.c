@@ -9,6 +9,7 @@
 
 #define BINARY 1
 #define EPOCH_US INT64_C(946684800000000) /* PostgreSQL counts from the year 2000 */
+#define LARGE_REQUEST_BYTES 131072
 #define LARGEST_MESSAGE (1000 * 1000 * 1000)
 
 /* From pg_type. They never change. */
@@ -107,6 +108,7 @@ static size_t put_call(parameter *parameters, const akl_sql_call *call)
 /* As libpq takes them. */
 typedef struct request {
     char *memory;
+    size_t size;
     int count;
     Oid types[AKL_SQL_MAX_VALUES];
     const char *values[AKL_SQL_MAX_VALUES];
@@ -119,7 +121,7 @@ static ackline_status encode(akl_sql_store *store, const akl_sql_call *call, req
     size_t count = put_call(parameters, call), total = 0;
     for (size_t i = 0; i < count; i++)
         total += parameters[i].size;
-    *out = (request){.count = (int)count};
+    *out = (request){.size = total, .count = (int)count};
     if (total > LARGEST_MESSAGE)
         return ackline_set_error(ACKLINE_STORE, "PostgreSQL cannot take %zu bytes at once", total);
     out->memory = akl_sql_allocate(store, total);
@@ -198,6 +200,19 @@ static PGresult *submit(akl_postgres_connection *connection, akl_sql_statement s
                                                               sent->sizes, sent->formats, BINARY));
 }
 
+/* The server counts a transaction as idle until the whole of a request has arrived. */
+static PGresult *submit_large(akl_postgres_connection *connection, akl_sql_statement statement,
+                              const request *sent)
+{
+    if (akl_postgres_allow_for(connection, sent->size) != ACKLINE_OK)
+        return NULL;
+    PGresult *result = submit(connection, statement, sent);
+    if (!result || akl_postgres_allow_for(connection, 0) == ACKLINE_OK)
+        return result;
+    PQclear(result);
+    return NULL;
+}
+
 ackline_status akl_postgres_run(void *running, akl_sql_call *call)
 {
     akl_postgres_connection *connection = running;
@@ -205,17 +220,15 @@ ackline_status akl_postgres_run(void *running, akl_sql_call *call)
     request sent;
     if (encode(store, call, &sent) != ACKLINE_OK)
         return ACKLINE_STORE;
-    PGresult *result = submit(connection, call->statement, &sent);
+    PGresult *result = sent.size < LARGE_REQUEST_BYTES
+                           ? submit(connection, call->statement, &sent)
+                           : submit_large(connection, call->statement, &sent);
     ackline_engine_release(store->engine, sent.memory);
     return result ? consume(result, call) : ACKLINE_STORE;
 }
 
-ackline_status akl_postgres_run_joined(akl_sql_store *store, void *transaction, akl_sql_call *call)
+static ackline_status run_on(akl_sql_store *store, PGconn *link, akl_sql_call *call)
 {
-    PGconn *link = transaction;
-    if (PQtransactionStatus(link) != PQTRANS_INTRANS)
-        return ackline_set_error(ACKLINE_INVALID,
-                                 "the connection has no open transaction, or it has failed");
     request sent;
     if (encode(store, call, &sent) != ACKLINE_OK)
         return ACKLINE_STORE;
@@ -226,4 +239,46 @@ ackline_status akl_postgres_run_joined(akl_sql_store *store, void *transaction, 
         return consume(result, call);
     PQclear(result);
     return ACKLINE_STORE;
+}
+
+/* The result, to clear; or NULL, with the error text set. */
+static PGresult *query_with(PGconn *link, const char *text, const char *value)
+{
+    PGresult *result = PQexecParams(link, text, 1, NULL, &value, NULL, NULL, 0);
+    if (akl_postgres_succeeded(link, result))
+        return result;
+    PQclear(result);
+    return NULL;
+}
+
+/* After a failure, the caller's rollback restores the search path. */
+static ackline_status run_in_schema(akl_postgres_store *store, PGconn *link, akl_sql_call *call)
+{
+    PGresult *callers =
+        query_with(link,
+                   "SELECT path, set_config('search_path', quote_ident($1), true)"
+                   " FROM (SELECT current_setting('search_path') OFFSET 0) AS callers (path)",
+                   store->schema);
+    if (!callers)
+        return ACKLINE_STORE;
+    ackline_status status = run_on(&store->base, link, call);
+    if (PQtransactionStatus(link) == PQTRANS_INTRANS) {
+        PGresult *restored = query_with(link, "SELECT set_config('search_path', $1, true)",
+                                        PQgetvalue(callers, 0, 0));
+        if (!restored)
+            status = ACKLINE_STORE;
+        PQclear(restored);
+    }
+    PQclear(callers);
+    return status;
+}
+
+ackline_status akl_postgres_run_joined(akl_sql_store *base, void *transaction, akl_sql_call *call)
+{
+    akl_postgres_store *store = (akl_postgres_store *)base;
+    PGconn *link = transaction;
+    if (PQtransactionStatus(link) != PQTRANS_INTRANS)
+        return ackline_set_error(ACKLINE_INVALID,
+                                 "the connection has no open transaction, or it has failed");
+    return store->schema[0] ? run_in_schema(store, link, call) : run_on(base, link, call);
 }
