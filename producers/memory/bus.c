@@ -19,7 +19,7 @@
 
 #include "engine/base/deadline.h"
 #include "engine/base/structs.h"
-#include "parcel.h"
+#include "owned_message.h"
 
 enum {
     SHARDS = 64,
@@ -29,7 +29,7 @@ enum {
 typedef struct queue {
     struct queue *next; /* in its bucket */
     uint64_t hash;
-    akl_parcel *oldest, *newest;
+    akl_owned_message *oldest, *newest;
     size_t bytes;
     uint32_t messages, readers;
     pthread_cond_t changed;
@@ -97,23 +97,23 @@ static queue *queue_create(const ackline_allocator *allocator)
     return self;
 }
 
-static void queue_append(queue *self, akl_parcel *parcel)
+static void queue_append(queue *self, akl_owned_message *owned)
 {
-    *(self->oldest ? &self->newest->next : &self->oldest) = parcel;
-    self->newest = parcel;
+    *(self->oldest ? &self->newest->next : &self->oldest) = owned;
+    self->newest = owned;
     self->messages++;
-    self->bytes += parcel->size;
+    self->bytes += owned->size;
     if (self->readers)
         pthread_cond_signal(&self->changed);
 }
 
-static akl_parcel *queue_take(queue *self)
+static akl_owned_message *queue_take(queue *self)
 {
-    akl_parcel *parcel = self->oldest;
-    self->oldest = parcel->next;
+    akl_owned_message *owned = self->oldest;
+    self->oldest = owned->next;
     self->messages--;
-    self->bytes -= parcel->size;
-    return parcel;
+    self->bytes -= owned->size;
+    return owned;
 }
 
 static void queue_destroy(queue *self, const ackline_allocator *allocator)
@@ -188,7 +188,7 @@ static void place_leave(place *at)
 
 ackline_status akl_bus_check_size(const ackline_bus *bus, const ackline_message *message)
 {
-    const size_t size = akl_parcel_size(message);
+    const size_t size = akl_owned_message_size(message);
     if (size > bus->options.max_topic_bytes)
         return ackline_set_error(ACKLINE_TOO_LARGE,
                                  "the message needs %zu bytes on the bus, and a topic holds %zu",
@@ -207,7 +207,7 @@ static bool reserve_bytes(ackline_bus *bus, size_t size)
     return true;
 }
 
-static const ackline_settlement *put(place *at, akl_parcel *parcel)
+static const ackline_settlement *put(place *at, akl_owned_message *owned)
 {
     const ackline_bus_options *limits = &at->bus->options;
     if (at->shard->closed)
@@ -215,25 +215,25 @@ static const ackline_settlement *put(place *at, akl_parcel *parcel)
     if (!place_ensure_queue(at))
         return &no_memory;
     if (at->queue->messages == limits->max_topic_messages ||
-        parcel->size > limits->max_topic_bytes - at->queue->bytes)
+        owned->size > limits->max_topic_bytes - at->queue->bytes)
         return &topic_full;
-    if (!reserve_bytes(at->bus, parcel->size))
+    if (!reserve_bytes(at->bus, owned->size))
         return &bus_full;
-    queue_append(at->queue, parcel);
+    queue_append(at->queue, owned);
     return NULL;
 }
 
 const ackline_settlement *akl_bus_deliver(ackline_bus *bus, const ackline_message *message)
 {
-    akl_parcel *parcel = akl_parcel_pack(message, &bus->options.allocator);
-    if (!parcel)
+    akl_owned_message *owned = akl_owned_message_create(message, &bus->options.allocator);
+    if (!owned)
         return &no_memory;
 
     place at = place_enter(bus, message->topic);
-    const ackline_settlement *failure = put(&at, parcel);
+    const ackline_settlement *failure = put(&at, owned);
     place_leave(&at);
     if (failure)
-        ackline_bus_release(&parcel->message);
+        ackline_bus_release(&owned->message);
     return failure;
 }
 
@@ -269,9 +269,9 @@ static ackline_status get(place *at, uint64_t timeout_ns, const ackline_message 
     if (!has_message(at))
         return at->shard->closed ? ACKLINE_CLOSED : ACKLINE_TIMEOUT;
 
-    const akl_parcel *parcel = queue_take(at->queue);
-    atomic_fetch_sub_explicit(&at->bus->bytes, parcel->size, memory_order_relaxed);
-    *out = &parcel->message;
+    const akl_owned_message *owned = queue_take(at->queue);
+    atomic_fetch_sub_explicit(&at->bus->bytes, owned->size, memory_order_relaxed);
+    *out = &owned->message;
     return ACKLINE_OK;
 }
 
