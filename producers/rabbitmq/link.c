@@ -21,16 +21,16 @@ static uint64_t set_up_deadline_ns(const akl_amqp_link *link)
 /* One entry for each change, so a broker that stays down does not fill the log. */
 static void log_change(akl_amqp_link *link)
 {
-    const akl_amqp_trouble *trouble = &link->session.trouble;
-    if (trouble->cause == link->logged.cause &&
-        (!trouble->cause || strcmp(trouble->text, link->logged.text) == 0))
+    const akl_amqp_error *error = &link->session.error;
+    if (error->cause == link->logged.cause &&
+        (!error->cause || strcmp(error->text, link->logged.text) == 0))
         return;
-    link->logged = *trouble;
+    link->logged = *error;
     const akl_amqp_settings *settings = link->session.settings;
-    ackline_engine_log(settings->engine, trouble->cause ? ACKLINE_LOG_WARNING : ACKLINE_LOG_INFO,
+    ackline_engine_log(settings->engine, error->cause ? ACKLINE_LOG_WARNING : ACKLINE_LOG_INFO,
                        "%s: RabbitMQ at %s port %u: %s",
                        ackline_producer_name(link->session.confirms.producer), settings->host,
-                       settings->port, trouble->cause ? trouble->text : "publishing again");
+                       settings->port, error->cause ? error->text : "publishing again");
 }
 
 static void back_off(akl_amqp_link *link)
@@ -50,7 +50,7 @@ static void hang_up(akl_amqp_link *link)
 {
     akl_amqp_stream_close(&link->stream);
     akl_amqp_session_end(&link->session);
-    link->write_trouble.cause = ACKLINE_CAUSE_NONE;
+    link->write_error.cause = ACKLINE_CAUSE_NONE;
     link->may_have_input = false;
 }
 
@@ -64,7 +64,7 @@ static void forget_addresses(akl_amqp_link *link)
 void akl_amqp_link_drop(akl_amqp_link *link)
 {
     akl_amqp_session *session = &link->session;
-    if (session->phase == AKL_AMQP_LOGGING_IN && session->trouble.cause == ACKLINE_CAUSE_DENIED)
+    if (session->phase == AKL_AMQP_LOGGING_IN && session->error.cause == ACKLINE_CAUSE_DENIED)
         session->is_refused = true;
     hang_up(link);
     if (link->untried && !session->is_refused) {
@@ -82,16 +82,16 @@ static bool find_addresses(akl_amqp_link *link)
     session->is_refused = false;
     if (!link->lookup)
         link->lookup = akl_amqp_lookup_begin(session->settings->host, session->settings->port);
-    const char *error = "out of memory, threads or descriptors";
-    if (link->lookup && !akl_amqp_lookup_result(link->lookup, &link->untried, &error))
+    const char *reason = "out of memory, threads or descriptors";
+    if (link->lookup && !akl_amqp_lookup_result(link->lookup, &link->untried, &reason))
         return false;
     if (!link->untried)
-        akl_amqp_trouble_set(&session->trouble, ACKLINE_CAUSE_DISCONNECTED,
-                             "cannot look the host up: %s", error);
+        akl_amqp_error_set(&session->error, ACKLINE_CAUSE_DISCONNECTED,
+                           "cannot look the host up: %s", reason);
     return true;
 }
 
-static void dial(akl_amqp_link *link)
+static void start_connecting(akl_amqp_link *link)
 {
     if (!link->untried && !find_addresses(link))
         return;
@@ -101,7 +101,7 @@ static void dial(akl_amqp_link *link)
     link->timed_phase = AKL_AMQP_LOGGING_IN;
     link->due_ns = set_up_deadline_ns(link);
     if (!address ||
-        !akl_amqp_stream_open(&link->stream, session->settings, address, &session->trouble) ||
+        !akl_amqp_stream_open(&link->stream, session->settings, address, &session->error) ||
         !akl_amqp_session_begin(session))
         akl_amqp_link_drop(link);
 }
@@ -109,10 +109,10 @@ static void dial(akl_amqp_link *link)
 void akl_amqp_link_flush(akl_amqp_link *link)
 {
     akl_amqp_output *output = &link->session.output;
-    while (akl_amqp_output_size(output) && !link->write_trouble.cause) {
+    while (akl_amqp_output_size(output) && !link->write_error.cause) {
         const ssize_t size =
             akl_amqp_stream_write(&link->stream, output->bytes + output->first,
-                                  akl_amqp_output_size(output), &link->write_trouble);
+                                  akl_amqp_output_size(output), &link->write_error);
         if (size <= 0)
             return;
         akl_amqp_output_advance(output, (size_t)size);
@@ -125,7 +125,7 @@ static bool receive(akl_amqp_link *link)
     char bytes[READ_BYTES];
     for (int i = 0; i < READS_PER_POLL; i++) {
         const ssize_t size =
-            akl_amqp_stream_read(&link->stream, bytes, sizeof bytes, &link->session.trouble);
+            akl_amqp_stream_read(&link->stream, bytes, sizeof bytes, &link->session.error);
         link->may_have_input = size > 0;
         if (size <= 0)
             return size == 0;
@@ -141,15 +141,15 @@ static bool receive(akl_amqp_link *link)
 /* A write can fail before the broker's last confirms, and its reason for leaving, are read. */
 static bool exchange_bytes(akl_amqp_link *link)
 {
-    akl_amqp_trouble *trouble = &link->session.trouble;
+    akl_amqp_error *error = &link->session.error;
     akl_amqp_link_flush(link);
-    const bool was_broken = link->write_trouble.cause;
+    const bool was_broken = link->write_error.cause;
     const bool is_open = receive(link);
     if (is_open && (!was_broken || link->may_have_input))
         return true;
-    const bool read_says_why = !is_open && trouble->cause != ACKLINE_CAUSE_DISCONNECTED;
-    if (was_broken && (is_open || (!trouble->code && !read_says_why)))
-        *trouble = link->write_trouble;
+    const bool read_says_why = !is_open && error->cause != ACKLINE_CAUSE_DISCONNECTED;
+    if (was_broken && (is_open || (!error->code && !read_says_why)))
+        *error = link->write_error;
     return false;
 }
 
@@ -172,14 +172,14 @@ static void follow_phase(akl_amqp_link *link)
     link->timed_phase = phase;
 }
 
-static bool meet_due_time(akl_amqp_link *link)
+static bool handle_deadline(akl_amqp_link *link)
 {
     akl_amqp_session *session = &link->session;
     if (akl_monotonic_ns() < link->due_ns)
         return true;
     if (session->phase != AKL_AMQP_NO_CHANNEL)
-        return akl_amqp_trouble_set(&session->trouble, ACKLINE_CAUSE_TIMED_OUT,
-                                    "no answer within the connect timeout");
+        return akl_amqp_error_set(&session->error, ACKLINE_CAUSE_TIMED_OUT,
+                                  "no answer within the connect timeout");
     link->timed_phase = AKL_AMQP_OPENING_CHANNEL;
     link->due_ns = set_up_deadline_ns(link);
     return akl_amqp_session_open_channel(session);
@@ -193,9 +193,9 @@ static bool keep_alive(akl_amqp_link *link, ackline_watch *watch)
     if (!interval_ns)
         return true;
     if (now - link->last_read_ns >= 2 * interval_ns)
-        return akl_amqp_trouble_set(&session->trouble, ACKLINE_CAUSE_DISCONNECTED,
-                                    "no heartbeat from the broker for %d s",
-                                    2 * session->heartbeat_seconds);
+        return akl_amqp_error_set(&session->error, ACKLINE_CAUSE_DISCONNECTED,
+                                  "no heartbeat from the broker for %d s",
+                                  2 * session->heartbeat_seconds);
     akl_amqp_wake_within(watch, link->last_read_ns + 2 * interval_ns - now);
 
     const uint64_t beat_ns = link->last_write_ns + interval_ns / 2;
@@ -204,12 +204,12 @@ static bool keep_alive(akl_amqp_link *link, ackline_watch *watch)
            akl_amqp_session_heartbeat(session);
 }
 
-static bool converse(akl_amqp_link *link, ackline_watch *watch)
+static bool serve_connection(akl_amqp_link *link, ackline_watch *watch)
 {
     if (!exchange_bytes(link))
         return false;
     follow_phase(link);
-    if (!meet_due_time(link) || !keep_alive(link, watch))
+    if (!handle_deadline(link) || !keep_alive(link, watch))
         return false;
     if (link->session.phase == AKL_AMQP_READY)
         log_change(link);
@@ -226,8 +226,8 @@ void akl_amqp_link_poll(akl_amqp_link *link, ackline_watch *watch)
 {
     const akl_amqp_session *session = &link->session;
     if (session->phase == AKL_AMQP_OFFLINE && akl_monotonic_ns() >= link->due_ns)
-        dial(link);
-    if (session->phase != AKL_AMQP_OFFLINE && !converse(link, watch))
+        start_connecting(link);
+    if (session->phase != AKL_AMQP_OFFLINE && !serve_connection(link, watch))
         akl_amqp_link_drop(link);
 
     if (session->phase != AKL_AMQP_OFFLINE) {
@@ -241,7 +241,7 @@ void akl_amqp_link_poll(akl_amqp_link *link, ackline_watch *watch)
         return;
     }
     const uint64_t now = akl_monotonic_ns();
-    if (link->may_have_input || link->write_trouble.cause || link->due_ns <= now)
+    if (link->may_have_input || link->write_error.cause || link->due_ns <= now)
         akl_amqp_wake_within(watch, 0);
     else if (link->due_ns != ACKLINE_FOREVER)
         akl_amqp_wake_within(watch, link->due_ns - now);
@@ -249,11 +249,11 @@ void akl_amqp_link_poll(akl_amqp_link *link, ackline_watch *watch)
 
 /* Spares the broker's log a warning. It is the only wait, and is skipped if the broker is behind.
  */
-static void say_goodbye(akl_amqp_link *link)
+static void close_gracefully(akl_amqp_link *link)
 {
     akl_amqp_session *session = &link->session;
     if (session->phase == AKL_AMQP_LOGGING_IN || session->is_blocked ||
-        akl_amqp_confirms_span(&session->confirms) || !akl_amqp_session_leave(session))
+        akl_amqp_confirms_span(&session->confirms) || !akl_amqp_session_close(session))
         return;
     const uint64_t until_ns = akl_monotonic_ns() + GOODBYE_MS * AKL_NS_PER_MS;
     for (uint64_t now; exchange_bytes(link) && (now = akl_monotonic_ns()) < until_ns;) {
@@ -265,9 +265,9 @@ static void say_goodbye(akl_amqp_link *link)
 void akl_amqp_link_stop(akl_amqp_link *link)
 {
     if (link->session.phase != AKL_AMQP_OFFLINE && receive(link))
-        say_goodbye(link);
-    akl_amqp_trouble_set(&link->session.trouble, ACKLINE_CAUSE_CLOSED,
-                         "closed before the broker confirmed it");
+        close_gracefully(link);
+    akl_amqp_error_set(&link->session.error, ACKLINE_CAUSE_CLOSED,
+                       "closed before the broker confirmed it");
     hang_up(link);
     forget_addresses(link);
 }

@@ -18,8 +18,8 @@ typedef struct akl_amqp_link {
     uint64_t backoff_ns;
     uint64_t ready_ns, last_read_ns, last_write_ns;
     bool may_have_input;
-    akl_amqp_trouble write_trouble; /* acted on once the broker's last words are read */
-    akl_amqp_trouble logged;
+    akl_amqp_error write_error; /* acted on once the broker's last words are read */
+    akl_amqp_error logged;
 } akl_amqp_link;
 
 /** Write what the socket will take. */
@@ -28,7 +28,7 @@ void akl_amqp_link_flush(akl_amqp_link *link);
 /** Do all that can be done without waiting, and say what to wait for. */
 void akl_amqp_link_poll(akl_amqp_link *link, ackline_watch *watch);
 
-/** Hang up for the session's `trouble`, and dial again after a pause. */
+/** Hang up for the session's `error`, and dial again after a pause. */
 void akl_amqp_link_drop(akl_amqp_link *link);
 
 /** Hang up for good, and settle everything. */

@@ -128,19 +128,19 @@ static void append_body(akl_amqp_output *output, ackline_bytes body, size_t piec
 
 bool akl_amqp_publish_encode(akl_amqp_output *output, const akl_amqp_settings *settings,
                              size_t frame_max, const ackline_message *message,
-                             amqp_bytes_t *properties, akl_amqp_trouble *trouble)
+                             amqp_bytes_t *properties, akl_amqp_error *error)
 {
     const size_t properties_bound = properties_frame_bound(message);
     if (properties_bound > frame_max)
-        return akl_amqp_trouble_set(trouble, ACKLINE_CAUSE_TOO_LARGE,
-                                    "the headers need %zu bytes, and the broker's frame_max is %zu",
-                                    properties_bound, frame_max);
+        return akl_amqp_error_set(error, ACKLINE_CAUSE_TOO_LARGE,
+                                  "the headers need %zu bytes, and the broker's frame_max is %zu",
+                                  properties_bound, frame_max);
 
     const size_t piece_max = frame_max - AKL_AMQP_FRAME_OVERHEAD;
     const size_t body_bound =
         message->body.size + (message->body.size / piece_max + 1) * AKL_AMQP_FRAME_OVERHEAD;
     if (!akl_amqp_output_reserve(output, METHOD_FRAME_BYTES + properties_bound + body_bound))
-        return akl_amqp_trouble_set(trouble, ACKLINE_CAUSE_REJECTED, "no memory to encode it");
+        return akl_amqp_error_set(error, ACKLINE_CAUSE_REJECTED, "no memory to encode it");
 
     amqp_basic_publish_t method = {.exchange = amqp_cstring_bytes(settings->exchange),
                                    .routing_key = borrow(message->topic),

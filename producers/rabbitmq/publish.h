@@ -2,9 +2,9 @@
 #ifndef AKL_RABBITMQ_PUBLISH_H
 #define AKL_RABBITMQ_PUBLISH_H
 
+#include "error.h"
 #include "output.h"
 #include "settings.h"
-#include "trouble.h"
 
 /** The transport's `check`. */
 ackline_status akl_amqp_publish_check(const ackline_message *message, void *unused);
@@ -12,6 +12,6 @@ ackline_status akl_amqp_publish_check(const ackline_message *message, void *unus
 /** Append all its frames, and point `properties` at those in them; or append none. */
 bool akl_amqp_publish_encode(akl_amqp_output *output, const akl_amqp_settings *settings,
                              size_t frame_max, const ackline_message *message,
-                             amqp_bytes_t *properties, akl_amqp_trouble *trouble);
+                             amqp_bytes_t *properties, akl_amqp_error *error);
 
 #endif

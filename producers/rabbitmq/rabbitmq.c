@@ -31,7 +31,7 @@ static bool can_publish(const akl_amqp_link *link)
 {
     const akl_amqp_session *session = &link->session;
     return session->phase == AKL_AMQP_READY && !session->is_blocked &&
-           !akl_amqp_confirms_full(&session->confirms) && !link->write_trouble.cause &&
+           !akl_amqp_confirms_full(&session->confirms) && !link->write_error.cause &&
            akl_amqp_output_size(&session->output) < WRITE_BATCH_BYTES;
 }
 
@@ -41,10 +41,10 @@ static void publish(akl_amqp_link *link, ackline_producer *producer, const ackli
     akl_amqp_session *session = &link->session;
     akl_amqp_output *output = &session->output;
     amqp_bytes_t properties;
-    akl_amqp_trouble trouble;
+    akl_amqp_error error;
     if (!akl_amqp_publish_encode(output, session->settings, session->frame_max, message,
-                                 &properties, &trouble)) {
-        akl_amqp_trouble_settle(&trouble, producer, delivery, ACKLINE_FAILED);
+                                 &properties, &error)) {
+        akl_amqp_error_settle(&error, producer, delivery, ACKLINE_FAILED);
         return;
     }
     akl_amqp_confirms_add(&session->confirms, delivery, message, properties,
@@ -53,17 +53,17 @@ static void publish(akl_amqp_link *link, ackline_producer *producer, const ackli
         akl_amqp_link_flush(link);
 }
 
-static void fail_as_late(const akl_amqp_session *session, ackline_producer *producer,
-                         ackline_delivery delivery)
+static void fail_as_timed_out(const akl_amqp_session *session, ackline_producer *producer,
+                              ackline_delivery delivery)
 {
-    const akl_amqp_trouble *known = &session->trouble;
+    const akl_amqp_error *known = &session->error;
     const char *guess =
         session->phase == AKL_AMQP_READY ? "the broker is not keeping up" : "still connecting";
-    akl_amqp_trouble late;
-    akl_amqp_trouble_set(&late, known->cause ? known->cause : ACKLINE_CAUSE_TIMED_OUT,
-                         "not sent in time: %s", known->cause ? known->text : guess);
-    late.code = known->cause ? known->code : 0;
-    akl_amqp_trouble_settle(&late, producer, delivery, ACKLINE_FAILED);
+    akl_amqp_error timeout;
+    akl_amqp_error_set(&timeout, known->cause ? known->cause : ACKLINE_CAUSE_TIMED_OUT,
+                       "not sent in time: %s", known->cause ? known->text : guess);
+    timeout.code = known->cause ? known->code : 0;
+    akl_amqp_error_settle(&timeout, producer, delivery, ACKLINE_FAILED);
 }
 
 static ackline_offer rabbitmq_send(ackline_producer *producer, const ackline_message *message,
@@ -76,9 +76,9 @@ static ackline_offer rabbitmq_send(ackline_producer *producer, const ackline_mes
     self->has_waiter = false;
 
     if (session->is_refused) {
-        akl_amqp_trouble_settle(&session->trouble, producer, delivery, ACKLINE_FAILED);
+        akl_amqp_error_settle(&session->error, producer, delivery, ACKLINE_FAILED);
     } else if (age_ns >= timeout_ns) {
-        fail_as_late(session, producer, delivery);
+        fail_as_timed_out(session, producer, delivery);
     } else if (can_publish(&self->link)) {
         publish(&self->link, producer, message, delivery);
     } else {
@@ -109,12 +109,12 @@ static void rabbitmq_poll(ackline_producer *producer, ackline_watch *watch, void
     rabbitmq_transport *self = state;
     akl_amqp_session *session = &self->link.session;
     akl_amqp_link_poll(&self->link, watch);
-    akl_amqp_wake_within(watch, akl_amqp_confirms_expire(&session->confirms, &session->trouble));
+    akl_amqp_wake_within(watch, akl_amqp_confirms_expire(&session->confirms, &session->error));
 
     /* A blocked broker will answer in the end, and would block a new connection too. */
-    if (akl_amqp_confirms_jammed(&session->confirms) && !session->is_blocked) {
-        akl_amqp_trouble_set(&session->trouble, ACKLINE_CAUSE_TIMED_OUT,
-                             "the broker has stopped confirming");
+    if (akl_amqp_confirms_stalled(&session->confirms) && !session->is_blocked) {
+        akl_amqp_error_set(&session->error, ACKLINE_CAUSE_TIMED_OUT,
+                           "the broker has stopped confirming");
         akl_amqp_link_drop(&self->link);
         watch->fd = -1;
         watch->timeout_ns = 0;

@@ -8,17 +8,17 @@
 
 static bool no_memory(akl_amqp_session *session)
 {
-    return akl_amqp_trouble_set(&session->trouble, ACKLINE_CAUSE_DISCONNECTED, "out of memory");
+    return akl_amqp_error_set(&session->error, ACKLINE_CAUSE_DISCONNECTED, "out of memory");
 }
 
-static bool broke_protocol(akl_amqp_session *session, const char *how)
+static bool protocol_error(akl_amqp_session *session, const char *how)
 {
-    return akl_amqp_trouble_set(&session->trouble, ACKLINE_CAUSE_DISCONNECTED,
-                                "the peer does not speak AMQP 0-9-1 as expected: %s", how);
+    return akl_amqp_error_set(&session->error, ACKLINE_CAUSE_DISCONNECTED,
+                              "the peer does not speak AMQP 0-9-1 as expected: %s", how);
 }
 
-static bool say(akl_amqp_session *session, amqp_method_number_t id, void *fields,
-                amqp_method_number_t awaited)
+static bool send_method(akl_amqp_session *session, amqp_method_number_t id, void *fields,
+                        amqp_method_number_t awaited)
 {
     if (!akl_amqp_output_reserve(&session->output, METHOD_BOUND))
         return no_memory(session);
@@ -73,7 +73,8 @@ static bool log_in(akl_amqp_session *session)
         .mechanism = amqp_cstring_bytes("PLAIN"),
         .response = {session->settings->login_size, (void *)session->settings->login},
         .locale = amqp_cstring_bytes("en_US")};
-    return say(session, AMQP_CONNECTION_START_OK_METHOD, &reply, AMQP_CONNECTION_TUNE_METHOD);
+    return send_method(session, AMQP_CONNECTION_START_OK_METHOD, &reply,
+                       AMQP_CONNECTION_TUNE_METHOD);
 }
 
 static bool tune(akl_amqp_session *session, const amqp_connection_tune_t *offer)
@@ -86,7 +87,7 @@ static bool tune(akl_amqp_session *session, const amqp_connection_tune_t *offer)
     if (offer->heartbeat && offer->heartbeat < reply.heartbeat)
         reply.heartbeat = offer->heartbeat;
     if (reply.frame_max < AMQP_FRAME_MIN_SIZE)
-        return broke_protocol(session, "its frame_max is too small");
+        return protocol_error(session, "its frame_max is too small");
     session->frame_max = reply.frame_max;
     session->heartbeat_seconds = reply.heartbeat;
 
@@ -94,22 +95,22 @@ static bool tune(akl_amqp_session *session, const amqp_connection_tune_t *offer)
     if (amqp_tune_connection(session->decoder, AKL_AMQP_CHANNEL, 2 * AKL_AMQP_FRAME_MAX, 0) != 0)
         return no_memory(session);
     amqp_connection_open_t open = {.virtual_host = amqp_cstring_bytes(session->settings->vhost)};
-    return say(session, AMQP_CONNECTION_TUNE_OK_METHOD, &reply, 0) &&
-           say(session, AMQP_CONNECTION_OPEN_METHOD, &open, AMQP_CONNECTION_OPEN_OK_METHOD);
+    return send_method(session, AMQP_CONNECTION_TUNE_OK_METHOD, &reply, 0) &&
+           send_method(session, AMQP_CONNECTION_OPEN_METHOD, &open, AMQP_CONNECTION_OPEN_OK_METHOD);
 }
 
 bool akl_amqp_session_open_channel(akl_amqp_session *session)
 {
     session->phase = AKL_AMQP_OPENING_CHANNEL;
     session->is_refused = false;
-    return say(session, AMQP_CHANNEL_OPEN_METHOD, &(amqp_channel_open_t){0},
-               AMQP_CHANNEL_OPEN_OK_METHOD);
+    return send_method(session, AMQP_CHANNEL_OPEN_METHOD, &(amqp_channel_open_t){0},
+                       AMQP_CHANNEL_OPEN_OK_METHOD);
 }
 
 static bool select_confirms(akl_amqp_session *session)
 {
-    return say(session, AMQP_CONFIRM_SELECT_METHOD, &(amqp_confirm_select_t){0},
-               AMQP_CONFIRM_SELECT_OK_METHOD);
+    return send_method(session, AMQP_CONFIRM_SELECT_METHOD, &(amqp_confirm_select_t){0},
+                       AMQP_CONFIRM_SELECT_OK_METHOD);
 }
 
 /*
@@ -128,7 +129,8 @@ static bool check_exchange(akl_amqp_session *session)
         .type = amqp_cstring_bytes(settings->exchange_type),
         .passive = !(settings->topology == ACKLINE_TOPOLOGY_CREATE && was_missing),
         .durable = true};
-    return say(session, AMQP_EXCHANGE_DECLARE_METHOD, &declare, AMQP_EXCHANGE_DECLARE_OK_METHOD);
+    return send_method(session, AMQP_EXCHANGE_DECLARE_METHOD, &declare,
+                       AMQP_EXCHANGE_DECLARE_OK_METHOD);
 }
 
 static bool take_next_step(akl_amqp_session *session, const amqp_method_t *method)
@@ -149,16 +151,16 @@ static bool take_next_step(akl_amqp_session *session, const amqp_method_t *metho
         session->awaited = 0;
         session->phase = AKL_AMQP_READY;
         if (!session->is_blocked)
-            session->trouble.cause = ACKLINE_CAUSE_NONE;
+            session->error.cause = ACKLINE_CAUSE_NONE;
         return true;
     }
 }
 
 static void note_reply(akl_amqp_session *session, uint16_t code, amqp_bytes_t text)
 {
-    akl_amqp_trouble_from_reply(&session->trouble, code, (ackline_bytes){text.bytes, text.len});
+    akl_amqp_error_from_reply(&session->error, code, (ackline_bytes){text.bytes, text.len});
     session->is_refused =
-        session->phase != AKL_AMQP_READY && session->trouble.cause != ACKLINE_CAUSE_DISCONNECTED;
+        session->phase != AKL_AMQP_READY && session->error.cause != ACKLINE_CAUSE_DISCONNECTED;
 }
 
 static bool channel_closed(akl_amqp_session *session, const amqp_channel_close_t *close)
@@ -171,10 +173,10 @@ static bool channel_closed(akl_amqp_session *session, const amqp_channel_close_t
     note_reply(session, close->reply_code, close->reply_text);
 
     if (((uint32_t)close->class_id << 16 | close->method_id) == AMQP_BASIC_PUBLISH_METHOD)
-        akl_amqp_confirms_blame(&session->confirms, &session->trouble);
-    akl_amqp_confirms_abandon(&session->confirms, &session->trouble, session->output.written);
+        akl_amqp_confirms_fail_discarded(&session->confirms, &session->error);
+    akl_amqp_confirms_abandon(&session->confirms, &session->error, session->output.written);
     session->phase = AKL_AMQP_NO_CHANNEL;
-    return say(session, AMQP_CHANNEL_CLOSE_OK_METHOD, &(amqp_channel_close_ok_t){0}, 0) &&
+    return send_method(session, AMQP_CHANNEL_CLOSE_OK_METHOD, &(amqp_channel_close_ok_t){0}, 0) &&
            (!creates_now || akl_amqp_session_open_channel(session));
 }
 
@@ -182,23 +184,23 @@ static bool connection_closed(akl_amqp_session *session, const amqp_connection_c
 {
     note_reply(session, close->reply_code, close->reply_text);
     session->exchange_was_missing &= !session->is_refused;
-    say(session, AMQP_CONNECTION_CLOSE_OK_METHOD, &(amqp_connection_close_ok_t){0}, 0);
+    send_method(session, AMQP_CONNECTION_CLOSE_OK_METHOD, &(amqp_connection_close_ok_t){0}, 0);
     return false;
 }
 
 static void blocked(akl_amqp_session *session, amqp_bytes_t reason)
 {
     session->is_blocked = true;
-    akl_amqp_trouble_set(&session->trouble, ACKLINE_CAUSE_TIMED_OUT,
-                         "the broker has blocked publishing: %.*s", (int)reason.len,
-                         (const char *)reason.bytes);
+    akl_amqp_error_set(&session->error, ACKLINE_CAUSE_TIMED_OUT,
+                       "the broker has blocked publishing: %.*s", (int)reason.len,
+                       (const char *)reason.bytes);
 }
 
 static void unblocked(akl_amqp_session *session)
 {
     session->is_blocked = false;
     if (session->phase == AKL_AMQP_READY)
-        session->trouble.cause = ACKLINE_CAUSE_NONE;
+        session->error.cause = ACKLINE_CAUSE_NONE;
 }
 
 static bool receive_frame(akl_amqp_session *session, const amqp_frame_t *frame)
@@ -207,7 +209,7 @@ static bool receive_frame(akl_amqp_session *session, const amqp_frame_t *frame)
         return true;
     const amqp_method_t *method = &frame->payload.method;
     const amqp_method_number_t id = frame->frame_type == AMQP_FRAME_METHOD ? method->id : 0;
-    if (session->phase == AKL_AMQP_LEAVING)
+    if (session->phase == AKL_AMQP_CLOSING)
         return id != AMQP_CONNECTION_CLOSE_OK_METHOD && id != AMQP_CONNECTION_CLOSE_METHOD;
     if (id && id == session->awaited)
         return take_next_step(session, method);
@@ -223,12 +225,12 @@ static bool receive_frame(akl_amqp_session *session, const amqp_frame_t *frame)
         return true;
     case AMQP_CHANNEL_CLOSE_METHOD:
         if (session->phase == AKL_AMQP_LOGGING_IN)
-            return broke_protocol(session, "it closed a channel that was never open");
+            return protocol_error(session, "it closed a channel that was never open");
         return channel_closed(session, method->decoded);
     default:
         return (session->phase == AKL_AMQP_READY && frame->channel == AKL_AMQP_CHANNEL &&
                 akl_amqp_confirms_receive(&session->confirms, frame)) ||
-               broke_protocol(session, "it sent a frame that answers nothing");
+               protocol_error(session, "it sent a frame that answers nothing");
     }
 }
 
@@ -238,7 +240,7 @@ bool akl_amqp_session_receive(akl_amqp_session *session, amqp_bytes_t bytes)
         amqp_frame_t frame;
         const int used = amqp_handle_input(session->decoder, bytes, &frame);
         if (used < 0)
-            return broke_protocol(session, amqp_error_string2(used));
+            return protocol_error(session, amqp_error_string2(used));
         bytes = (amqp_bytes_t){bytes.len - (size_t)used, (char *)bytes.bytes + used};
         if (frame.frame_type && !receive_frame(session, &frame))
             return false;
@@ -255,16 +257,16 @@ bool akl_amqp_session_heartbeat(akl_amqp_session *session)
     return true;
 }
 
-bool akl_amqp_session_leave(akl_amqp_session *session)
+bool akl_amqp_session_close(akl_amqp_session *session)
 {
-    session->phase = AKL_AMQP_LEAVING;
+    session->phase = AKL_AMQP_CLOSING;
     amqp_connection_close_t close = {.reply_code = AMQP_REPLY_SUCCESS};
-    return say(session, AMQP_CONNECTION_CLOSE_METHOD, &close, 0);
+    return send_method(session, AMQP_CONNECTION_CLOSE_METHOD, &close, 0);
 }
 
 void akl_amqp_session_end(akl_amqp_session *session)
 {
-    akl_amqp_confirms_abandon(&session->confirms, &session->trouble, session->output.written);
+    akl_amqp_confirms_abandon(&session->confirms, &session->error, session->output.written);
     akl_amqp_output_clear(&session->output);
     if (session->decoder)
         amqp_destroy_connection(session->decoder);

@@ -11,7 +11,7 @@ typedef enum akl_amqp_phase {
     AKL_AMQP_NO_CHANNEL,
     AKL_AMQP_OPENING_CHANNEL,
     AKL_AMQP_READY,
-    AKL_AMQP_LEAVING,
+    AKL_AMQP_CLOSING,
 } akl_amqp_phase;
 
 typedef struct akl_amqp_session {
@@ -27,12 +27,12 @@ typedef struct akl_amqp_session {
     bool is_blocked;
     bool exchange_was_missing;
     /* Why it cannot publish, if that is known. It lasts until it can. */
-    akl_amqp_trouble trouble;
+    akl_amqp_error error;
     /* The broker refused the set-up, so there is no point in waiting for it. */
     bool is_refused;
 } akl_amqp_session;
 
-/* Each call that answers false has set `trouble`, and the connection must be ended. */
+/* Each call that answers false has set `error`, and the connection must be ended. */
 
 /** Greet the broker on a new connection. */
 bool akl_amqp_session_begin(akl_amqp_session *session);
@@ -45,9 +45,9 @@ bool akl_amqp_session_open_channel(akl_amqp_session *session);
 bool akl_amqp_session_heartbeat(akl_amqp_session *session);
 
 /** Say goodbye. `receive` answers false once the broker has replied. */
-bool akl_amqp_session_leave(akl_amqp_session *session);
+bool akl_amqp_session_close(akl_amqp_session *session);
 
-/** The connection is gone, for `trouble`. Settles what was on it. */
+/** The connection is gone, for `error`. Settles what was on it. */
 void akl_amqp_session_end(akl_amqp_session *session);
 
 #endif

@@ -2,8 +2,8 @@
 #ifndef AKL_RABBITMQ_STREAM_H
 #define AKL_RABBITMQ_STREAM_H
 
+#include "error.h"
 #include "settings.h"
-#include "trouble.h"
 
 #include <netdb.h>
 
@@ -15,13 +15,13 @@ typedef struct akl_amqp_stream {
 
 /** Begin to connect. How that ends shows in the reads and writes, which may begin at once. */
 bool akl_amqp_stream_open(akl_amqp_stream *stream, const akl_amqp_settings *settings,
-                          const struct addrinfo *address, akl_amqp_trouble *trouble);
+                          const struct addrinfo *address, akl_amqp_error *error);
 
-/** Each answers how many bytes it moved: zero for none now, or -1 with `trouble` set. */
+/** Each answers how many bytes it moved: zero for none now, or -1 with `error` set. */
 ssize_t akl_amqp_stream_read(akl_amqp_stream *stream, void *data, size_t size,
-                             akl_amqp_trouble *trouble);
+                             akl_amqp_error *error);
 ssize_t akl_amqp_stream_write(akl_amqp_stream *stream, const void *data, size_t size,
-                              akl_amqp_trouble *trouble);
+                              akl_amqp_error *error);
 
 void akl_amqp_stream_close(akl_amqp_stream *stream);
 

@@ -76,13 +76,13 @@ SSL *akl_amqp_tls_begin(SSL_CTX *context, int fd, const char *host)
     return NULL;
 }
 
-void akl_amqp_tls_explain(const SSL *tls, akl_amqp_trouble *trouble)
+void akl_amqp_tls_explain(const SSL *tls, akl_amqp_error *error)
 {
     const long verdict = SSL_get_verify_result(tls);
     if (SSL_get_verify_mode(tls) != SSL_VERIFY_NONE && verdict != X509_V_OK)
-        akl_amqp_trouble_set(trouble, ACKLINE_CAUSE_DENIED,
-                             "the broker's TLS certificate is not trusted: %s",
-                             X509_verify_cert_error_string(verdict));
+        akl_amqp_error_set(error, ACKLINE_CAUSE_DENIED,
+                           "the broker's TLS certificate is not trusted: %s",
+                           X509_verify_cert_error_string(verdict));
     else
-        akl_amqp_trouble_set(trouble, ACKLINE_CAUSE_DENIED, "TLS failed: %s", take_error());
+        akl_amqp_error_set(error, ACKLINE_CAUSE_DENIED, "TLS failed: %s", take_error());
 }

@@ -2,7 +2,7 @@
 #ifndef AKL_RABBITMQ_TLS_H
 #define AKL_RABBITMQ_TLS_H
 
-#include "trouble.h"
+#include "error.h"
 
 #include <ackline/rabbitmq.h>
 #include <openssl/ssl.h>
@@ -14,6 +14,6 @@ ackline_status akl_amqp_tls_create(const ackline_rabbitmq_options *options, SSL_
 SSL *akl_amqp_tls_begin(SSL_CTX *context, int fd, const char *host);
 
 /** After SSL_ERROR_SSL. */
-void akl_amqp_tls_explain(const SSL *tls, akl_amqp_trouble *trouble);
+void akl_amqp_tls_explain(const SSL *tls, akl_amqp_error *error);
 
 #endif

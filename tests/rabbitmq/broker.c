@@ -120,6 +120,47 @@ void bind_queue(const char *queue, const char *exchange, const char *key, const 
     require_success();
 }
 
+static amqp_envelope_t next_envelope(void)
+{
+    amqp_envelope_t envelope;
+    struct timeval guard = {.tv_sec = GUARD_NS / SECOND_NS};
+    amqp_maybe_release_buffers(client);
+    REQUIRE(amqp_consume_message(client, &envelope, &guard, 0).reply_type == AMQP_RESPONSE_NORMAL);
+    return envelope;
+}
+
+/* The broker tells the address only to whoever gets the request. */
+const char *listen_for_direct_reply(void)
+{
+    const amqp_bytes_t queue = amqp_cstring_bytes(make_queue(CLASSIC));
+    const amqp_basic_properties_t request = {._flags = AMQP_BASIC_REPLY_TO_FLAG,
+                                             .reply_to =
+                                                 amqp_cstring_bytes("amq.rabbitmq.reply-to")};
+    const amqp_bytes_t sources[] = {request.reply_to, queue};
+    for (size_t i = 0; i < COUNT_OF(sources); i++) {
+        amqp_basic_consume(client, 1, sources[i], amqp_empty_bytes, false, true, false,
+                           amqp_empty_table);
+        require_success();
+    }
+    REQUIRE(amqp_basic_publish(client, 1, amqp_empty_bytes, queue, false, false, &request,
+                               amqp_empty_bytes) == AMQP_STATUS_OK);
+
+    amqp_envelope_t envelope = next_envelope();
+    const amqp_bytes_t reply_to = envelope.message.properties.reply_to;
+    static char address[AKL_AMQP_SHORT_STRING_MAX + 1];
+    snprintf(address, sizeof address, "%.*s", (int)reply_to.len, (const char *)reply_to.bytes);
+    amqp_destroy_envelope(&envelope);
+    return address;
+}
+
+void await_direct_reply(const char *body)
+{
+    amqp_envelope_t envelope = next_envelope();
+    REQUIRE(
+        bytes_are((ackline_bytes){envelope.message.body.bytes, envelope.message.body.len}, body));
+    amqp_destroy_envelope(&envelope);
+}
+
 /* A quorum queue's count lags, so the end is found by a marker that is published last. */
 size_t drain_queue(const char *queue, void (*visit)(const amqp_message_t *, size_t index, void *),
                    void *user)
@@ -133,11 +174,7 @@ size_t drain_queue(const char *queue, void (*visit)(const amqp_message_t *, size
     require_success();
 
     for (size_t count = 0;; count++) {
-        amqp_envelope_t envelope;
-        struct timeval guard = {.tv_sec = GUARD_NS / SECOND_NS};
-        amqp_maybe_release_buffers(client);
-        REQUIRE(amqp_consume_message(client, &envelope, &guard, 0).reply_type ==
-                AMQP_RESPONSE_NORMAL);
+        amqp_envelope_t envelope = next_envelope();
         const bool is_marker = envelope.message.properties._flags & AMQP_BASIC_TYPE_FLAG;
         if (!is_marker && visit)
             visit(&envelope.message, count, user);

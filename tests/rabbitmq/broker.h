@@ -41,6 +41,10 @@ void bind_queue(const char *queue, const char *exchange, const char *key, const 
 size_t drain_queue(const char *queue, void (*visit)(const amqp_message_t *, size_t index, void *),
                    void *user);
 
+/* Become a client of direct reply-to, and return the topic that reaches it. */
+const char *listen_for_direct_reply(void);
+void await_direct_reply(const char *body);
+
 /* Also needed before using a server that was restarted. */
 void broker_disconnect(void);
 

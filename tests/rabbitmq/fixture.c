@@ -11,9 +11,10 @@ static const char *accepting_topic(void)
     return make_queue(CLASSIC);
 }
 
+/* No queue has the name. A nack would not do, since it leaves the outcome unknown. */
 static const char *refusing_topic(void)
 {
-    return make_queue(REJECTS_ALL);
+    return unique_name();
 }
 
 static ackline_status open_producer(ackline_engine *on, const ackline_producer_options *options,

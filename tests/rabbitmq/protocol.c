@@ -61,7 +61,7 @@ Test(protocol, one_cumulative_ack_confirms_ten_and_no_more)
     expect_acked(0, 10);
     script_nack(11, false);
     flush();
-    expect_not_acked(10, ACKLINE_FAILED, ACKLINE_CAUSE_REJECTED, 0, "nacked");
+    expect_not_acked(10, ACKLINE_UNKNOWN, ACKLINE_CAUSE_REJECTED, 0, "nacked");
 }
 
 Test(protocol, a_cumulative_answer_skips_what_was_answered_out_of_order)
@@ -74,7 +74,7 @@ Test(protocol, a_cumulative_answer_skips_what_was_answered_out_of_order)
     flush();
     for (uint32_t i = 0; i < 6; i++)
         cr_expect_eq(confirmation_of_numbered("orders", i)->outcome,
-                     i % 2 ? ACKLINE_ACKED : ACKLINE_FAILED);
+                     i % 2 ? ACKLINE_ACKED : ACKLINE_UNKNOWN);
 }
 
 Test(protocol, under_one_cumulative_ack_only_the_returned_fail_even_without_ids)
@@ -110,7 +110,7 @@ Test(protocol, a_return_is_not_charged_to_a_twin_that_is_nacked)
     script_nack(1, false);
     script_ack(2, false);
     flush();
-    expect_not_acked(0, ACKLINE_FAILED, ACKLINE_CAUSE_REJECTED, 0, "nacked");
+    expect_not_acked(0, ACKLINE_UNKNOWN, ACKLINE_CAUSE_REJECTED, 0, "nacked");
     expect_not_acked(1, ACKLINE_FAILED, ACKLINE_CAUSE_UNROUTABLE, 312, "NO_ROUTE");
 }
 

@@ -46,10 +46,51 @@ Test(routing, acks_nacks_and_returns_find_their_messages_when_ids_and_bodies_rep
     flush();
     for (uint32_t i = 0; i < 400; i += 4) {
         expect_not_acked(i + 1, ACKLINE_FAILED, ACKLINE_CAUSE_UNROUTABLE, 312, "NO_ROUTE");
-        expect_not_acked(i + 2, ACKLINE_FAILED, ACKLINE_CAUSE_REJECTED, 0, "nacked");
+        expect_not_acked(i + 2, ACKLINE_UNKNOWN, ACKLINE_CAUSE_REJECTED, 0, "nacked");
     }
     cr_expect_eq(outcome_count(ACKLINE_ACKED), 200);
     cr_expect_eq(drain_queue(topics[0], NULL, NULL) + drain_queue(topics[3], NULL, NULL), 200);
+}
+
+Test(routing, a_nacked_message_is_unknown_since_another_queue_may_hold_it)
+{
+    const char *queue = make_queue(CLASSIC), *exchange = unique_name();
+    make_exchange(exchange, "fanout");
+    bind_queue(queue, exchange, "", NULL);
+    bind_queue(make_queue(REJECTS_ALL), exchange, "", NULL);
+    send_range(open_rabbitmq(RABBITMQ(.exchange = exchange)), "orders", 0, 20);
+    flush();
+    for (uint32_t i = 0; i < 20; i++)
+        expect_not_acked(i, ACKLINE_UNKNOWN, ACKLINE_CAUSE_REJECTED, 0, "nacked");
+    /* The full queue's nack does not wait for the other queue. */
+    size_t delivered = 0;
+    AWAIT((delivered += drain_queue(queue, NULL, NULL)) == 20);
+}
+
+/* Debian has no delayed-message plug-in, but any exchange returns the header that it acts on. */
+Test(routing, a_returned_message_that_asks_for_a_delay_is_unknown)
+{
+    ackline_producer *producer = open_rabbitmq(RABBITMQ());
+    const ackline_header headers[] = {{ackline_text("x-delay"), ackline_text("5000")},
+                                      {ackline_text("x-delayed"), ackline_text("5000")}};
+    for (uint32_t i = 0; i < 2; i++)
+        ASSERT_OK(
+            ackline_send(producer, MESSAGE(.topic = ackline_text(unique_name()),
+                                           .headers = &headers[i], .header_count = 1, .token = i)));
+    flush();
+    expect_not_acked(0, ACKLINE_UNKNOWN, ACKLINE_CAUSE_UNROUTABLE, 312, "delayed");
+    expect_not_acked(1, ACKLINE_FAILED, ACKLINE_CAUSE_UNROUTABLE, 312, "no queue");
+}
+
+Test(routing, a_direct_reply_that_arrives_is_not_failed)
+{
+    const char *address = listen_for_direct_reply();
+    send_range(open_rabbitmq(RABBITMQ()), address, 0, 1);
+    flush();
+    await_direct_reply("m-0");
+    /* RabbitMQ 4.2 acks it, and earlier versions return it first. */
+    if (confirmation_of(0)->outcome != ACKLINE_ACKED)
+        expect_not_acked(0, ACKLINE_UNKNOWN, ACKLINE_CAUSE_UNROUTABLE, 312, "reply-to");
 }
 
 Test(routing, a_headers_exchange_returns_messages_that_differ_only_in_a_header)
