@@ -1,5 +1,6 @@
 #include "client.h"
 
+#include "handle.h"
 #include "record.h"
 
 #include <ackline/extension.h>
@@ -43,33 +44,11 @@ static void announce_events(rd_kafka_t *handle, void *opaque)
     ackline_transport_wake(client->producer);
 }
 
-static void note_trouble(akl_kafka_client *client, rd_kafka_resp_err_t error, const char *subject,
-                         const char *text)
+static void note_error(akl_kafka_client *client, rd_kafka_resp_err_t error, const char *subject,
+                       const char *text)
 {
-    akl_kafka_trouble_note(&client->trouble, error, text);
+    akl_kafka_last_error_note(&client->last_error, error, text);
     log_text(client, ACKLINE_LOG_WARNING, subject, text);
-}
-
-void akl_kafka_client_open(akl_kafka_client *client)
-{
-    rd_kafka_conf_t *conf = rd_kafka_conf_dup(client->settings->conf);
-    rd_kafka_conf_set_opaque(conf, client);
-    rd_kafka_conf_set_log_cb(conf, forward_log);
-    rd_kafka_conf_set_events(conf, RD_KAFKA_EVENT_DR | RD_KAFKA_EVENT_ERROR);
-    rd_kafka_conf_set(conf, "log.queue", "false", NULL, 0);
-    akl_kafka_exposure_watch(&client->exposure, conf);
-
-    char error[512];
-    client->is_spent = client->has_acked = false;
-    client->handle = rd_kafka_new(RD_KAFKA_PRODUCER, conf, error, sizeof error);
-    if (!client->handle) {
-        rd_kafka_conf_destroy(conf);
-        note_trouble(client, RD_KAFKA_RESP_ERR__FAIL, "cannot start librdkafka", error);
-        return;
-    }
-    client->events = rd_kafka_queue_get_main(client->handle);
-    rd_kafka_queue_cb_event_enable(client->events, announce_events, client);
-    announce_events(client->handle, client); /* for any that came before the callback was set */
 }
 
 /* Messages need not wait for the answer: librdkafka holds them until their topic shows. */
@@ -125,21 +104,22 @@ static void serve_creation(akl_kafka_client *client, rd_kafka_event_t *event)
 
 static void retire_after_fatal_error(akl_kafka_client *client)
 {
-    if (client->is_spent)
+    if (client->is_retiring)
         return;
     char text[512] = "";
     const rd_kafka_resp_err_t error = rd_kafka_fatal_error(client->handle, text, sizeof text);
-    note_trouble(client, error, "replacing the client after a fatal error", text);
-    client->is_spent = true;
+    note_error(client, error, "replacing the client after a fatal error", text);
+    client->is_retiring = true;
 }
 
 static void serve_error(akl_kafka_client *client, rd_kafka_event_t *event)
 {
     const rd_kafka_resp_err_t error = rd_kafka_event_error(event);
+    client->lacks_thread |= error == RD_KAFKA_RESP_ERR__CRIT_SYS_RESOURCE;
     if (rd_kafka_event_error_is_fatal(event))
         retire_after_fatal_error(client);
     else if (error != RD_KAFKA_RESP_ERR__ALL_BROKERS_DOWN) /* each broker has said why */
-        note_trouble(client, error, rd_kafka_err2name(error), rd_kafka_event_error_string(event));
+        note_error(client, error, rd_kafka_err2name(error), rd_kafka_event_error_string(event));
 }
 
 static void serve_acks(akl_kafka_client *client, rd_kafka_event_t *event,
@@ -158,36 +138,46 @@ static void serve_acks(akl_kafka_client *client, rd_kafka_event_t *event,
         ackline_transport_settle(client->producer, akl_kafka_record_delivery(report), &acked);
     }
     client->has_acked = true;
-    if (!client->is_spent)
-        client->trouble.cause = ACKLINE_CAUSE_NONE;
+    if (!client->is_retiring)
+        client->last_error.cause = ACKLINE_CAUSE_NONE;
+}
+
+static bool may_be_stored(const rd_kafka_message_t *report, ackline_delivery newest_retried)
+{
+    if (rd_kafka_message_status(report) != RD_KAFKA_MSG_STATUS_NOT_PERSISTED ||
+        akl_kafka_may_follow_append(report->err))
+        return true;
+    /* A message that never had a partition, as on a missing topic, was in no request. */
+    return report->partition != RD_KAFKA_PARTITION_UA && newest_retried &&
+           !ackline_transport_precedes(newest_retried, akl_kafka_record_delivery(report));
 }
 
 static void serve_failures(akl_kafka_client *client, rd_kafka_event_t *event,
                            const rd_kafka_message_t *report, size_t count)
 {
-    const rd_kafka_resp_err_t error = report->err;
+    const ackline_delivery newest_retried = akl_kafka_retries_newest(&client->retries);
     char reason[AKL_KAFKA_REASON_BYTES];
-    ackline_settlement failure = akl_kafka_failure(error, count, &client->trouble, reason);
-    if (client->is_closing &&
-        (error == RD_KAFKA_RESP_ERR__PURGE_QUEUE || error == RD_KAFKA_RESP_ERR__PURGE_INFLIGHT))
-        failure.cause = ACKLINE_CAUSE_CLOSED;
-    if (failure.cause == ACKLINE_CAUSE_UNROUTABLE)
-        create_topic(client, akl_kafka_topics_find(&client->topics,
-                                                   ackline_text(rd_kafka_topic_name(report->rkt))));
+    /* From librdkafka 2.4, each record of a refused batch can have its own error. */
+    while (report) {
+        const rd_kafka_resp_err_t error = report->err;
+        ackline_settlement failure = akl_kafka_failure(error, count, &client->last_error, reason);
+        if (client->is_closing &&
+            (error == RD_KAFKA_RESP_ERR__PURGE_QUEUE || error == RD_KAFKA_RESP_ERR__PURGE_INFLIGHT))
+            failure.cause = ACKLINE_CAUSE_CLOSED;
+        if (failure.cause == ACKLINE_CAUSE_UNROUTABLE)
+            create_topic(client,
+                         akl_kafka_topics_find(&client->topics,
+                                               ackline_text(rd_kafka_topic_name(report->rkt))));
 
-    for (; report; report = rd_kafka_event_message_next(event)) {
-        const ackline_delivery delivery = akl_kafka_record_delivery(report);
-        const bool is_certain =
-            rd_kafka_message_status(report) == RD_KAFKA_MSG_STATUS_NOT_PERSISTED &&
-            !akl_kafka_may_follow_append(error) &&
-            !(akl_kafka_is_abandoned(error) &&
-              akl_kafka_exposure_covers(&client->exposure, delivery));
-        failure.outcome = is_certain ? ACKLINE_FAILED : ACKLINE_UNKNOWN;
-        ackline_transport_settle(client->producer, delivery, &failure);
+        for (; report && report->err == error; report = rd_kafka_event_message_next(event)) {
+            failure.outcome =
+                may_be_stored(report, newest_retried) ? ACKLINE_UNKNOWN : ACKLINE_FAILED;
+            ackline_transport_settle(client->producer, akl_kafka_record_delivery(report), &failure);
+        }
     }
 }
 
-/* One event reports messages of one topic that share one result. */
+/* One event reports messages of one topic that were all acked, or all not. */
 static void serve_reports(akl_kafka_client *client, rd_kafka_event_t *event)
 {
     const size_t count = rd_kafka_event_message_count(event);
@@ -215,6 +205,39 @@ static bool serve_until_empty(akl_kafka_client *client)
     return client->unreported != unreported;
 }
 
+static rd_kafka_t *new_handle(akl_kafka_client *client, char error[AKL_KAFKA_ERROR_BYTES])
+{
+    if (akl_kafka_handle_try(client->settings->conf, error) != ACKLINE_OK)
+        return NULL;
+    rd_kafka_conf_t *conf = rd_kafka_conf_dup(client->settings->conf);
+    rd_kafka_conf_set_opaque(conf, client);
+    rd_kafka_conf_set_log_cb(conf, forward_log);
+    rd_kafka_conf_set_events(conf, RD_KAFKA_EVENT_DR | RD_KAFKA_EVENT_ERROR);
+    rd_kafka_conf_set(conf, "log.queue", "false", NULL, 0);
+    akl_kafka_retries_watch(&client->retries, conf);
+    /* On failure `conf` must not be destroyed; see handle.h. */
+    return rd_kafka_new(RD_KAFKA_PRODUCER, conf, error, AKL_KAFKA_ERROR_BYTES);
+}
+
+void akl_kafka_client_open(akl_kafka_client *client)
+{
+    char error[AKL_KAFKA_ERROR_BYTES];
+    client->is_retiring = client->has_acked = client->lacks_thread = false;
+    client->handle = new_handle(client, error);
+    if (!client->handle) {
+        note_error(client, RD_KAFKA_RESP_ERR__FAIL, "cannot start librdkafka", error);
+        return;
+    }
+    client->events = rd_kafka_queue_get_main(client->handle);
+    rd_kafka_queue_cb_event_enable(client->events, announce_events, client);
+    /* A handle that began without one of its threads never connects, or crashes on a topic. */
+    serve_until_empty(client);
+    if (client->lacks_thread)
+        akl_kafka_client_close(client);
+    else if (client->is_retiring)
+        ackline_transport_wake(client->producer);
+}
+
 bool akl_kafka_client_serve(akl_kafka_client *client)
 {
     /* [kafka-events] acquire. Cleared before the queue is emptied, so an event that comes after
@@ -229,7 +252,7 @@ static ackline_cause fail(akl_kafka_client *client, ackline_delivery delivery,
                           rd_kafka_resp_err_t error, ackline_outcome outcome)
 {
     char reason[AKL_KAFKA_REASON_BYTES];
-    ackline_settlement failure = akl_kafka_failure(error, 1, &client->trouble, reason);
+    ackline_settlement failure = akl_kafka_failure(error, 1, &client->last_error, reason);
     failure.outcome = outcome;
     ackline_transport_settle(client->producer, delivery, &failure);
     return failure.cause;
@@ -244,7 +267,7 @@ void akl_kafka_client_time_out(akl_kafka_client *client, ackline_delivery delive
 static ackline_offer produce(akl_kafka_client *client, akl_kafka_topic *topic,
                              const ackline_message *message, ackline_delivery delivery)
 {
-    akl_kafka_exposure_give(&client->exposure, delivery);
+    akl_kafka_retries_give(&client->retries, delivery);
     const rd_kafka_resp_err_t error = akl_kafka_record_produce(client->settings, client->handle,
                                                                topic->handle, message, delivery);
     if (!error) {
@@ -266,8 +289,8 @@ ackline_offer akl_kafka_client_send(akl_kafka_client *client, const ackline_mess
     akl_kafka_topic *topic = akl_kafka_topics_find(&client->topics, message->topic);
     /* librdkafka frees a topic only with its handle. */
     if (!topic && client->topics.count == client->settings->max_topics)
-        client->is_spent = true;
-    if (client->is_spent)
+        client->is_retiring = true;
+    if (client->is_retiring)
         return ACKLINE_OFFER_BUSY;
 
     if (!topic) {

@@ -2,8 +2,8 @@
 #ifndef AKL_KAFKA_CLIENT_H
 #define AKL_KAFKA_CLIENT_H
 
-#include "exposure.h"
 #include "outcome.h"
+#include "retries.h"
 #include "settings.h"
 #include "topics.h"
 
@@ -16,13 +16,14 @@ typedef struct akl_kafka_client {
     rd_kafka_t *handle; /* NULL between two */
     rd_kafka_queue_t *events;
     akl_kafka_topics topics;
-    akl_kafka_exposure exposure;
+    akl_kafka_retries retries;
     size_t unreported;
-    bool is_spent;   /* it takes no more messages, and is to be replaced once all are reported */
-    bool has_acked;  /* it has worked, so its successor need not wait */
-    bool is_closing; /* what is purged now is the close's doing */
+    bool is_retiring;  /* it takes no more messages, and is to be replaced once all are reported */
+    bool has_acked;    /* it has worked, so its successor need not wait */
+    bool is_closing;   /* what is purged now is the close's doing */
+    bool lacks_thread; /* librdkafka could not start one for a broker */
     _Atomic bool has_events; /* set by librdkafka's threads */
-    akl_kafka_trouble trouble;
+    akl_kafka_last_error last_error;
 } akl_kafka_client;
 
 /** Make a handle, which connects by itself. If it cannot, `handle` stays NULL. */

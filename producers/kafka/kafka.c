@@ -1,18 +1,18 @@
 /*
- * The Kafka transport: deadlines, back-pressure, and replacing a client that is spent.
+ * The Kafka transport: deadlines, back-pressure, and replacing a client that takes no more.
  *
  * librdkafka's threads own the sockets and reconnect by themselves. They wake the pump when they
  * have reports, so there is no descriptor to watch. A message that cannot be handed over stays in
  * the ring, where its deadline keeps running.
  */
 #include "client.h"
-#include "late.h"
+#include "deadline_queue.h"
 #include "record.h"
 
 #include <ackline/extension.h>
 
 /* librdkafka looks for timeouts once a second, so a shorter wait in the ring is lost in that. */
-#define LATE_NS AKL_NS_PER_SECOND
+#define LONG_WAIT_NS AKL_NS_PER_SECOND
 #define FIRST_BACKOFF_NS (100 * AKL_NS_PER_MS)
 #define LAST_BACKOFF_NS (10 * AKL_NS_PER_SECOND)
 #define PURGE_INTERVAL_NS (100 * AKL_NS_PER_MS)
@@ -21,7 +21,7 @@ typedef struct kafka_transport {
     akl_kafka_settings settings; /* read by every sender */
     char apart[128];             /* keeps the pump's writes off those cache lines */
     akl_kafka_client client;
-    akl_kafka_late late;
+    akl_kafka_deadline_queue deadlines;
     bool is_run_fresh;       /* a message since the last poll was far from its deadline */
     uint64_t blocked_for_ns; /* the time left to the message that was just refused, or zero */
     uint64_t backoff_ns, reopen_ns;
@@ -76,20 +76,21 @@ static ackline_offer kafka_send(ackline_producer *producer, const ackline_messag
         return ACKLINE_OFFER_TAKEN;
     }
     /* Those behind a young message are younger still, so they need no look at the clock. */
-    kafka->is_run_fresh = age_ns < LATE_NS / 2 && age_ns < timeout_ns / 2;
+    kafka->is_run_fresh = age_ns < LONG_WAIT_NS / 2 && age_ns < timeout_ns / 2;
 
     const ackline_offer offer = hand_over(kafka, message, delivery);
-    if (offer == ACKLINE_OFFER_TAKEN && age_ns > LATE_NS && timeout_ns != ACKLINE_FOREVER)
-        akl_kafka_late_add(&kafka->late, kafka->client.engine, delivery);
+    if (offer == ACKLINE_OFFER_TAKEN && age_ns > LONG_WAIT_NS && timeout_ns != ACKLINE_FOREVER)
+        akl_kafka_deadline_queue_add(&kafka->deadlines, kafka->client.engine, delivery);
     return offer;
 }
 
-static void give_up_on_late(kafka_transport *kafka, ackline_watch *watch)
+static void expire_deadline_queue(kafka_transport *kafka, ackline_watch *watch)
 {
     const uint64_t timeout_ns = kafka->settings.delivery_timeout_ns;
     ackline_delivery delivery;
     uint64_t age_ns;
-    while (akl_kafka_late_oldest(&kafka->late, kafka->client.producer, &delivery, &age_ns)) {
+    while (akl_kafka_deadline_queue_oldest(&kafka->deadlines, kafka->client.producer, &delivery,
+                                           &age_ns)) {
         if (age_ns < timeout_ns) {
             wake_within(watch, timeout_ns - age_ns);
             return;
@@ -99,7 +100,7 @@ static void give_up_on_late(kafka_transport *kafka, ackline_watch *watch)
     }
 }
 
-static void drain_spent_client(kafka_transport *kafka, ackline_watch *watch)
+static void drain_retiring_client(kafka_transport *kafka, ackline_watch *watch)
 {
     akl_kafka_client *client = &kafka->client;
     const bool is_fatal = rd_kafka_fatal_error(client->handle, NULL, 0);
@@ -140,9 +141,9 @@ static void kafka_poll(ackline_producer *producer, ackline_watch *watch, void *s
     kafka->blocked_for_ns = 0;
     kafka->is_run_fresh = false;
 
-    give_up_on_late(kafka, watch);
-    if (client->handle && client->is_spent)
-        drain_spent_client(kafka, watch);
+    expire_deadline_queue(kafka, watch);
+    if (client->handle && client->is_retiring)
+        drain_retiring_client(kafka, watch);
     if (!client->handle)
         reopen_client(kafka, watch);
 }
@@ -157,7 +158,7 @@ static void kafka_destroy(void *state)
 {
     kafka_transport *kafka = state;
     rd_kafka_conf_destroy(kafka->settings.conf);
-    ackline_engine_release(kafka->client.engine, kafka->late.queue);
+    ackline_engine_release(kafka->client.engine, kafka->deadlines.deliveries);
     ackline_engine_release(kafka->client.engine, kafka);
 }
 
@@ -183,9 +184,11 @@ ackline_status ackline_kafka_producer_create(ackline_engine *engine,
         rd_kafka_conf_destroy(settings.conf);
         return ackline_set_error(ACKLINE_NO_MEMORY, "no memory for a Kafka producer");
     }
-    *state = (kafka_transport){
-        .settings = settings,
-        .client = {.engine = engine, .settings = &state->settings, .topics = {state->topics, 0}}};
+    *state = (kafka_transport){.settings = settings,
+                               .client = {.engine = engine,
+                                          .settings = &state->settings,
+                                          .topics = {state->topics, 0},
+                                          .retries = AKL_KAFKA_RETRIES_INIT}};
 
     const ackline_transport transport =
         ACKLINE_TRANSPORT(.flags = ACKLINE_TRANSPORT_TIMED, .system = "kafka", .check = kafka_check,

@@ -60,6 +60,8 @@ bool akl_kafka_may_follow_append(rd_kafka_resp_err_t error)
     case RD_KAFKA_RESP_ERR_UNKNOWN:
     case RD_KAFKA_RESP_ERR_NETWORK_EXCEPTION:
     case RD_KAFKA_RESP_ERR_KAFKA_STORAGE_ERROR:
+    /* It lost the partition while it waited for the replicas. */
+    case RD_KAFKA_RESP_ERR_NOT_LEADER_FOR_PARTITION:
     /* Its answer was cut short, or never read. */
     case RD_KAFKA_RESP_ERR__UNDERFLOW:
     case RD_KAFKA_RESP_ERR__NODE_UPDATE:
@@ -71,42 +73,29 @@ bool akl_kafka_may_follow_append(rd_kafka_resp_err_t error)
     }
 }
 
-bool akl_kafka_is_abandoned(rd_kafka_resp_err_t error)
-{
-    switch (error) {
-    case RD_KAFKA_RESP_ERR__MSG_TIMED_OUT:
-    case RD_KAFKA_RESP_ERR__TIMED_OUT:
-    case RD_KAFKA_RESP_ERR__TIMED_OUT_QUEUE:
-    case RD_KAFKA_RESP_ERR__PURGE_QUEUE:
-    case RD_KAFKA_RESP_ERR__PURGE_INFLIGHT:
-        return true;
-    default:
-        return false;
-    }
-}
-
-void akl_kafka_trouble_note(akl_kafka_trouble *trouble, rd_kafka_resp_err_t error, const char *text)
+void akl_kafka_last_error_note(akl_kafka_last_error *last_error, rd_kafka_resp_err_t error,
+                               const char *text)
 {
     ackline_cause cause = cause_of(error);
     if (cause != ACKLINE_CAUSE_DENIED && cause != ACKLINE_CAUSE_TIMED_OUT)
         cause = ACKLINE_CAUSE_DISCONNECTED;
     /* A refused login is followed by hang-ups, which explain less. */
-    if (trouble->cause == ACKLINE_CAUSE_DENIED && cause != ACKLINE_CAUSE_DENIED)
+    if (last_error->cause == ACKLINE_CAUSE_DENIED && cause != ACKLINE_CAUSE_DENIED)
         return;
-    trouble->cause = cause;
-    snprintf(trouble->text, sizeof trouble->text, "%s", text);
+    last_error->cause = cause;
+    snprintf(last_error->text, sizeof last_error->text, "%s", text);
 }
 
 ackline_settlement akl_kafka_failure(rd_kafka_resp_err_t error, size_t batch_size,
-                                     const akl_kafka_trouble *trouble,
+                                     const akl_kafka_last_error *last_error,
                                      char reason[AKL_KAFKA_REASON_BYTES])
 {
     ackline_cause cause = cause_of(error);
     const bool is_vague = cause == ACKLINE_CAUSE_TIMED_OUT || cause == ACKLINE_CAUSE_DISCONNECTED;
-    if (is_vague && trouble->cause) {
-        cause = trouble->cause;
+    if (is_vague && last_error->cause) {
+        cause = last_error->cause;
         snprintf(reason, AKL_KAFKA_REASON_BYTES, "%.40s; last error: %.200s",
-                 rd_kafka_err2str(error), trouble->text);
+                 rd_kafka_err2str(error), last_error->text);
     } else {
         snprintf(reason, AKL_KAFKA_REASON_BYTES, "%s", rd_kafka_err2str(error));
     }

@@ -11,26 +11,23 @@
  * The last thing that went wrong with the cluster since the last ack. librdkafka tells a message
  * only that it timed out or was purged; this says why. All zero means none.
  */
-typedef struct akl_kafka_trouble {
+typedef struct akl_kafka_last_error {
     ackline_cause cause;
     char text[AKL_KAFKA_REASON_BYTES];
-} akl_kafka_trouble;
+} akl_kafka_last_error;
 
-void akl_kafka_trouble_note(akl_kafka_trouble *trouble, rd_kafka_resp_err_t error,
-                            const char *text);
+void akl_kafka_last_error_note(akl_kafka_last_error *last_error, rd_kafka_resp_err_t error,
+                               const char *text);
 
 /**
  * The settlement, as FAILED, of each of `batch_size` messages that met `error` together. It points
  * to `reason`.
  */
 ackline_settlement akl_kafka_failure(rd_kafka_resp_err_t error, size_t batch_size,
-                                     const akl_kafka_trouble *trouble,
+                                     const akl_kafka_last_error *last_error,
                                      char reason[AKL_KAFKA_REASON_BYTES]);
 
 /** The broker may have stored the records, though librdkafka can call them not persisted. */
 bool akl_kafka_may_follow_append(rd_kafka_resp_err_t error);
-
-/** librdkafka timed the message out or purged it, and does not tell what earlier tries met. */
-bool akl_kafka_is_abandoned(rd_kafka_resp_err_t error);
 
 #endif

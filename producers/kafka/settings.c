@@ -1,5 +1,7 @@
 #include "settings.h"
 
+#include "handle.h"
+
 #include <ackline/extension.h>
 #include <inttypes.h>
 #include <stdio.h>
@@ -161,29 +163,6 @@ static ackline_status check_accountable(const rd_kafka_conf_t *conf)
     return fault ? ackline_set_error(ACKLINE_INVALID, "Kafka: %s", fault) : ACKLINE_OK;
 }
 
-/*
- * Only rd_kafka_new finds properties that conflict and certificates that do not load, so make a
- * handle that has nobody to call, and throw it away.
- */
-static ackline_status try_offline(const rd_kafka_conf_t *conf)
-{
-    char error[512];
-    rd_kafka_conf_t *offline = rd_kafka_conf_dup(conf);
-    /* A build that refuses one of these lacks the feature that it turns off. */
-    rd_kafka_conf_set(offline, "bootstrap.servers", "", NULL, 0);
-    rd_kafka_conf_set(offline, "sasl.kerberos.min.time.before.relogin", "0", NULL, 0);
-    rd_kafka_conf_set(offline, "sasl.oauthbearer.method", "default", NULL, 0);
-    rd_kafka_conf_set_log_cb(offline, NULL);
-
-    rd_kafka_t *handle = rd_kafka_new(RD_KAFKA_PRODUCER, offline, error, sizeof error);
-    if (!handle) {
-        rd_kafka_conf_destroy(offline);
-        return ackline_set_error(ACKLINE_INVALID, "Kafka: %s", error);
-    }
-    rd_kafka_destroy(handle);
-    return ACKLINE_OK;
-}
-
 static ackline_status configure(rd_kafka_conf_t *conf, const ackline_kafka_options *options)
 {
     ackline_status status = set_all(conf, defaults, sizeof defaults / sizeof *defaults);
@@ -193,7 +172,12 @@ static ackline_status configure(rd_kafka_conf_t *conf, const ackline_kafka_optio
         status = set_all(conf, options->properties, options->property_count);
     if (status == ACKLINE_OK)
         status = check_accountable(conf);
-    return status == ACKLINE_OK ? try_offline(conf) : status;
+    if (status != ACKLINE_OK)
+        return status;
+
+    char error[AKL_KAFKA_ERROR_BYTES];
+    status = akl_kafka_handle_try(conf, error);
+    return status == ACKLINE_OK ? status : ackline_set_error(status, "Kafka: %s", error);
 }
 
 ackline_status akl_kafka_settings_read(akl_kafka_settings *settings,

@@ -2,7 +2,7 @@ if(NOT TARGET ackline::kafka)
   return()
 endif()
 
-add_library(ackline-kafka-cluster OBJECT cluster.c fixture.c)
+add_library(ackline-kafka-cluster OBJECT cluster.c fixture.c thread_start.c)
 if(ACKLINE_SANITIZE MATCHES thread)
   target_sources(ackline-kafka-cluster PRIVATE c11_threads.c)
 endif()
@@ -11,7 +11,7 @@ target_link_libraries(ackline-kafka-cluster
 
 ackline_add_test(conformance-kafka SOURCES $<TARGET_OBJECTS:ackline-conformance>
                  LIBRARIES ackline-conformance-network ackline-kafka-cluster)
-ackline_add_test(kafka SOURCES options.c records.c LIBRARIES ackline-kafka-cluster)
+ackline_add_test(kafka SOURCES options.c records.c starting.c LIBRARIES ackline-kafka-cluster)
 ackline_add_test(kafka-faults SLOW SOURCES faults.c LIBRARIES ackline-kafka-cluster)
 
 if(TARGET ackline-command)

@@ -1,11 +1,11 @@
 /*
  * For ThreadSanitizer builds. librdkafka uses C11 threads, which glibc runs without passing through
  * the sanitizer's hooks. These definitions take their place, and do pass through them.
+ * thrd_create is in thread_start.c.
  */
 #include <errno.h>
 #include <pthread.h>
 #include <stdint.h>
-#include <stdlib.h>
 #include <threads.h>
 
 /* The sanitizer cannot see librdkafka's reference counts, so its every last release looks racy. */
@@ -16,33 +16,9 @@ const char *__tsan_default_suppressions(void)
 
 /* NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): glibc's are reserved */
 
-typedef struct thread_entry {
-    thrd_start_t run;
-    void *argument;
-} thread_entry;
-
 static int translate(int error)
 {
     return error == 0 ? thrd_success : error == ETIMEDOUT ? thrd_timedout : thrd_error;
-}
-
-static void *enter(void *given)
-{
-    const thread_entry entry = *(thread_entry *)given;
-    free(given);
-    return (void *)(intptr_t)entry.run(entry.argument);
-}
-
-int thrd_create(thrd_t *thread, thrd_start_t run, void *argument)
-{
-    thread_entry *entry = malloc(sizeof *entry);
-    if (!entry)
-        return thrd_nomem;
-    *entry = (thread_entry){run, argument};
-    const int error = pthread_create(thread, NULL, enter, entry);
-    if (error)
-        free(entry);
-    return translate(error);
 }
 
 int thrd_join(thrd_t thread, int *result)

@@ -169,6 +169,80 @@ Test(faults, not_the_leader_until_the_deadline_is_unknown)
     cr_expect_eq(confirmation_of(0)->cause, ACKLINE_CAUSE_TIMED_OUT);
 }
 
+Test(faults, a_refusal_after_not_the_leader_is_unknown_and_one_alone_is_failed)
+{
+    static const rd_kafka_resp_err_t refusals[] = {RD_KAFKA_RESP_ERR_NOT_ENOUGH_REPLICAS,
+                                                   RD_KAFKA_RESP_ERR_MSG_SIZE_TOO_LARGE,
+                                                   RD_KAFKA_RESP_ERR_INVALID_RECORD};
+    ackline_producer *producer =
+        OPEN_PRODUCER(PROPERTIES({"enable.idempotence", "false"}, {"retries", "0"}));
+    for (uint32_t i = 0; i < COUNT_OF(refusals); i++) {
+        answer_next_produce_with(RD_KAFKA_RESP_ERR_NOT_LEADER_FOR_PARTITION);
+        answer_next_produce_with(refusals[i]);
+        const recorded_confirmation *got = round_trip(producer, "orders", 2 * i);
+        cr_expect(got->outcome == ACKLINE_UNKNOWN && got->transport_code == refusals[i], "%s",
+                  got->reason);
+
+        answer_next_produce_with(refusals[i]);
+        got = round_trip(producer, "orders", 2 * i + 1);
+        cr_expect(got->outcome == ACKLINE_FAILED && got->transport_code == refusals[i], "%s",
+                  got->reason);
+    }
+}
+
+Test(faults, a_denial_after_a_disk_error_is_unknown)
+{
+    ackline_producer *producer = OPEN_PRODUCER();
+    answer_next_produce_with(RD_KAFKA_RESP_ERR_KAFKA_STORAGE_ERROR);
+    answer_next_produce_with(RD_KAFKA_RESP_ERR_TOPIC_AUTHORIZATION_FAILED);
+    expect_result(round_trip(producer, "orders", 0), ACKLINE_UNKNOWN, ACKLINE_CAUSE_DENIED,
+                  RD_KAFKA_RESP_ERR_TOPIC_AUTHORIZATION_FAILED, true);
+}
+
+Test(faults, a_topic_that_goes_missing_after_not_the_leader_is_unknown)
+{
+    ackline_producer *producer = OPEN_PRODUCER(.topology = ACKLINE_TOPOLOGY_VALIDATE,
+                                               PROPERTIES({"retry.backoff.ms", "100"}));
+    send_to_a_broker_that_denies_leading(producer);
+    rd_kafka_mock_topic_set_error(cluster, "orders", RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART);
+    ASSERT_OK(ackline_engine_flush(engine, GUARD_NS));
+    cr_expect_eq(confirmation_of(0)->outcome, ACKLINE_UNKNOWN, "%s", confirmation_of(0)->reason);
+    cr_expect_eq(confirmation_of(0)->cause, ACKLINE_CAUSE_UNROUTABLE, "%s",
+                 confirmation_of(0)->reason);
+}
+
+Test(faults, a_topic_that_never_existed_fails_while_another_is_retried)
+{
+    rd_kafka_mock_topic_set_error(cluster, "missing", RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART);
+    ackline_producer *producer =
+        OPEN_PRODUCER(PROPERTIES({"topic.metadata.propagation.max.ms", "600000"}));
+    ASSERT_OK(send_numbered(producer, "missing", 0, 0));
+    answer_next_produce_with(RD_KAFKA_RESP_ERR_NOT_LEADER_FOR_PARTITION);
+    ASSERT_OK(send_numbered(producer, "orders", 1, 0));
+    AWAIT(outcome_count(ACKLINE_ACKED) == 1);
+    ASSERT_STATUS(ackline_producer_close(producer, 0), ACKLINE_TIMEOUT);
+    ackline_producer_destroy(producer);
+    cr_expect_eq(confirmation_of_numbered("missing", 0)->outcome, ACKLINE_FAILED);
+}
+
+Test(faults, a_message_whose_leader_is_down_fails_while_another_topic_is_acked)
+{
+    REQUIRE(!rd_kafka_mock_topic_create(cluster, "refunds", 1, 1));
+    REQUIRE(!rd_kafka_mock_partition_set_leader(cluster, "refunds", 0, 2));
+    REQUIRE(!rd_kafka_mock_broker_set_down(cluster, 2));
+    ackline_producer *producer = OPEN_PRODUCER();
+    const ackline_message stuck = ACKLINE_MESSAGE(.topic = ackline_text("refunds"), .token = 100,
+                                                  .flags = ACKLINE_MESSAGE_PARTITION);
+    ASSERT_OK(ackline_send(producer, &stuck));
+    for (uint32_t i = 0; i < 3; i++) {
+        ASSERT_OK(send_numbered(producer, "orders", i, 0));
+        AWAIT(outcome_count(ACKLINE_ACKED) == i + 1);
+    }
+    ASSERT_STATUS(ackline_producer_close(producer, 0), ACKLINE_TIMEOUT);
+    ackline_producer_destroy(producer);
+    cr_expect_eq(confirmation_of(100)->outcome, ACKLINE_FAILED, "%s", confirmation_of(100)->reason);
+}
+
 Test(faults, a_message_sent_while_every_broker_is_down_fails_despite_earlier_requests)
 {
     ackline_producer *producer = OPEN_PRODUCER(.delivery_timeout_ns = PATIENT_NS);

@@ -8,16 +8,22 @@ static const char *accepting_topic(void)
     return "orders";
 }
 
+/*
+ * With any other error the mock lists the topic's partitions too, which a broker never does.
+ * librdkafka 2.3 and 2.8 then look those partitions up, and crash.
+ */
 static const char *refusing_topic(void)
 {
-    rd_kafka_mock_topic_set_error(cluster, "invalid", RD_KAFKA_RESP_ERR_TOPIC_EXCEPTION);
-    return "invalid";
+    rd_kafka_mock_topic_set_error(cluster, "missing", RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART);
+    return "missing";
 }
 
 static ackline_status open_producer(ackline_engine *owner, const ackline_producer_options *options,
                                     ackline_producer **out)
 {
-    return cluster_connect(owner, options, (ackline_kafka_options)ACKLINE_KAFKA_OPTIONS(), out);
+    const ackline_kafka_options kafka =
+        ACKLINE_KAFKA_OPTIONS(.topology = ACKLINE_TOPOLOGY_VALIDATE);
+    return cluster_connect(owner, options, kafka, out);
 }
 
 static ackline_status open_at(ackline_engine *owner, const ackline_producer_options *options,

@@ -1,0 +1,38 @@
+#include "deadline_queue.h"
+
+#include <ackline/extension.h>
+#include <string.h>
+
+static bool make_room(akl_kafka_deadline_queue *queue, ackline_engine *engine)
+{
+    const size_t count = queue->end - queue->first;
+    const size_t capacity = 2 * count + 16;
+    ackline_delivery *deliveries = ackline_engine_allocate(engine, capacity * sizeof *deliveries);
+    if (!deliveries)
+        return false;
+    if (count)
+        memcpy(deliveries, queue->deliveries + queue->first, count * sizeof *deliveries);
+    ackline_engine_release(engine, queue->deliveries);
+    *queue =
+        (akl_kafka_deadline_queue){.deliveries = deliveries, .end = count, .capacity = capacity};
+    return true;
+}
+
+void akl_kafka_deadline_queue_add(akl_kafka_deadline_queue *queue, ackline_engine *engine,
+                                  ackline_delivery delivery)
+{
+    if (queue->end < queue->capacity || make_room(queue, engine))
+        queue->deliveries[queue->end++] = delivery;
+}
+
+bool akl_kafka_deadline_queue_oldest(akl_kafka_deadline_queue *queue, ackline_producer *producer,
+                                     ackline_delivery *delivery, uint64_t *age_ns)
+{
+    for (; queue->first < queue->end; queue->first++) {
+        *delivery = queue->deliveries[queue->first];
+        *age_ns = ackline_transport_age_ns(producer, *delivery); /* zero once it is settled */
+        if (*age_ns)
+            return true;
+    }
+    return false;
+}
