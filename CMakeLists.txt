@@ -21,9 +21,9 @@ add_subdirectory(engine)
 add_subdirectory(engine/outbox/stores)
 
 # Optional libraries: one ackline_add_optional line each.
-ackline_add_optional(KAFKA producers/kafka REQUIRES rdkafka)
-ackline_add_optional(OTLP engine/otlp REQUIRES libcurl libprotobuf-c PROGRAMS protoc-c)
-ackline_add_optional(RABBITMQ producers/rabbitmq REQUIRES librabbitmq openssl libxxhash)
+ackline_add_optional(KAFKA producers/kafka REQUIRES rdkafka>=2.0.2)
+ackline_add_optional(OTLP engine/otlp REQUIRES libcurl>=7.80 libprotobuf-c PROGRAMS protoc-c)
+ackline_add_optional(RABBITMQ producers/rabbitmq REQUIRES librabbitmq openssl>=3.0 libxxhash)
 
 # After every library: it links those that are built.
 add_subdirectory(engine/url)

@@ -3,3 +3,8 @@ add_library(bench-pipelines STATIC job.c flat_out.c engine.c peer.c mutex.c ck_r
             moodycamel.cpp)
 target_link_libraries(bench-pipelines PUBLIC bench-harness)
 ackline_strict_warnings(bench-pipelines)
+
+# Debian 13 keeps the headers one folder deeper than Debian 12.
+find_path(ACKLINE_MOODYCAMEL_HEADERS blockingconcurrentqueue.h REQUIRED
+          PATH_SUFFIXES concurrentqueue/moodycamel concurrentqueue)
+target_include_directories(bench-pipelines SYSTEM PRIVATE ${ACKLINE_MOODYCAMEL_HEADERS})

@@ -1,7 +1,7 @@
 // moodycamel's queue with tokens on both sides, bulk calls, large blocks and no allocation.
 #include "bench/pipelines/peer.hpp"
 
-#include <concurrentqueue/blockingconcurrentqueue.h>
+#include <blockingconcurrentqueue.h>
 
 #include <vector>
 

@@ -12,6 +12,6 @@ set_source_files_properties(record.c PROPERTIES COMPILE_OPTIONS -fno-builtin-mem
 ackline_add_library(otlp
                     SOURCES collector.c exporter.c pairs.c queue.c record.c request.c settings.c
                             worker.c ${messages}.c
-                    REQUIRES libcurl libprotobuf-c libutf8proc
+                    REQUIRES libcurl>=7.80 libprotobuf-c libutf8proc
                     DESCRIPTION "Ackline's exporter of OpenTelemetry traces")
 target_include_directories(ackline-otlp-objects SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR})

@@ -1,5 +1,5 @@
 pkg_check_modules(command_needs REQUIRED IMPORTED_TARGET GLOBAL jansson inih
-                  libmicrohttpd libutf8proc)
+                  libmicrohttpd>=0.9.71 libutf8proc)
 
 # Apart from the program, so that the tests can link it again around a faulty engine.
 add_library(ackline-command-objects OBJECT
