@@ -18,7 +18,8 @@ ackline_add_test(store-memory LIBRARIES ackline-store-conformance ackline-store-
 
 if(TARGET ackline::sqlite)
   ackline_add_store_fixture(sqlite ackline::sqlite PkgConfig::ackline_sqlite_needs)
-  ackline_add_test(store-sqlite SOURCES sqlite.c url.c ${PROJECT_SOURCE_DIR}/engine/url/store_url.c
+  ackline_add_test(store-sqlite
+    SOURCES sqlite.c sqlite_files.c url.c ${PROJECT_SOURCE_DIR}/engine/url/store_url.c
     LIBRARIES ackline-store-conformance ackline-store-sql-suite ackline-store-fixture-sqlite)
   # Compiled in, since ackline-url would bring a second, static copy of the core.
   target_include_directories(test-store-sqlite PRIVATE ${PROJECT_SOURCE_DIR}/tools)
@@ -27,8 +28,9 @@ endif()
 
 if(TARGET ackline::postgres)
   ackline_add_store_fixture(postgres ackline::postgres PkgConfig::ackline_postgres_needs)
-  ackline_add_test_program(store-postgres SOURCES postgres.c
+  ackline_add_test_program(store-postgres SOURCES postgres.c postgres_routes.c proxy.c
     LIBRARIES ackline-store-conformance ackline-store-sql-suite ackline-store-fixture-postgres)
   ackline_add_script_test(store-postgres
-    COMMAND ${PROJECT_SOURCE_DIR}/tests/servers/postgres $<TARGET_FILE:test-store-postgres>)
+    COMMAND ${PROJECT_SOURCE_DIR}/tests/servers/postgres --standby
+            ${PROJECT_SOURCE_DIR}/tests/servers/pgbouncer $<TARGET_FILE:test-store-postgres>)
 endif()

@@ -97,6 +97,14 @@ Test(sqlite, another_programs_database_is_refused_untouched_unless_asked_to_join
     cr_assert_eq(fixture_number("SELECT id FROM orders"), 7);
 }
 
+Test(sqlite, an_outbox_that_must_exist_is_made_in_no_other_file)
+{
+    cr_assert_eq(mknod(fixture_address(), S_IFREG | 0600, 0), 0);
+    expect_refusal_untouched(ACKLINE_SQLITE_MUST_EXIST, "it is empty");
+    make_foreign("CREATE TABLE orders (id)", false);
+    expect_refusal_untouched(ACKLINE_SQLITE_MUST_EXIST | ACKLINE_SQLITE_JOIN, "only other tables");
+}
+
 Test(sqlite, a_utf16_database_cannot_be_joined)
 {
     make_foreign("PRAGMA encoding = 'UTF-16'; CREATE TABLE orders (id)", false);
@@ -140,6 +148,30 @@ Test(sqlite, a_locked_file_fails_writes_only_and_only_while_it_is_locked)
     fixture_sql("COMMIT");
     add("after", NULL);
     ASSERT_TEXT(fetched(), "before after");
+}
+
+static void *add_and_fail(void *failed)
+{
+    REQUIRE(try_add(row_with("during", NULL)) == ACKLINE_STORE);
+    latch_arrive(failed);
+    return NULL;
+}
+
+Test(sqlite, an_interrupt_ends_every_wait_for_a_lock_until_it_is_cleared)
+{
+    open_and_lease(100 * GUARD_NS);
+    fixture_sql("BEGIN IMMEDIATE");
+    latch failed = {0};
+    pthread_t adders[] = {thread_start(add_and_fail, &failed), thread_start(add_and_fail, &failed)};
+    CALL(interrupt, true);
+    latch_await(&failed, 2);
+    thread_join(adders[0]);
+    thread_join(adders[1]);
+
+    CALL(interrupt, false);
+    fixture_sql("COMMIT");
+    add("after", NULL);
+    ASSERT_TEXT(all_rows(), "after:ready");
 }
 
 static ackline_status add_large(int number, size_t size)
@@ -214,6 +246,38 @@ Test(sqlite, the_callers_connection_is_left_as_it_was)
     ASSERT_OK(append_on(db));
     cr_assert_eq(sqlite3_last_insert_rowid(db), 77);
     cr_assert(!sqlite3_get_autocommit(db) && !sqlite3_next_stmt(db, NULL));
+}
+
+Test(sqlite, a_connection_that_checkpoints_is_refused_where_that_can_corrupt_the_file)
+{
+    open_and_lease(0);
+    fixture_sql("PRAGMA wal_autocheckpoint = 1000; BEGIN");
+    if (sqlite3_libversion_number() < 3051003) {
+        ASSERT_STATUS(append_on(fixture_connection()), ACKLINE_INVALID);
+        ASSERT_CONTAINS(ackline_last_error(), "PRAGMA wal_autocheckpoint = 0");
+        fixture_sql("PRAGMA wal_autocheckpoint = 0");
+    }
+    ASSERT_OK(append_on(fixture_connection()));
+    fixture_sql("COMMIT");
+    ASSERT_TEXT(all_rows(), "a:ready");
+}
+
+static int commit_other(void *other, int tries)
+{
+    return tries == 0 && sqlite3_exec(other, "COMMIT", NULL, NULL, NULL) == SQLITE_OK;
+}
+
+Test(sqlite, a_callers_deferred_transaction_still_waits_for_the_write_lock)
+{
+    open_and_lease(0);
+    sqlite3 *other;
+    sqlite3_open(fixture_address(), &other);
+    cr_assert_eq(sqlite3_exec(other, "BEGIN; CREATE TABLE orders (id)", NULL, NULL, NULL),
+                 SQLITE_OK);
+    sqlite3_busy_handler(fixture_connection(), commit_other, other);
+    fixture_sql("BEGIN");
+    ASSERT_OK(append_on(fixture_connection()));
+    sqlite3_close(other);
 }
 
 Test(sqlite, a_transaction_in_another_database_is_refused)

@@ -50,6 +50,8 @@ static ackline_status set_schema(akl_postgres_store *store, const char *name)
     size_t size = strlen(name);
     if (size == 0 || size > AKL_POSTGRES_MAX_NAME_BYTES)
         return refuse_schema();
+    if (strcmp(name, "$user") == 0)
+        return ackline_set_error(ACKLINE_INVALID, "write the schema's own name in place of $user");
     memcpy(store->schema, name, size + 1);
     return ACKLINE_OK;
 }
