@@ -97,6 +97,44 @@ Test(sqlite_files, every_call_fails_once_the_database_is_emptied)
     expect_failures("");
 }
 
+static void expect_overwrite_noticed(void)
+{
+    add("in-the-log", NULL);
+    fixture_sql("BEGIN");
+    fixture_run((const char *[]){"cp", file_named(".sqlite"), fixture_address(), NULL});
+    expect_failures("");
+}
+
+Test(sqlite_files, every_call_fails_once_a_backup_is_copied_over_the_database)
+{
+    fixture_sql("PRAGMA wal_checkpoint");
+    fixture_run((const char *[]){"cp", fixture_address(), file_named(".sqlite"), NULL});
+    expect_overwrite_noticed();
+}
+
+Test(sqlite_files, every_call_fails_once_a_larger_database_is_copied_over_it)
+{
+    fixture_run((const char *[]){"sqlite3", file_named(".sqlite"),
+                                 "CREATE TABLE large AS SELECT zeroblob(4000000)", NULL});
+    expect_overwrite_noticed();
+}
+
+Test(sqlite_files, other_programs_may_checkpoint_vacuum_and_touch_the_database)
+{
+    const char *scripts[] = {"CREATE TABLE large AS SELECT zeroblob(4000000)",
+                             "PRAGMA wal_checkpoint",
+                             "DROP TABLE large; VACUUM; PRAGMA wal_checkpoint(RESTART)",
+                             "VACUUM; PRAGMA wal_checkpoint(TRUNCATE); CREATE TABLE small (id)",
+                             "PRAGMA wal_checkpoint(TRUNCATE)"};
+    for (size_t i = 0; i < COUNT_OF(scripts); i++) {
+        fixture_run((const char *[]){"sqlite3", "-cmd", ".output /dev/null", fixture_address(),
+                                     scripts[i], NULL});
+        fixture_run((const char *[]){"touch", fixture_address(), NULL});
+        add(scripts[i], NULL);
+    }
+    cr_assert_eq(fixture_number("SELECT count(*) FROM ackline_outbox"), COUNT_OF(scripts));
+}
+
 static void remove_database(void)
 {
     unlink(fixture_address());

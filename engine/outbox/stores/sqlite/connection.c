@@ -172,11 +172,14 @@ static ackline_status begin_write(akl_sqlite_connection *writer)
 
 static ackline_status commit_write(akl_sqlite_connection *writer)
 {
-    const akl_sqlite_store *store = writer->store;
+    akl_sqlite_store *store = writer->store;
+    /* Before new spare pages can hide a file that has shrunk. */
+    akl_sqlite_detect_overwrite(store);
     ackline_status status =
         akl_sqlite_reserve_space(store, writer->db, writer->size_at_begin, writer->change);
     if (status == ACKLINE_OK)
         status = akl_sqlite_execute(store, writer->db, "COMMIT");
+    akl_sqlite_detect_overwrite(store);
     return status == ACKLINE_OK ? akl_sqlite_check_files(store) : status;
 }
 
@@ -197,6 +200,8 @@ static ackline_status begin(akl_sql_store *base, akl_sql_access access, void **o
         return ACKLINE_STORE;
     connection->deadline_ns = deadline_ns;
 
+    if (writing)
+        akl_sqlite_detect_overwrite(store);
     ackline_status status = akl_sqlite_check_files(store);
     if (status == ACKLINE_OK)
         status =

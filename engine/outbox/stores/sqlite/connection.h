@@ -5,6 +5,7 @@
 #include "engine/outbox/stores/sql/driver.h"
 
 #include <sqlite3.h>
+#include <stdatomic.h>
 #include <sys/stat.h>
 
 typedef struct akl_sqlite_store akl_sqlite_store;
@@ -20,6 +21,18 @@ typedef struct akl_sqlite_file_id {
     dev_t device;
     ino_t inode;
 } akl_sqlite_file_id;
+
+/* How far checkpoints have come. */
+typedef struct akl_sqlite_checkpoint {
+    uint32_t salts[2], frames_copied;
+} akl_sqlite_checkpoint;
+
+/* Of the database file, between checkpoints. */
+typedef struct akl_sqlite_snapshot {
+    akl_sqlite_checkpoint checkpoint;
+    unsigned char header[100];
+    sqlite3_int64 size;
+} akl_sqlite_snapshot;
 
 /* Of the database, as a transaction sees it. */
 typedef struct akl_sqlite_size {
@@ -52,6 +65,8 @@ struct akl_sqlite_store {
     akl_sqlite_file_id files[AKL_SQLITE_FILES];
     bool is_open;                /* all of `files` are known */
     akl_sqlite_store *next_open; /* under the lock of files.c */
+    atomic_bool is_overwritten;
+    akl_sqlite_snapshot snapshot; /* belongs to whoever has the writer */
     akl_sqlite_connection *writer;
     /* Under the base's lock. Writers take turns in order, so a heartbeat cannot be starved. */
     akl_sqlite_connection *idle;
@@ -89,6 +104,9 @@ ackline_status akl_sqlite_remember_files(akl_sqlite_store *store);
 
 /** Fails unless the same files are still there. */
 ackline_status akl_sqlite_check_files(const akl_sqlite_store *store);
+
+/** With the writer in hand. Once it finds an overwrite, akl_sqlite_check_files fails for good. */
+void akl_sqlite_detect_overwrite(akl_sqlite_store *store);
 
 /** That checkpoint ends by deleting the log at the path, which by now may be another process's. */
 bool akl_sqlite_may_checkpoint_on_close(const akl_sqlite_store *store);

@@ -119,11 +119,14 @@ ackline_status akl_sqlite_remember_files(akl_sqlite_store *store)
         store->files[i] = id_of(&file);
     }
     store->is_open = true;
+    akl_sqlite_detect_overwrite(store);
     return akl_sqlite_check_files(store);
 }
 
 ackline_status akl_sqlite_check_files(const akl_sqlite_store *store)
 {
+    if (atomic_load_explicit(&store->is_overwritten, memory_order_relaxed))
+        return report_change(store, AKL_SQLITE_DATABASE, "it was overwritten");
     for (size_t i = 0; store->is_open && i < AKL_SQLITE_FILES; i++) {
         struct stat file;
         int error = stat_file(store, i, &file);
@@ -141,6 +144,8 @@ ackline_status akl_sqlite_check_files(const akl_sqlite_store *store)
 bool akl_sqlite_may_checkpoint_on_close(const akl_sqlite_store *store)
 {
     struct stat file;
+    if (atomic_load_explicit(&store->is_overwritten, memory_order_relaxed))
+        return false;
     /* With no log at the path, the checkpoint saves the records of the one that was removed. */
     if (!store->is_open || stat_file(store, AKL_SQLITE_LOG, &file) == ENOENT)
         return true;
