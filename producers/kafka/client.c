@@ -207,7 +207,9 @@ static bool serve_until_empty(akl_kafka_client *client)
 
 static rd_kafka_t *new_handle(akl_kafka_client *client, char error[AKL_KAFKA_ERROR_BYTES])
 {
-    if (akl_kafka_handle_try(client->settings->conf, error) != ACKLINE_OK)
+    /* Not every time, since librdkafka 2.8 can take a second to destroy the trial handle. */
+    if (client->failed_to_start &&
+        akl_kafka_handle_try(client->settings->conf, error) != ACKLINE_OK)
         return NULL;
     rd_kafka_conf_t *conf = rd_kafka_conf_dup(client->settings->conf);
     rd_kafka_conf_set_opaque(conf, client);
@@ -224,6 +226,7 @@ void akl_kafka_client_open(akl_kafka_client *client)
     char error[AKL_KAFKA_ERROR_BYTES];
     client->is_retiring = client->has_acked = client->lacks_thread = false;
     client->handle = new_handle(client, error);
+    client->failed_to_start = !client->handle;
     if (!client->handle) {
         note_error(client, RD_KAFKA_RESP_ERR__FAIL, "cannot start librdkafka", error);
         return;

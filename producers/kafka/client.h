@@ -18,10 +18,11 @@ typedef struct akl_kafka_client {
     akl_kafka_topics topics;
     akl_kafka_retries retries;
     size_t unreported;
-    bool is_retiring;  /* it takes no more messages, and is to be replaced once all are reported */
-    bool has_acked;    /* it has worked, so its successor need not wait */
-    bool is_closing;   /* what is purged now is the close's doing */
-    bool lacks_thread; /* librdkafka could not start one for a broker */
+    bool is_retiring; /* it takes no more messages, and is to be replaced once all are reported */
+    bool has_acked;   /* it has worked, so its successor need not wait */
+    bool is_closing;  /* what is purged now is the close's doing */
+    bool failed_to_start;    /* the last attempt to make a handle did */
+    bool lacks_thread;       /* librdkafka could not start one for a broker */
     _Atomic bool has_events; /* set by librdkafka's threads */
     akl_kafka_last_error last_error;
 } akl_kafka_client;

@@ -3,7 +3,8 @@
  *
  * Before 2.13, most failures of rd_kafka_new free the configuration's interceptors and leave it
  * pointing at them, so that it can be neither used nor destroyed. A configuration that has any is
- * therefore abandoned on failure, and is first tried without them, so that this is rare.
+ * therefore abandoned on failure. Until the fault is mended, later attempts begin with a trial that
+ * has none, so that they abandon no more.
  */
 #ifndef AKL_KAFKA_HANDLE_H
 #define AKL_KAFKA_HANDLE_H

@@ -11,7 +11,8 @@ target_link_libraries(ackline-kafka-cluster
 
 ackline_add_test(conformance-kafka SOURCES $<TARGET_OBJECTS:ackline-conformance>
                  LIBRARIES ackline-conformance-network ackline-kafka-cluster)
-ackline_add_test(kafka SOURCES options.c records.c starting.c LIBRARIES ackline-kafka-cluster)
+ackline_add_test(kafka SOURCES options.c records.c LIBRARIES ackline-kafka-cluster)
+ackline_add_test(kafka-starting SOURCES starting.c LIBRARIES ackline-kafka-cluster)
 ackline_add_test(kafka-faults SLOW SOURCES faults.c LIBRARIES ackline-kafka-cluster)
 
 if(TARGET ackline-command)

@@ -7,6 +7,12 @@
 
 TestSuite(starting, .init = stage_begin, .fini = stage_end);
 
+/* librdkafka leaks a broker that gets no thread, and a failed start abandons a configuration. */
+const char *__lsan_default_suppressions(void)
+{
+    return "leak:librdkafka.so\n";
+}
+
 Test(starting, a_ca_location_that_is_gone_at_the_start_fails_messages_until_it_is_back)
 {
     char folder[] = "/tmp/ackline-ca-XXXXXX";
@@ -19,7 +25,7 @@ Test(starting, a_ca_location_that_is_gone_at_the_start_fails_messages_until_it_i
     const recorded_confirmation *got = round_trip(producer, "orders", 0);
     cr_expect_eq(got->outcome, ACKLINE_FAILED);
     ASSERT_CONTAINS(got->reason, "ssl.ca.location");
-    cr_expect_geq(logs_with(ACKLINE_LOG_WARNING, "cannot start librdkafka"), 1);
+    AWAIT(logs_with(ACKLINE_LOG_WARNING, "cannot start librdkafka") >= 3);
 
     /* The mock cluster has no TLS, so a handshake is as far as a client can get. */
     REQUIRE(mkdir(folder, 0700) == 0);
@@ -49,31 +55,18 @@ static void expect_recovery_without_thread(int number)
     cr_expect(thread_start_has_failed());
 }
 
-/* The trial handle starts a main and an internal thread. The real one adds one for each broker. */
-Test(starting, the_trials_main_thread_may_fail)
+/* A handle starts a main thread, an internal one, and then one for each broker. */
+Test(starting, the_main_thread_may_fail)
 {
     expect_recovery_without_thread(1);
 }
 
-Test(starting, the_trials_internal_thread_may_fail)
+Test(starting, the_internal_thread_may_fail)
 {
     expect_recovery_without_thread(2);
 }
 
-/* This abandons a configuration (see handle.h), which LeakSanitizer would report. */
-#ifndef __SANITIZE_ADDRESS__
-Test(starting, the_main_thread_may_fail)
-{
-    expect_recovery_without_thread(3);
-}
-#endif
-
-Test(starting, the_internal_thread_may_fail)
-{
-    expect_recovery_without_thread(4);
-}
-
 Test(starting, the_first_brokers_thread_may_fail)
 {
-    expect_recovery_without_thread(5);
+    expect_recovery_without_thread(3);
 }
