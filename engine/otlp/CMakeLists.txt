@@ -6,11 +6,8 @@ add_custom_command(OUTPUT ${messages}.c ${messages}.h
                    DEPENDS otlp.proto VERBATIM)
 set_source_files_properties(${messages}.c PROPERTIES COMPILE_OPTIONS -w)
 
-# Knowing that a text is under 256 bytes, GCC would copy it with "rep movs", which is slow to start.
-set_source_files_properties(record.c PROPERTIES COMPILE_OPTIONS -fno-builtin-mempcpy)
-
 ackline_add_library(otlp
-                    SOURCES collector.c exporter.c pairs.c queue.c record.c request.c settings.c
+                    SOURCES collector.c exporter.c pairs.c queue.c request.c settings.c span.c
                             worker.c ${messages}.c
                     REQUIRES libcurl>=7.80 libprotobuf-c libutf8proc
                     DESCRIPTION "Ackline's exporter of OpenTelemetry traces")

@@ -21,6 +21,14 @@ static ackline_status queue_span(const ackline_span *span, void *state, void *us
     return ACKLINE_OK;
 }
 
+/* The engine samples every failure's settle span. A sampler that is off overrules that. */
+static ackline_status queue_span_of_sampled_trace(const ackline_span *span, void *state, void *user)
+{
+    const bool is_forced =
+        span->operation == ACKLINE_OPERATION_SETTLE && !(span->link.flags & ACKLINE_TRACE_SAMPLED);
+    return is_forced ? ACKLINE_OK : queue_span(span, state, user);
+}
+
 static ackline_otlp_stats current_stats(ackline_otlp *exporter)
 {
     pthread_mutex_lock(&exporter->lock);
@@ -96,6 +104,10 @@ static ackline_status attach(ackline_otlp *exporter, const akl_otlp_settings *se
     ackline_observer observer =
         ACKLINE_OBSERVER(.flags = ACKLINE_OBSERVER_SAMPLED_ONLY, .end = queue_span,
                          .destroy = destroy, .user = exporter, .dropped = dropped_spans);
+    if (settings->is_sampler_off)
+        observer.end = settings->sample_flags & ACKLINE_SAMPLE_IGNORE_PARENT
+                           ? NULL
+                           : queue_span_of_sampled_trace;
 
     ackline_status status = akl_otlp_collector_open(&exporter->collector, settings);
     if (status == ACKLINE_OK)
@@ -115,7 +127,7 @@ static ackline_status create(ackline_engine *engine, const akl_otlp_settings *se
 {
     const ackline_otlp_options *options = &settings->options;
     ackline_otlp *exporter = ackline_engine_allocate(
-        engine, sizeof *exporter + options->queue_spans * sizeof(akl_otlp_slot));
+        engine, sizeof *exporter + options->queue_spans * AKL_OTLP_QUEUE_BYTES_PER_SPAN);
     if (!exporter)
         return ackline_set_error(ACKLINE_NO_MEMORY, "no memory for an OTLP queue of %u spans",
                                  options->queue_spans);
@@ -132,7 +144,7 @@ static ackline_status create(ackline_engine *engine, const akl_otlp_settings *se
         .lock = PTHREAD_MUTEX_INITIALIZER,
         .progressed = PTHREAD_COND_INITIALIZER,
     };
-    akl_otlp_queue_init(&exporter->queue, (akl_otlp_slot *)(exporter + 1), options->queue_spans);
+    akl_otlp_queue_init(&exporter->queue, exporter + 1, options->queue_spans);
 
     ackline_status status = attach(exporter, settings);
     if (status != ACKLINE_OK)

@@ -9,23 +9,19 @@
 #include "otlp.pb-c.h"
 
 enum {
-    STATUS_CODE_ERROR = 2,
     MAX_SERVICE_NAME_BYTES = 1024,
     OWN_RESOURCE_ATTRIBUTES = 4,
     MAX_ATTRIBUTES = AKL_OTLP_MAX_PAIRS + OWN_RESOURCE_ATTRIBUTES,
 
-    /* Repair triples a text at worst. A fourth share covers the tags, lengths and numbers. */
-    MAX_SPAN_BYTES = 4 * sizeof(akl_otlp_record),
+    /* Repair triples a text at worst. A fourth share covers the tags and lengths. */
     MAX_RESOURCE_BYTES = 4 * (AKL_OTLP_MAX_LIST_BYTES + MAX_SERVICE_NAME_BYTES),
     /* Collectors commonly refuse more than 4 MiB, and proxies more than 1 MiB. */
     MAX_BODY_BYTES = 1024 * 1024,
     MAX_SPANS_BYTES = MAX_BODY_BYTES - MAX_RESOURCE_BYTES - 64,
 };
 
-_Static_assert(AKL_OTLP_MAX_ATTRIBUTES <= MAX_ATTRIBUTES, "spans and the resource share a list");
-
 struct akl_otlp_request {
-    /* The attributes and repaired texts of the one span or resource being packed. */
+    /* The resource's attributes and repaired texts, until it is packed. */
     size_t attribute_count, repaired_size;
     AklOtlp__Attribute *attribute_list[MAX_ATTRIBUTES];
     AklOtlp__Attribute attributes[MAX_ATTRIBUTES];
@@ -43,57 +39,20 @@ static ProtobufCBinaryData binary(const void *data, size_t size)
     return (ProtobufCBinaryData){.len = size, .data = (uint8_t *)data};
 }
 
-static bool is_ascii(ackline_bytes text)
-{
-    const uint8_t *bytes = text.data;
-    uint64_t seen = 0;
-    size_t i = 0;
-    for (uint64_t word; i + sizeof word <= text.size; i += sizeof word) {
-        memcpy(&word, bytes + i, sizeof word);
-        seen |= word;
-    }
-    for (; i < text.size; i++)
-        seen |= bytes[i];
-    return !(seen & UINT64_C(0x8080808080808080));
-}
-
 /* One byte that is not UTF-8 would make the collector refuse the whole batch. */
 static ProtobufCBinaryData as_utf8(akl_otlp_request *request, ackline_bytes text)
 {
-    if (is_ascii(text))
-        return binary(text.data, text.size);
-
     uint8_t *start = request->repaired + request->repaired_size;
     const size_t size = akl_utf8_repair(start, text);
     request->repaired_size += size;
     return binary(start, size);
 }
 
-static void begin_message(akl_otlp_request *request)
-{
-    request->attribute_count = 0;
-    request->repaired_size = 0;
-}
-
-static void add_attribute(akl_otlp_request *request, ackline_bytes name, ackline_bytes text,
-                          int64_t number)
-{
-    size_t index = request->attribute_count++;
-    request->attributes[index].name = as_utf8(request, name);
-
-    AklOtlp__Value *value = &request->values[index];
-    if (text.data) {
-        value->kind_case = AKL_OTLP__VALUE__KIND_TEXT;
-        value->text = as_utf8(request, text);
-    } else {
-        value->kind_case = AKL_OTLP__VALUE__KIND_NUMBER;
-        value->number = number;
-    }
-}
-
 static void add_text(akl_otlp_request *request, const char *name, const char *value)
 {
-    add_attribute(request, ackline_text(name), ackline_text(value), 0);
+    const size_t index = request->attribute_count++;
+    request->attributes[index].name = as_utf8(request, ackline_text(name));
+    request->values[index].text = as_utf8(request, ackline_text(value));
 }
 
 static void pack_resource(akl_otlp_request *request, const akl_otlp_settings *settings)
@@ -110,7 +69,7 @@ static void pack_resource(akl_otlp_request *request, const akl_otlp_settings *se
         {"telemetry.sdk.version", ackline_version()},
     };
 
-    begin_message(request);
+    request->attribute_count = request->repaired_size = 0;
     for (size_t i = 0; i < OWN_RESOURCE_ATTRIBUTES; i++) {
         if (!akl_otlp_pairs_find(given, defaults[i][0]))
             add_text(request, defaults[i][0], defaults[i][1]);
@@ -157,61 +116,12 @@ void akl_otlp_request_begin(akl_otlp_request *request)
     request->spans_size = akl_otlp__scope_spans__pack(&part, request->spans);
 }
 
-static bool is_set(const uint8_t span_id[8])
+bool akl_otlp_request_add(akl_otlp_request *request, ackline_bytes span)
 {
-    static const uint8_t none[8];
-    return memcmp(span_id, none, sizeof none) != 0;
-}
-
-static void read_texts(akl_otlp_request *request, const akl_otlp_record *record,
-                       AklOtlp__Span *span, AklOtlp__Status *status)
-{
-    const uint8_t *cursor = record->fields;
-    int64_t number = 0;
-
-    begin_message(request);
-    span->name = as_utf8(request, akl_otlp_record_next(&cursor, &number));
-    status->message = as_utf8(request, akl_otlp_record_next(&cursor, &number));
-    for (uint16_t i = 0; i < record->attribute_count; i++) {
-        ackline_bytes name = akl_otlp_record_next(&cursor, &number);
-        ackline_bytes text = akl_otlp_record_next(&cursor, &number);
-        add_attribute(request, name, text, number);
-    }
-    span->n_attributes = request->attribute_count;
-    span->attributes = request->attribute_list;
-}
-
-bool akl_otlp_request_add(akl_otlp_request *request, const akl_otlp_record *record)
-{
-    if (request->spans_size + MAX_SPAN_BYTES > sizeof request->spans)
+    if (span.size > sizeof request->spans - request->spans_size)
         return false;
-
-    AklOtlp__Link link = AKL_OTLP__LINK__INIT;
-    link.trace_id = binary(record->link.trace_id, sizeof record->link.trace_id);
-    link.span_id = binary(record->link.span_id, sizeof record->link.span_id);
-    link.flags = record->link.flags;
-
-    AklOtlp__Status status = AKL_OTLP__STATUS__INIT;
-    status.code = STATUS_CODE_ERROR;
-
-    AklOtlp__Span span = AKL_OTLP__SPAN__INIT;
-    span.trace_id = binary(record->context.trace_id, sizeof record->context.trace_id);
-    span.span_id = binary(record->context.span_id, sizeof record->context.span_id);
-    span.flags = record->context.flags;
-    span.has_parent_span_id = is_set(record->parent_span_id);
-    span.parent_span_id = binary(record->parent_span_id, sizeof record->parent_span_id);
-    span.kind = record->kind;
-    span.start_unix_ns = record->start_unix_ns;
-    span.end_unix_ns = record->end_unix_ns;
-    span.has_dropped_attributes = record->dropped_attributes != 0;
-    span.dropped_attributes = record->dropped_attributes;
-    span.link = is_set(record->link.span_id) ? &link : NULL;
-    span.status = record->failed ? &status : NULL;
-    read_texts(request, record, &span, &status);
-
-    AklOtlp__ScopeSpans part = AKL_OTLP__SCOPE_SPANS__INIT;
-    part.span = &span;
-    request->spans_size += akl_otlp__scope_spans__pack(&part, request->spans + request->spans_size);
+    memcpy(request->spans + request->spans_size, span.data, span.size);
+    request->spans_size += span.size;
     return true;
 }
 

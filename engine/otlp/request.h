@@ -2,7 +2,6 @@
 #ifndef ACKLINE_ENGINE_OTLP_REQUEST_H
 #define ACKLINE_ENGINE_OTLP_REQUEST_H
 
-#include "record.h"
 #include "settings.h"
 
 typedef struct akl_otlp_request akl_otlp_request;
@@ -13,8 +12,8 @@ ackline_status akl_otlp_request_create(ackline_engine *engine, const akl_otlp_se
 
 void akl_otlp_request_begin(akl_otlp_request *request);
 
-/** False if the request is full. The first span always fits. */
-bool akl_otlp_request_add(akl_otlp_request *request, const akl_otlp_record *record);
+/** Add an encoded span. False if the request is full. The first span always fits. */
+bool akl_otlp_request_add(akl_otlp_request *request, ackline_bytes span);
 
 /** Valid until the next begin. */
 ackline_bytes akl_otlp_request_finish(akl_otlp_request *request);

@@ -160,6 +160,7 @@ static void read_sampler(reader *from)
         settings->sample_ratio = 1;
     } else if (says(root, "always_off")) {
         settings->sample_ratio = 0;
+        settings->is_sampler_off = true;
     } else if (says(root, "traceidratio")) {
         settings->sample_ratio = read_ratio(from);
     } else {

@@ -13,6 +13,7 @@ typedef struct akl_otlp_settings {
     bool endpoint_is_base; /* "v1/traces" is still to be added */
     akl_otlp_pairs headers, resource;
     bool has_sampler;
+    bool is_sampler_off; /* always_off, with or without parentbased_ */
     double sample_ratio;
     uint32_t sample_flags;
 

@@ -126,7 +126,7 @@ static akl_otlp_answer post_with_retries(worker *self, ackline_bytes body)
     }
 }
 
-/* Pack the next batch and free its slots, so that the queue refills during the request. */
+/* Copy the next batch and free its slots, so that the queue refills during the request. */
 static uint64_t take_batch(worker *self)
 {
     ackline_otlp *exporter = self->exporter;
@@ -134,9 +134,8 @@ static uint64_t take_batch(worker *self)
 
     akl_otlp_request_begin(exporter->request);
     for (; spans < exporter->batch_spans; spans++) {
-        const akl_otlp_record *record =
-            akl_otlp_queue_peek(&exporter->queue, self->next_ticket + spans);
-        if (!record || !akl_otlp_request_add(exporter->request, record))
+        const ackline_bytes span = akl_otlp_queue_peek(&exporter->queue, self->next_ticket + spans);
+        if (!span.size || !akl_otlp_request_add(exporter->request, span))
             break;
     }
     self->next_ticket += spans;

@@ -142,5 +142,14 @@ class Samplers(ExportCase):
         self.assertEqual({span.links[0].span_id for span in self.collector.spans("settle")}, published)
 
     def test_a_failure_is_exported_even_when_nothing_is_sampled(self):
-        self.run_host("send 1 orders", "send 1 bad", TRACES_SAMPLER="always_off")
+        self.run_host("send 1 orders", "send 1 bad", TRACES_SAMPLER="traceidratio", TRACES_SAMPLER_ARG="0")
         self.assertEqual([span.name for span in self.collector.spans()], ["settle bad"])
+
+    def test_always_off_exports_nothing_at_all(self):
+        self.run_host("send 1 bad", PARENT + "01", "send 1 bad", "outbox handled", TRACES_SAMPLER="always_off")
+        self.assertEqual(self.collector.requests, [])
+
+    def test_parentbased_always_off_exports_a_failure_only_under_a_sampled_parent(self):
+        orders = "send 1 bad.root", PARENT + "00", "send 1 bad.no", PARENT + "01", "send 1 bad.yes"
+        self.run_host(*orders, TRACES_SAMPLER="parentbased_always_off")
+        self.assertCountEqual([span.name for span in self.collector.spans()], ["publish bad.yes", "settle bad.yes"])

@@ -21,7 +21,7 @@ typedef struct ackline_otlp_options {
     const char *tls_ca_file;         /* PEM; default: the system's authorities */
     const char *tls_cert_file;       /* PEM; the client's own chain; default none */
     const char *tls_key_file;        /* PEM; its key */
-    uint32_t queue_spans;            /* default 2,048, at most 2^20; 2 KiB each */
+    uint32_t queue_spans;            /* default 2,048, at most 2^20; 4.6 KiB reserved for each */
     uint32_t batch_spans;            /* in one request; default 512 */
     uint64_t batch_delay_ns;         /* the longest that a span waits for its batch; default 5 s */
     uint64_t timeout_ns;             /* for one request, and for the last flush; default 10 s */
@@ -33,7 +33,8 @@ typedef struct ackline_otlp_options {
 /**
  * Export the engine's sampled spans as OTLP/HTTP protobuf, from a thread that this call starts. A
  * span that finds the queue full is dropped and counted; no sender waits for the collector.
- * OTEL_TRACES_SAMPLER, if set, is passed to ackline_engine_sample.
+ * OTEL_TRACES_SAMPLER, if set, is passed to ackline_engine_sample; with always_off nothing is
+ * exported, not even a failure.
  *
  * Ownership: the engine's. ackline_engine_destroy sends what is queued, then frees the exporter.
  *
