@@ -9,13 +9,17 @@ find_package(Python3 3.9 REQUIRED COMPONENTS Interpreter)
 function(nginx_test area)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "LAUNCHER;ENVIRONMENT")
   ackline_add_script_test(nginx-${area} NO_SANITIZERS ${arg_UNPARSED_ARGUMENTS}
-    COMMAND ${arg_LAUNCHER} env PYTHONPATH=${CMAKE_CURRENT_SOURCE_DIR}
+    COMMAND ${arg_LAUNCHER} env PYTHONPATH=${CMAKE_CURRENT_SOURCE_DIR}:${PROJECT_SOURCE_DIR}/tests/servers
             ACKLINE_NGINX_MODULE=$<TARGET_FILE:ackline-nginx> ${arg_ENVIRONMENT}
             ${Python3_EXECUTABLE} -B -m unittest test_${area})
 endfunction()
 
 nginx_test(requests)
 nginx_test(workers)
+
+if(TARGET ackline::sqlite)
+  nginx_test(handover)
+endif()
 
 if(TARGET ackline::kafka AND TARGET ackline::sqlite)
   set(with_kafka ENVIRONMENT ACKLINE_MOCK_KAFKA=$<TARGET_FILE:mock-kafka>)
@@ -32,6 +36,7 @@ endif()
 
 if(TARGET ackline::postgres)
   nginx_test(postgres SLOW LAUNCHER ${PROJECT_SOURCE_DIR}/tests/servers/postgres)
+  nginx_test(silent_store SLOW LAUNCHER ${PROJECT_SOURCE_DIR}/tests/servers/postgres)
 endif()
 
 if(TARGET ackline::otlp)

@@ -44,6 +44,13 @@ class Configuration(NginxTest):
             (PRODUCER, passing("p topic=t prefix=$host"), "without variables"),
             (PRODUCER, passing("p topic=t colour=red"), 'no parameter "colour"'),
             (PRODUCER, passing("p topic=t; ackline_metrics"), "already has a handler"),
+            (PRODUCER, "location / { proxy_pass http://127.0.0.1:1; ackline_pass p topic=t; }",
+             "already has a handler"),
+            (PRODUCER, passing("p topic=t; proxy_pass http://127.0.0.1:1"), "another handler"),
+            (PRODUCER, passing("p topic=t; grpc_pass 127.0.0.1:1"), "another handler"),
+            (PRODUCER, "location @named { ackline_pass p topic=t; empty_gif; }", "another handler"),
+            (PRODUCER, "location / { location ~ a { ackline_metrics; stub_status; } }",
+             "ackline_metrics: a later directive"),
         ):
             with self.subTest(cause):
                 result = nginx.configure(http, server).check()

@@ -32,7 +32,7 @@ class Durable(NginxTest):
         self.start()
         self.kafka.tell("down")
         self.store("/durable?id=a", b"first" * 10000, "-H", f"traceparent: {TRACEPARENT}")
-        self.store("/durable?id=a", b"repeat")
+        self.store("/durable?id=a", b"first" * 10000)
         self.assertEqual(self.nginx.metric("outbox_scheduled_total"), 1)
         self.nginx.await_metric("outbox_pending_rows", 1)
         self.kafka.tell("up")
@@ -47,8 +47,16 @@ class Durable(NginxTest):
         self.start(settings="keep_completed_ms=3600000")
         self.store("/durable?id=a", b"first")
         self.nginx.await_metric("outbox_attempts_total", 1, "completed")
-        self.store("/durable?id=a", b"repeat")
+        self.store("/durable?id=a", b"first")
         self.assertEqual(self.nginx.metric("outbox_duplicates_total"), 1)
+
+    def test_another_message_under_a_stored_id_answers_409(self):
+        self.start(settings="keep_completed_ms=3600000")
+        self.store("/durable?id=a", b"first")
+        self.assert_answer(self.nginx.post("/durable?id=a", b"other"), 409, "refused: conflict\n")
+        self.assertEqual(self.nginx.metric("outbox_duplicates_total"), 0)
+        self.nginx.await_metric("outbox_attempts_total", 1, "completed")
+        self.assertEqual(self.kafka.bodies("durable"), ["first"])
 
     def test_a_backlog_at_its_cap_answers_503(self):
         for cap in ("max_pending_rows=1", "max_pending_bytes=6"):

@@ -34,6 +34,14 @@ class WithKafka(NginxTest):
         self.assertEqual(record["headers"], {"MessageId": "i", "traceparent": TRACEPARENT,
                                              "content-type": "application/json"})
 
+    def test_every_content_coding_goes_with_the_record(self):
+        self.start()
+        for options in (("-H", "Content-Encoding: gzip"),
+                        ("-H", "content-encoding: gzip", "-H", "Content-Encoding: br", *self.nginx.http2)):
+            self.assert_answer(self.nginx.post("/confirmed", b"x", *options), 200)
+        self.assertEqual([record["headers"]["content-encoding"]
+                          for record in self.kafka.records("confirmed")], ["gzip", "gzip, br"])
+
     def test_a_malformed_or_repeated_traceparent_is_ignored(self):
         self.start()
         for options in (("-H", "traceparent: 00-nonsense"), ("-H", f"traceparent: {TRACEPARENT}") * 2):

@@ -37,4 +37,4 @@ class Traces(NginxTest):
     def test_a_malformed_setting_is_logged_and_stops_no_request(self):
         nginx = self.serve(PRODUCER, SERVER, main="env OTEL_EXPORTER_OTLP_ENDPOINT=ftp://127.0.0.1;")
         self.assert_answer(nginx.post("/"), 200)
-        self.assertIn("ackline: cannot export traces", nginx.log())
+        self.assertRegex(nginx.log(), r"\[warn\].* ackline: cannot export traces")

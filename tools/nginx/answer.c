@@ -38,6 +38,8 @@ akl_answer akl_answer_for_receipt(const ackline_receipt *receipt)
 {
     if (receipt->status == ACKLINE_OK || receipt->status == ACKLINE_DUPLICATE)
         return (akl_answer){.status = NGX_HTTP_OK};
+    if (receipt->status == ACKLINE_CONFLICT)
+        return akl_answer_refusing(NGX_HTTP_CONFLICT, "conflict");
     /* A commit whose answer was lost may have happened. */
     return (akl_answer){.status = NGX_HTTP_BAD_GATEWAY, .outcome = "unknown", .cause = "store"};
 }
@@ -80,8 +82,12 @@ static ngx_int_t send_explained(ngx_http_request_t *request, akl_answer answer)
 
 ngx_int_t akl_answer_send(ngx_http_request_t *request, akl_answer answer)
 {
-    if (answer.outcome)
+    /* Neither error_page's own status nor an If-Match may hide what became of the message. */
+    request->disable_not_modified = 1;
+    if (answer.outcome) {
+        request->err_status = 0;
         return send_explained(request, answer);
+    }
     request->headers_out.status = answer.status;
     request->headers_out.content_length_n = 0;
     request->header_only = 1;

@@ -239,13 +239,33 @@ static ackline_status read_parameter(ngx_conf_t *cf, char *parameter, akl_pass_c
                              given.name);
 }
 
+static akl_directive current_directive(const ngx_conf_t *cf)
+{
+    return (akl_directive){word(cf, 0), cf->conf_file->file.name, cf->conf_file->line};
+}
+
 static ackline_status claim_location(ngx_conf_t *cf, ngx_http_handler_pt handler)
 {
     ngx_http_core_loc_conf_t *core = ngx_http_conf_get_module_loc_conf(cf, ngx_http_core_module);
+    akl_location_conf *own = ngx_http_conf_get_module_loc_conf(cf, ngx_http_ackline_module);
+
     if (core->handler)
         return ackline_set_error(ACKLINE_INVALID, "this location already has a handler");
-    core->handler = handler;
+    core->handler = own->handler = handler;
+    own->directive = current_directive(cf);
     return ACKLINE_OK;
+}
+
+char *akl_check_handler(ngx_conf_t *cf, const akl_location_conf *own)
+{
+    ngx_http_core_loc_conf_t *core = ngx_http_conf_get_module_loc_conf(cf, ngx_http_core_module);
+
+    if (!own->handler || own->handler == core->handler)
+        return NGX_CONF_OK;
+    ngx_log_error(NGX_LOG_EMERG, cf->log, 0,
+                  "%s: a later directive gives this location another handler in %V:%ui",
+                  own->directive.name, &own->directive.file, own->directive.line);
+    return NGX_CONF_ERROR;
 }
 
 char *akl_read_pass(ngx_conf_t *cf, ngx_command_t *command, void *location_conf)
@@ -260,8 +280,7 @@ char *akl_read_pass(ngx_conf_t *cf, ngx_command_t *command, void *location_conf)
         return NGX_CONF_ERROR;
     ((akl_location_conf *)location_conf)->pass = *listed = pass;
     pass->target_name = word(cf, 1);
-    pass->file = cf->conf_file->file.name;
-    pass->line = cf->conf_file->line;
+    pass->directive = current_directive(cf);
 
     ackline_status status = claim_location(cf, akl_request_begin);
     for (ngx_uint_t i = 2; i < cf->args->nelts && status == ACKLINE_OK; i++)
@@ -307,7 +326,7 @@ char *akl_resolve_passes(ngx_conf_t *cf, void *main_conf)
         const char *error = pass_error(conf, pass);
         if (error) {
             ngx_log_error(NGX_LOG_EMERG, cf->log, 0, "ackline_pass %s: %s in %V:%ui",
-                          pass->target_name, error, &pass->file, pass->line);
+                          pass->target_name, error, &pass->directive.file, pass->directive.line);
             return NGX_CONF_ERROR;
         }
     }

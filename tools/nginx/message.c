@@ -47,26 +47,106 @@ static bool evaluate(ngx_http_request_t *request, ngx_http_complex_value_t *valu
     return true;
 }
 
+/* A position among the request's headers. */
+typedef struct header_cursor {
+    const ngx_list_part_t *part;
+    ngx_uint_t index;
+} header_cursor;
+
+static header_cursor first_header(const ngx_http_request_t *request)
+{
+    return (header_cursor){&request->headers_in.headers.part, 0};
+}
+
+/* The value of the next header with this lower-case name, or NULL. */
+static const ngx_str_t *next_header(header_cursor *at, const char *name)
+{
+    const size_t size = strlen(name);
+
+    for (; at->part; at->part = at->part->next, at->index = 0) {
+        while (at->index < at->part->nelts) {
+            const ngx_table_elt_t *header = (ngx_table_elt_t *)at->part->elts + at->index++;
+            if (header->key.len == size && memcmp(header->lowcase_key, name, size) == 0)
+                return &header->value;
+        }
+    }
+    return NULL;
+}
+
 /* Trace Context has a receiver ignore a traceparent that is malformed or repeated. */
 static ackline_span_context parent_of(const ngx_http_request_t *request)
 {
-    static const char name[] = "traceparent";
+    header_cursor at = first_header(request);
+    const ngx_str_t *value = next_header(&at, "traceparent");
     ackline_span_context parent = {0};
-    bool has_seen_one = false;
 
-    for (const ngx_list_part_t *part = &request->headers_in.headers.part; part; part = part->next) {
-        const ngx_table_elt_t *headers = part->elts;
-        for (ngx_uint_t i = 0; i < part->nelts; i++) {
-            if (headers[i].key.len != sizeof name - 1 ||
-                memcmp(headers[i].lowcase_key, name, sizeof name - 1) != 0)
-                continue;
-            if (has_seen_one)
-                return (ackline_span_context){0};
-            has_seen_one = true;
-            ackline_traceparent_parse(akl_bytes_of(headers[i].value), &parent);
-        }
-    }
+    if (value && !next_header(&at, "traceparent"))
+        ackline_traceparent_parse(akl_bytes_of(*value), &parent);
     return parent;
+}
+
+static void add_header(akl_draft *draft, const char *name, ngx_str_t value)
+{
+    draft->headers[draft->message.header_count++] =
+        (ackline_header){ackline_text(name), akl_bytes_of(value)};
+    draft->message.headers = draft->headers;
+}
+
+/* Repeated lines form one list, and a consumer needs every coding in it. False without memory. */
+static bool add_content_encoding(akl_draft *draft, ngx_http_request_t *request)
+{
+    static const char name[] = "content-encoding";
+    header_cursor at = first_header(request);
+    size_t size = 0;
+
+    for (const ngx_str_t *value; (value = next_header(&at, name));)
+        size += value->len + strlen(", ");
+    if (!size)
+        return true;
+
+    u_char *list = ngx_pnalloc(request->pool, size), *end = list;
+    if (!list)
+        return false;
+    at = first_header(request);
+    for (const ngx_str_t *value; (value = next_header(&at, name));)
+        end = ngx_sprintf(end, "%V, ", value);
+    add_header(draft, name, (ngx_str_t){size - strlen(", "), list});
+    return true;
+}
+
+static size_t size_of(const ngx_buf_t *piece)
+{
+    return (size_t)ngx_buf_size(piece);
+}
+
+static const ngx_chain_t *body_of(const ngx_http_request_t *request)
+{
+    return request->request_body ? request->request_body->bufs : NULL;
+}
+
+static size_t body_size(const ngx_http_request_t *request)
+{
+    size_t size = 0;
+
+    for (const ngx_chain_t *link = body_of(request); link; link = link->next)
+        size += size_of(link->buf);
+    return size;
+}
+
+/*
+ * nginx calls a body "read" even if an earlier handler streamed it away, discarded it or gave up
+ * on it. Discarding also counts content_length_n down, so the header's own text is the measure.
+ */
+static bool has_whole_body(const ngx_http_request_t *request)
+{
+    const ngx_http_headers_in_t *headers = &request->headers_in;
+    const off_t size = (off_t)body_size(request);
+
+    if (headers->chunked)
+        return request->request_body && request->request_body->last_saved &&
+               size == headers->content_length_n;
+    return !headers->content_length || size == ngx_atoof(headers->content_length->value.data,
+                                                         headers->content_length->value.len);
 }
 
 static akl_answer internal_error(void)
@@ -79,24 +159,23 @@ akl_answer akl_draft_init(akl_draft *draft, ngx_http_request_t *request, const a
     ackline_message *message = &draft->message;
     const ngx_table_elt_t *type = request->headers_in.content_type;
 
+    if (!has_whole_body(request)) {
+        ngx_log_error(
+            NGX_LOG_ERR, request->connection->log, 0,
+            "ackline: refused a request whose body an earlier handler did not keep whole");
+        return akl_answer_refusing(NGX_HTTP_INTERNAL_SERVER_ERROR, "partial_body");
+    }
     *message = (ackline_message)ACKLINE_MESSAGE(.topic = pass->target->default_topic,
                                                 .parent = parent_of(request));
     if (!evaluate(request, pass->topic, &message->topic) ||
         !evaluate(request, pass->key, &message->key) || !evaluate(request, pass->id, &message->id))
         return internal_error();
-    if (type) {
-        draft->content_type =
-            (ackline_header){ackline_text("content-type"), akl_bytes_of(type->value)};
-        message->headers = &draft->content_type;
-        message->header_count = 1;
-    }
+    if (type)
+        add_header(draft, "content-type", type->value);
+    if (!add_content_encoding(draft, request))
+        return internal_error();
     const char *error = names_error(pass, message);
     return error ? akl_answer_refusing(NGX_HTTP_BAD_REQUEST, error) : (akl_answer){0};
-}
-
-static size_t size_of(const ngx_buf_t *piece)
-{
-    return (size_t)ngx_buf_size(piece);
 }
 
 static bool copy_pieces(u_char *to, const ngx_chain_t *link)
@@ -115,14 +194,12 @@ static bool copy_pieces(u_char *to, const ngx_chain_t *link)
 
 akl_answer akl_draft_gather_body(akl_draft *draft, ngx_http_request_t *request, size_t max_bytes)
 {
-    const ngx_chain_t *first = request->request_body ? request->request_body->bufs : NULL;
-    size_t size = 0;
+    const ngx_chain_t *first = body_of(request);
+    const size_t size = body_size(request);
 
-    for (const ngx_chain_t *link = first; link; link = link->next)
-        size += size_of(link->buf);
     if (size > max_bytes)
         return akl_answer_for_refusal(ACKLINE_TOO_LARGE, 0);
-    if (!size)
+    if (!first || !size)
         return (akl_answer){0};
 
     if (!first->next && ngx_buf_in_memory(first->buf)) {

@@ -7,8 +7,8 @@
 /** Its bytes belong to the request, except for `copy`. It points into itself, so do not move it. */
 typedef struct akl_draft {
     ackline_message message;
-    ackline_header content_type;
-    u_char *copy; /* of a body that was in pieces or on disk; for ngx_free */
+    ackline_header headers[2]; /* content-type and content-encoding */
+    u_char *copy;              /* of a body that was in pieces or on disk; for ngx_free */
 } akl_draft;
 
 /** NULL, or why this location does not take the topic. */

@@ -29,7 +29,7 @@ static char *merge_location_conf(ngx_conf_t *cf, void *outer, void *inner)
         child->pass = parent->pass;
     if (core->lmt_excpt && !core->handler && child->pass)
         core->handler = akl_request_begin;
-    return NGX_CONF_OK;
+    return akl_check_handler(cf, child);
 }
 
 static ngx_command_t commands[] = {

@@ -30,20 +30,27 @@ typedef enum akl_ack {
     AKL_ACK_DURABLE,
 } akl_ack;
 
+/** Where a directive stands, for the checks that wait until the whole file has been read. */
+typedef struct akl_directive {
+    const char *name;
+    ngx_str_t file;
+    ngx_uint_t line;
+} akl_directive;
+
 /** One ackline_pass. A parameter that was not given is NULL. */
 typedef struct akl_pass_conf {
     const akl_producer_conf *target;
     akl_ack ack;
     ngx_http_complex_value_t *topic, *key, *id;
     ngx_array_t prefixes; /* of ngx_str_t */
-    /* For the checks that wait until the whole file has been read. */
     const char *target_name;
-    ngx_str_t file;
-    ngx_uint_t line;
+    akl_directive directive;
 } akl_pass_conf;
 
 typedef struct akl_location_conf {
     akl_pass_conf *pass;
+    ngx_http_handler_pt handler; /* NULL unless `directive` set one in this very location */
+    akl_directive directive;
 } akl_location_conf;
 
 typedef struct akl_main_conf {

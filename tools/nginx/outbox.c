@@ -11,6 +11,7 @@
 
 #define FIRST_ATTEMPT_SECONDS 2
 #define RETRY_SECONDS 1
+#define OPENER_WAIT_NS (500 * AKL_NS_PER_MS)
 #define LARGEST_MESSAGE_BYTES (1 << 30) /* each producer's own limit is the one that counts */
 
 static struct {
@@ -145,11 +146,17 @@ void akl_outbox_finish(uint64_t timeout_ns)
         ackline_outbox_close(opened_outbox(), timeout_ns);
 }
 
-void akl_outbox_release(void)
+bool akl_outbox_release(void)
 {
     if (!self.engine)
-        return;
-    pthread_join(self.opener, NULL);
+        return true;
+    /* Nothing can interrupt an open, and an outbox that never opened has nothing to save. */
+    const struct timespec deadline = akl_timespec(akl_deadline_after(OPENER_WAIT_NS));
+    if (opened_outbox())
+        pthread_join(self.opener, NULL);
+    else if (pthread_clockjoin_np(self.opener, NULL, CLOCK_MONOTONIC, &deadline) != 0)
+        return false;
     ackline_outbox_destroy(opened_outbox());
     ackline_store_destroy(self.store);
+    return true;
 }

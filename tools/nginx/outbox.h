@@ -12,6 +12,8 @@ ackline_status akl_outbox_store(const akl_producer_conf *target, const ackline_m
 
 /* Both do nothing without akl_outbox_open. The engine's close goes between them. */
 void akl_outbox_finish(uint64_t timeout_ns);
-void akl_outbox_release(void);
+
+/** False if the store is still being opened: the engine must then be left to the process's exit. */
+bool akl_outbox_release(void);
 
 #endif

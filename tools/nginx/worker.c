@@ -70,7 +70,7 @@ static bool create_engine(const akl_main_conf *conf)
     if (!succeeded(ackline_engine_create(&options, &engine), NGX_LOG_EMERG, "make an engine", ""))
         return false;
 #ifdef ACKLINE_WITH_OTLP
-    succeeded(ackline_otlp_create(engine, NULL, NULL), NGX_LOG_ERR, "export traces", "");
+    succeeded(ackline_otlp_create(engine, NULL, NULL), NGX_LOG_WARN, "export traces", "");
 #endif
     return true;
 }
@@ -141,7 +141,11 @@ void akl_worker_stop(ngx_cycle_t *cycle)
         ackline_engine_close(engine, FAST_STOP_MS * AKL_NS_PER_MS); /* to count them */
     }
     akl_metrics_zone_leave();
-    akl_outbox_release();
+    if (!akl_outbox_release()) {
+        ngx_log_error(NGX_LOG_WARN, cycle->log, 0,
+                      "ackline: stopping while the outbox still opens");
+        return;
+    }
     ackline_engine_destroy(engine);
     engine = NULL;
     akl_error_log_close();
