@@ -13,7 +13,8 @@ target_link_options(ackline-spy PRIVATE
 function(command_test name module)
   cmake_parse_arguments(PARSE_ARGV 2 arg "" "" "LAUNCHER;ENVIRONMENT")
   ackline_add_script_test(command-${name} ${arg_UNPARSED_ARGUMENTS} COMMAND ${arg_LAUNCHER}
-    env PYTHONPATH=${CMAKE_CURRENT_SOURCE_DIR} ACKLINE_COMMAND=$<TARGET_FILE:ackline-command>
+    env PYTHONPATH=${CMAKE_CURRENT_SOURCE_DIR}:${PROJECT_SOURCE_DIR}/tests/servers
+        ACKLINE_COMMAND=$<TARGET_FILE:ackline-command>
         ACKLINE_SPY=$<TARGET_FILE:ackline-spy> ${arg_ENVIRONMENT}
     ${Python3_EXECUTABLE} -B -m unittest ${module})
 endfunction()
@@ -35,6 +36,8 @@ endif()
 if(TARGET ackline::sqlite)
   command_test(outbox-usage test_outbox_usage)
   command_test(outbox-sqlite test_outbox)
+  command_test(safeguards-sqlite test_safeguards)
+  command_test(limits test_limits NO_SANITIZERS)
   command_test(observe test_observe)
   command_test(crash-sqlite test_crash SLOW NO_SANITIZERS)
 endif()
@@ -42,6 +45,8 @@ endif()
 if(TARGET ackline::postgres)
   set(with_postgres NO_SANITIZERS LAUNCHER ${PROJECT_SOURCE_DIR}/tests/servers/postgres)
   command_test(outbox-postgres test_outbox SLOW ${with_postgres})
+  command_test(safeguards-postgres test_safeguards SLOW ${with_postgres})
+  command_test(stopping test_stopping SLOW ${with_postgres})
   command_test(crash-postgres test_crash SLOW ${with_postgres})
   command_test(three-relays test_relays SLOW ${with_postgres})
 endif()

@@ -13,6 +13,7 @@ from pathlib import Path
 
 ACKLINE = os.environ["ACKLINE_COMMAND"]
 PATIENCE = 120  # seconds; only a hang takes this long
+MEMORY = ("--to", "memory://")
 ENVIRONMENT = {name: value for name, value in os.environ.items() if not name.startswith("OTEL_")}
 
 
@@ -115,8 +116,8 @@ class OutboxTest(CommandTest):
                             "--topic", "t", *arguments, data=jsonl(lines), **options)
 
     def drain(self, *arguments, **options):
-        return parse(self.ackline("relay", "--outbox", self.url, "--drain", "--json", *arguments,
-                                  **options).stdout)
+        return parse(self.ackline("relay", "--outbox", self.url, *MEMORY, "--drain", "--json",
+                                  *arguments, **options).stdout)
 
     def outbox(self, verb, *arguments):
         return parse(self.ackline("outbox", verb, "--outbox", self.url, "--json",

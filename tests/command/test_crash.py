@@ -6,7 +6,7 @@ import select
 import signal
 import time
 
-from harness import PATIENCE, OutboxTest, ids_of, jsonl, keyed, parse
+from harness import MEMORY, PATIENCE, OutboxTest, ids_of, jsonl, keyed, parse
 
 ROUNDS = 100  # each kills one writer and one relay
 LINES = 60
@@ -47,9 +47,10 @@ class Crashes(OutboxTest):
                 return Victim(process, 0, chance.uniform(0, 0.03))
             return Victim(process, chance.randint(1, most_lines), chance.uniform(0, 0.002))
 
+        self.outbox("init")
         for turn in range(ROUNDS):
             backlog = len(durable.difference(delivered))
-            relay = self.start("relay", "--outbox", self.url, "--json", *SMALL_STEPS)
+            relay = self.start("relay", "--outbox", self.url, *MEMORY, "--json", *SMALL_STEPS)
             writer = self.start("send", "--outbox", self.url, "--no-relay", "--json",
                                 "--format", "jsonl", "--topic", "t")
             # Standard input stays open, so the writer cannot finish before it is killed.

@@ -7,7 +7,7 @@ import signal
 import socket
 import subprocess
 
-from harness import PATIENCE, CommandTest, OutboxTest, eventually, jsonl
+from harness import MEMORY, PATIENCE, CommandTest, OutboxTest, eventually, jsonl
 
 TRACE_ID = "0af7651916cd43dd8448eb211c80319c"
 PARENT = f"00-{TRACE_ID}-b7ad6b7169203331"
@@ -56,7 +56,7 @@ class Trace(CommandTest):
 class RelayTrace(OutboxTest):
     def test_a_record_is_followed_from_its_schedule_to_its_mark(self):
         stored = self.store([{"id": "r", "body": "x", "traceparent": f"{PARENT}-01"}], "--trace")
-        relayed = self.ackline("relay", "--outbox", self.url, "--drain", "--trace")
+        relayed = self.ackline("relay", "--outbox", self.url, *MEMORY, "--drain", "--trace")
 
         self.assertEqual(trees(stored.stderr), [["outbox.record.schedule  id=r"]])
         self.assertEqual(trees(relayed.stderr), [[
@@ -73,7 +73,7 @@ class RelayTrace(OutboxTest):
         self.store([{"id": "r", "body": "x"}])
         log = self.folder / "log"
         with log.open("wb") as stderr:
-            self.start("relay", "--outbox", self.url, "--fail-topic", "t", "--trace", stderr=stderr)
+            self.start("relay", "--outbox", self.url, *MEMORY, "--fail-topic", "t", "--trace", stderr=stderr)
         eventually(lambda: re.search(r"settle.*\n", log.read_text(errors="replace")))
 
         self.assertEqual(trees(log.read_text(errors="replace"))[0], [
@@ -88,7 +88,7 @@ class Metrics(OutboxTest):
     def serve(self, *arguments):
         log = self.folder / "log"
         with log.open("wb") as stderr:
-            relay = self.start("relay", "--outbox", self.url, "--metrics", "127.0.0.1:0",
+            relay = self.start("relay", "--outbox", self.url, *MEMORY, "--metrics", "127.0.0.1:0",
                                *arguments, stderr=stderr)
         announced = r"metrics at http://127\.0\.0\.1:(\d+)/metrics"
         self.port = int(eventually(lambda: re.search(announced, log.read_text()))[1])
@@ -146,5 +146,5 @@ class Metrics(OutboxTest):
                 (f"127.0.0.1:{taken.getsockname()[1]}", "already in use"),
             ):
                 with self.subTest(address):
-                    self.refused(cause, "relay", "--outbox", self.url, "--json", "--metrics", address)
+                    self.refused(cause, "relay", "--outbox", self.url, *MEMORY, "--json", "--metrics", address)
         self.assertEqual(len(self.drain()), 1)

@@ -4,7 +4,7 @@ import json
 import os
 import signal
 
-from harness import OutboxTest, counts, eventually, ids_of, jsonl, keyed, parse
+from harness import MEMORY, OutboxTest, counts, eventually, ids_of, jsonl, keyed, parse
 
 PARENT = "00-0af7651916cd43dd8448eb211c80319c-b7ad6b7169203331-01"
 FAIL_AT_ONCE = ("--fail-topic", "bad", "-X", "max_attempts=1", "-X", "breaker_cooldown_ms=1",
@@ -14,7 +14,7 @@ FAIL_AT_ONCE = ("--fail-topic", "bad", "-X", "max_attempts=1", "-X", "breaker_co
 class Send(OutboxTest):
     def send(self, lines, *arguments, **options):
         return self.ackline("send", "--outbox", self.url, "--format", "jsonl", "--topic", "t",
-                            "--json", *arguments, data=jsonl(lines), **options)
+                            "--json", *MEMORY, *arguments, data=jsonl(lines), **options)
 
     def test_it_stores_then_delivers_each_line(self):
         lines = keyed(range(300), 30)
@@ -43,7 +43,7 @@ class Send(OutboxTest):
         text = "'); DROP TABLE x; --\né"
         self.store([{"id": text, "topic": text, "key": text, "body": "\0" + text,
                      "headers": {"h": text}, "traceparent": PARENT}])
-        self.assertEqual(self.spy("relay", "--outbox", self.url, "--drain").delivered, [{
+        self.assertEqual(self.spy("relay", "--outbox", self.url, *MEMORY, "--drain").delivered, [{
             **dict.fromkeys(("id", "topic", "key"), text.encode()), "body": b"\0" + text.encode(),
             "headers": [(b"h", text.encode())], "traceparent": PARENT.encode()}])
 
@@ -64,7 +64,8 @@ class Send(OutboxTest):
 
 class Relay(OutboxTest):
     def test_it_serves_until_sigterm_and_then_frees_its_partitions(self):
-        relay = self.start("relay", "--outbox", self.url, "--json", "-X", "instance=mine")
+        self.outbox("init")
+        relay = self.start("relay", "--outbox", self.url, *MEMORY, "--json", "-X", "instance=mine")
         for number in range(2):
             self.store(keyed([number], 1))
             self.assertEqual(json.loads(relay.stdout.readline())["id"], f"k0.{number}")
@@ -77,7 +78,7 @@ class Relay(OutboxTest):
 
     def test_a_drain_after_a_crash_waits_for_the_lease_and_delivers(self):
         self.outbox("init")
-        killed = self.start("relay", "--outbox", self.url, "-X", "lease_ms=1000")
+        killed = self.start("relay", "--outbox", self.url, *MEMORY, "-X", "lease_ms=1000")
         eventually(lambda: list(self.shares().values()) == [256])
         killed.kill()
         killed.wait()
@@ -86,7 +87,7 @@ class Relay(OutboxTest):
 
     def test_a_drain_says_when_it_waits_for_another_relays_lease(self):
         self.outbox("init")
-        killed = self.start("relay", "--outbox", self.url, "-X", "lease_ms=3600000")
+        killed = self.start("relay", "--outbox", self.url, *MEMORY, "-X", "lease_ms=3600000")
         eventually(lambda: list(self.shares().values()) == [256])
         killed.kill()
         killed.wait()
@@ -106,7 +107,7 @@ class Relay(OutboxTest):
 
     def test_records_that_another_relay_held_go_once_their_own_comes(self):
         self.store(keyed([1, 2], 1))
-        other = self.start("relay", "--outbox", self.url, "--destination", "other",
+        other = self.start("relay", "--outbox", self.url, *MEMORY, "--destination", "other",
                            "-X", "lease_ms=300", "-X", "poll_interval_ms=10")
         eventually(lambda: self.stats()["held"] > 0)
         other.terminate()
@@ -115,7 +116,7 @@ class Relay(OutboxTest):
 
     def test_an_interrupted_drain_fails_and_keeps_the_record(self):
         self.store(keyed([1], 1))
-        relay = self.start("relay", "--outbox", self.url, "--drain", "--json", "--fail-topic", "t")
+        relay = self.start("relay", "--outbox", self.url, *MEMORY, "--drain", "--json", "--fail-topic", "t")
         self.assertEqual(json.loads(relay.stdout.readline())["outcome"], "failed")
         relay.send_signal(signal.SIGINT)
         self.finish(relay, 1)
@@ -125,7 +126,7 @@ class Relay(OutboxTest):
         self.store(keyed([1], 1))
         reader, writer = os.pipe()
         os.close(reader)
-        result = self.ackline("relay", "--outbox", self.url, "--json", stdout=writer, status=1)
+        result = self.ackline("relay", "--outbox", self.url, *MEMORY, "--json", stdout=writer, status=1)
         os.close(writer)
         self.assertIn("Broken pipe", result.stderr)
 
@@ -160,8 +161,8 @@ class Operating(OutboxTest):
         self.drain(*FAIL_AT_ONCE, status=1)
 
     def test_only_init_creates_and_it_can_be_repeated(self):
-        for verb in ("stats", "list", "requeue", "discard", "purge"):
-            result = self.ackline("outbox", verb, "--outbox", self.url, status=1)
+        for verb in ("stats", "list", "requeue", "discard --all", "purge"):
+            result = self.ackline("outbox", *verb.split(), "--outbox", self.url, status=1)
             self.assertEqual(result.stdout, "")
         self.assertEqual(list(self.folder.iterdir()), [])
         self.assertEqual(self.outbox("init"), [{"ready": True}])
@@ -193,10 +194,10 @@ class Operating(OutboxTest):
 
     def test_requeue_and_discard_each_let_one_key_go_on(self):
         self.fail_two_keys()
-        self.assertEqual(self.outbox("discard", "--held"), [{"discarded": 0}])
+        self.assertEqual(self.outbox("discard", "--held", "--all"), [{"discarded": 0}])
         self.assertEqual(self.outbox("requeue", "--id", "k0.0"), [{"requeued": 1}])
-        self.assertEqual(ids_of(self.drain()), ["k0.0", "k0.2"])
-        self.assertEqual(self.outbox("discard"), [{"discarded": 1}])
+        self.assertEqual(ids_of(self.drain(status=1)), ["k0.0", "k0.2"])
+        self.assertEqual(self.outbox("discard", "--all"), [{"discarded": 1}])
         self.assertEqual(ids_of(self.drain()), ["k1.3"])
 
     def test_purge_takes_only_completed_records_that_are_old_enough(self):

@@ -17,9 +17,10 @@ class Mistakes(CommandTest):
              "-X", "typo=1"),
             ("--outbox is needed", "relay"),
             ("--outbox is needed", "outbox", "stats"),
-            ("sqlite:", "relay", "--outbox", "outbox.db"),
+            ("sqlite:", "relay", "--outbox", "outbox.db", "--to", "memory://"),
             ("must start with memory://", "relay", "--outbox", URL, "--to", "nowhere"),
-            ("lease_ms must be", "relay", "--outbox", URL, "-X", "lease_ms=0"),
+            ("lease_ms must be", "relay", "--outbox", URL, "--to", "memory://", "-X", "lease_ms=0"),
+            ("--to may be given only once", "send", "--to", "memory://", "--to", "memory://"),
             ("belong in the file", "relay", "--config", "x.ini", "--to", "memory://"),
             ("x.ini: No such file", "relay", "--config", "x.ini"),
             ("Is a directory", "relay", "--config", "."),
@@ -64,7 +65,7 @@ class Files(CommandTest):
             database.execute("CREATE TABLE orders (id)")
         self.ackline("outbox", "init", "--outbox", URL, status=1)
         self.ackline("outbox", "init", "--outbox", URL, "--join")
-        self.ackline("send", "--outbox", URL, "--topic", "t", data=b"a")
+        self.ackline("send", "--outbox", URL, "--to", "memory://", "--topic", "t", data=b"a")
 
     def test_a_full_disk_leaves_a_prefix_that_a_second_run_completes(self):
         def limit_file_size():

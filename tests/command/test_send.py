@@ -22,7 +22,11 @@ class Outcomes(CommandTest):
         ids = {uuid.UUID(each["id"]) for each in confirmed}
         self.assertEqual((len(ids), {each.version for each in ids}), (1000, {7}))
         self.assertRegex(result.stderr, r"^messages  1000: 1000 acked, 0 failed, 0 unknown\n"
-                                        r"rate .* acked/s .*\nlatency   p50 .* p99 .* max .*\n$")
+                                        r"rate .* acked/s .*\nlatency   p50 .* p99 .* max .*\n"
+                                        r"target .* nothing was delivered anywhere\n$")
+
+    def test_only_the_default_target_is_remarked_on(self):
+        self.assertNotIn("anywhere", self.ackline("send", "--to", "memory://", data=b"a").stderr)
 
     def test_standard_output_is_empty_without_json(self):
         self.assertEqual(self.ackline("send", data=b"a\n").stdout, "")
@@ -66,14 +70,23 @@ class Outcomes(CommandTest):
 
 
 class Streams(CommandTest):
-    def test_a_signal_while_idle_reports_and_succeeds(self):
+    def test_a_signal_while_the_pipe_is_open_reports_and_fails(self):
         for number in (signal.SIGINT, signal.SIGTERM):
             process = self.start("send", "--json")
             process.stdin.write(b"a\n")
             self.assertEqual(json.loads(process.stdout.readline())["outcome"], "acked")
             process.send_signal(number)
             process.wait(PATIENCE)
-            self.assertEqual(counts(self.finish(process).stderr), (1, 0, 0))
+            result = self.finish(process, 1)
+            self.assertEqual(counts(result.stderr), (1, 0, 0))
+            self.assertIn("nothing was sent from <stdin>:2 on", result.stderr)
+
+    def test_a_file_that_vanishes_during_the_run_fails_it(self):
+        process = self.start("send", "--json", "-", self.write("in", "b\n"))
+        process.stdin.write(b"a\n")
+        process.stdout.readline()
+        (self.folder / "in").unlink()
+        self.assertIn("in: No such file", self.finish(process, 1).stderr)
 
     def test_a_signal_in_mid_file_drains_and_says_where_to_resume(self):
         process = self.start("send", "--json", self.write("in", numbered(300000)))

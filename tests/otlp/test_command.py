@@ -27,14 +27,26 @@ class Command(ExportCase):
         resource = self.collector.requests[0].decoded().resource_spans[0].resource
         self.assertEqual(attributes(resource.attributes)["service.name"], "shop")
 
-    def test_a_bad_setting_is_a_usage_error(self):
-        result = self.ackline("send", "--topic", "t", OTEL_EXPORTER_OTLP_PROTOCOL="grpc")
-        self.assertEqual(result.returncode, 2)
-        self.assertIn("only http/protobuf", result.stderr)
+    def test_a_bad_setting_warns_and_delivery_goes_on(self):
+        outbox = "--outbox", f"sqlite:{self.enterContext(tempfile.TemporaryDirectory())}/outbox.db"
+        for setting, cause in (
+            (dict(OTEL_EXPORTER_OTLP_PROTOCOL="grpc"), "only http/protobuf"),
+            (dict(OTEL_RESOURCE_ATTRIBUTES="zone"), "not name=value"),
+        ):
+            for arguments, done in (
+                (("send", "--topic", "t"), "2 acked"),
+                (("send", *outbox, "--no-relay", "--topic", "t"), "2 new"),
+                (("relay", *outbox, "--to", "memory://", "--drain"), "2 completed"),
+            ):
+                result = self.ackline(*arguments, **setting)
+                self.assertEqual(result.returncode, 0, result.stderr)
+                self.assertRegex(result.stderr, f"warning: cannot export traces: .*{cause}")
+                self.assertIn(done, result.stderr)
+        self.assertEqual(self.collector.requests, [])
 
     def test_a_relay_continues_the_traces_that_another_process_began(self):
         outbox = "--outbox", f"sqlite:{self.enterContext(tempfile.TemporaryDirectory())}/outbox.db"
-        for arguments in ("send", *outbox, "--no-relay", "--topic", "t"), ("relay", *outbox, "--drain"):
+        for arguments in ("send", *outbox, "--no-relay", "--topic", "t"), ("relay", *outbox, "--to", "memory://", "--drain"):
             result = self.ackline(*arguments)
             self.assertEqual(result.returncode, 0, result.stderr)
 

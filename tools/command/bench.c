@@ -37,7 +37,8 @@ typedef struct bench {
     char *body;
     uint64_t start_ns, end_ns;
     /* Relaxed: they guard no other data. */
-    atomic_bool is_over, was_refused;
+    atomic_bool is_over;
+    _Atomic ackline_status refusal;
     atomic_uint next_sender, next_summary;
     akl_summary summaries[CONFIRM_THREADS]; /* one for each thread of the pool */
 } bench;
@@ -76,7 +77,7 @@ static void send_one(bench *self, const ackline_message *message)
         status = ackline_send_wait(self->producer, message, MAX_WAIT_NS);
     if (status == ACKLINE_OK || status == ACKLINE_TIMEOUT)
         return;
-    if (!atomic_exchange_explicit(&self->was_refused, true, memory_order_relaxed))
+    if (atomic_exchange_explicit(&self->refusal, status, memory_order_relaxed) == ACKLINE_OK)
         akl_say("%s",
                 status == ACKLINE_TRIPPED ? ackline_status_text(status) : ackline_last_error());
     atomic_store_explicit(&self->is_over, true, memory_order_relaxed);
@@ -151,6 +152,7 @@ static void report(const bench *self, const akl_summary *total, uint64_t elapsed
     if (!self->json) {
         akl_summary_print(total, elapsed_ns, stdout);
         akl_summary_print_trips(self->producer, stdout);
+        akl_target_print_default(&self->target, stdout);
         return;
     }
     json_t *object = json_pack("{sI sI sI}", "senders", (json_int_t)self->senders, "size",
@@ -174,12 +176,12 @@ static int measure(bench *self)
     akl_summary *total = &self->summaries[0];
     for (size_t i = 1; i < CONFIRM_THREADS; i++)
         akl_summary_merge(total, &self->summaries[i]);
-    bool was_refused = atomic_load_explicit(&self->was_refused, memory_order_relaxed);
-    if (was_refused && akl_summary_total(total) == 0)
-        return AKL_EXIT_USAGE;
+    const ackline_status refusal = atomic_load_explicit(&self->refusal, memory_order_relaxed);
+    if (refusal != ACKLINE_OK && akl_summary_total(total) == 0)
+        return akl_exit_status_of(refusal);
     report(self, total, elapsed_ns);
     bool all_acked = total->acked == akl_summary_total(total);
-    return all_ran && all_acked && !was_refused ? AKL_EXIT_OK : AKL_EXIT_FAILED;
+    return all_ran && all_acked && refusal == ACKLINE_OK ? AKL_EXIT_OK : AKL_EXIT_FAILED;
 }
 
 /* Letters in no pattern, so that compression does not flatter the result. */
@@ -200,11 +202,12 @@ static int run(bench *self)
                                .log_entries_per_second = AKL_LOG_ENTRIES_PER_SECOND);
     akl_signals_catch();
     self->body = make_body(self->size);
-    int status = AKL_EXIT_USAGE;
-    if (akl_succeeded(ackline_engine_create(&options, &self->engine)) &&
-        akl_succeeded(akl_target_open(&self->target, self->engine, &self->producer)))
-        status =
-            akl_succeeded(ackline_engine_start(self->engine)) ? measure(self) : AKL_EXIT_FAILED;
+    ackline_status started = ackline_engine_create(&options, &self->engine);
+    if (started == ACKLINE_OK)
+        started = akl_target_open(&self->target, self->engine, &self->producer);
+    if (started == ACKLINE_OK)
+        started = ackline_engine_start(self->engine);
+    const int status = started == ACKLINE_OK ? measure(self) : akl_exit_status(started);
     ackline_engine_destroy(self->engine);
     free(self->body);
     return status;

@@ -2,15 +2,29 @@
 
 #include "command/console.h"
 
+#include <errno.h>
 #include <stdio.h>
 #include <string.h>
 
+int akl_exit_status_of(ackline_status status)
+{
+    if (status == ACKLINE_OK)
+        return AKL_EXIT_OK;
+    return status == ACKLINE_INVALID || status == ACKLINE_TOO_LARGE ? AKL_EXIT_USAGE
+                                                                    : AKL_EXIT_FAILED;
+}
+
 int akl_exit_status(ackline_status status)
 {
-    if (akl_succeeded(status))
-        return AKL_EXIT_OK;
-    return status == ACKLINE_STORE || status == ACKLINE_NO_MEMORY ? AKL_EXIT_FAILED
-                                                                  : AKL_EXIT_USAGE;
+    akl_succeeded(status);
+    return akl_exit_status_of(status);
+}
+
+ackline_status akl_status_of_errno(int error)
+{
+    return error == ENOMEM || error == ENOBUFS || error == EMFILE || error == ENFILE
+               ? ACKLINE_NO_MEMORY
+               : ACKLINE_INVALID;
 }
 
 static void print_help(FILE *to, const char *prefix, const char *about, const akl_command *list)

@@ -10,8 +10,14 @@ enum {
     AKL_EXIT_USAGE = 2,  /* bad usage or input */
 };
 
-/** The exit status for a call's result. A failure's cause is said. */
+/** The exit status for a call's result. USAGE is only for what a restart cannot mend. */
+int akl_exit_status_of(ackline_status status);
+
+/** The same, and a failure's cause is said. */
 int akl_exit_status(ackline_status status);
+
+/** For a system call on a path or address that the user gave: NO_MEMORY, or else INVALID. */
+ackline_status akl_status_of_errno(int error);
 
 /** A list is an array that ends with a NULL name. */
 typedef struct akl_command {

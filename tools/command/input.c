@@ -7,7 +7,6 @@
 #include <inttypes.h>
 #include <limits.h>
 #include <string.h>
-#include <sys/ioctl.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -70,8 +69,8 @@ static void open_next_file(akl_input *input)
     if (input->fd >= 0) {
         input->reader = akl_line_reader_create(input->fd, max_line_bytes(input));
     } else {
-        akl_say("%s: %s", file, strerror(errno));
-        input->bad_lines++;
+        akl_say("%s: %s; nothing was sent from it", file, strerror(errno));
+        input->has_skipped_file = true;
     }
 }
 
@@ -130,9 +129,12 @@ void akl_input_refuse(akl_input *input)
 
 static bool file_has_more(const akl_input *input)
 {
-    int waiting = 0;
-    return input->reader && (akl_line_reader_holds_bytes(input->reader) ||
-                             ioctl(input->fd, FIONREAD, &waiting) != 0 || waiting != 0);
+    if (!input->reader)
+        return false;
+    /* Only a regular file's end can be known early. A quiet pipe or terminal may yet give more. */
+    struct stat facts;
+    return akl_line_reader_holds_bytes(input->reader) || fstat(input->fd, &facts) != 0 ||
+           !S_ISREG(facts.st_mode) || lseek(input->fd, 0, SEEK_CUR) != facts.st_size;
 }
 
 bool akl_input_report_rest(akl_input *input, bool was_dropped)

@@ -23,7 +23,8 @@ typedef struct akl_input {
     /* For the caller to read. */
     akl_place place; /* of the last message */
     uint64_t bad_lines;
-    int fd; /* to watch after AKL_READ_STARVED */
+    bool has_skipped_file; /* one that passed the check could not be opened */
+    int fd;                /* to watch after AKL_READ_STARVED */
 
     size_t files_opened;
     akl_line_reader *reader;
@@ -45,7 +46,7 @@ void akl_input_refuse(akl_input *input);
 
 /**
  * For a run that stops early: if input is left, or the last message `was_dropped`, say where to
- * resume and return true. A pipe or a terminal that has nothing to give counts as finished.
+ * resume and return true. A pipe or a terminal counts as having input left.
  */
 bool akl_input_report_rest(akl_input *input, bool was_dropped);
 

@@ -80,10 +80,12 @@ static void choose_encoding(akl_line_reader *reader)
             memcmp(raw, known->mark, known->unit_bytes) != 0)
             continue;
         reader->converter = iconv_open("UTF-8", known->name);
-        if ((intptr_t)reader->converter == -1)
-            fail(reader, "the C library cannot convert this file to UTF-8");
-        else
+        if ((intptr_t)reader->converter != -1)
             reader->encoding = known;
+        else if (errno == ENOMEM)
+            akl_must(NULL);
+        else
+            fail(reader, "the C library cannot convert this file to UTF-8");
         return;
     }
     if (reader->raw_size < MARK_BYTES)

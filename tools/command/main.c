@@ -7,6 +7,7 @@
 #include <fcntl.h>
 #include <signal.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -34,9 +35,16 @@ static void hold_standard_descriptors(void)
             open("/dev/null", fd == STDIN_FILENO ? O_WRONLY : O_RDONLY);
 }
 
+/* Jansson would report a failed allocation as bad JSON, or leave a field out. */
+static void *must_allocate(size_t size)
+{
+    return akl_must(malloc(size));
+}
+
 int main(int argc, char **argv)
 {
     hold_standard_descriptors();
+    json_set_alloc_funcs(must_allocate, free);
     /* A closed pipe or a file size limit must not end the process with messages in flight. */
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);

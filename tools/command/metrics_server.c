@@ -1,5 +1,6 @@
 #include "command/metrics_server.h"
 
+#include "command/command.h"
 #include "command/console.h"
 #include "engine/base/clock.h"
 #include "engine/url/number.h"
@@ -62,6 +63,13 @@ static enum MHD_Result serve(void *engine, struct MHD_Connection *connection, co
     return MHD_YES;
 }
 
+static ackline_status lookup_status(int error)
+{
+    if (error == EAI_AGAIN)
+        return ACKLINE_TIMEOUT;
+    return error == EAI_MEMORY || error == EAI_SYSTEM ? ACKLINE_NO_MEMORY : ACKLINE_INVALID;
+}
+
 /* `address` is cut up. The host is required, so that no slip opens the port to the network. */
 static ackline_status resolve(char *address, struct addrinfo **out)
 {
@@ -83,7 +91,8 @@ static ackline_status resolve(char *address, struct addrinfo **out)
     const struct addrinfo hints = {.ai_flags = AI_NUMERICSERV, .ai_socktype = SOCK_STREAM};
     int error = getaddrinfo(host, colon + 1, &hints, out);
     if (error)
-        return ackline_set_error(ACKLINE_INVALID, "--metrics: %s: %s", host, gai_strerror(error));
+        return ackline_set_error(lookup_status(error), "--metrics: %s: %s", host,
+                                 gai_strerror(error));
     return ACKLINE_OK;
 }
 
@@ -97,11 +106,11 @@ static ackline_status listen_at(const struct addrinfo *place, const char *addres
         *out = fd;
         return ACKLINE_OK;
     }
-    ackline_set_error(ACKLINE_INVALID, "--metrics: cannot listen on %s: %s", address,
-                      strerror(errno));
+    const ackline_status status = ackline_set_error(
+        akl_status_of_errno(errno), "--metrics: cannot listen on %s: %s", address, strerror(errno));
     if (fd >= 0)
         close(fd);
-    return ACKLINE_INVALID;
+    return status;
 }
 
 static void announce(int fd, const char *address)

@@ -4,6 +4,7 @@
 #include "command/console.h"
 #include "engine/url/number.h"
 
+#include <ackline/extension.h>
 #include <assert.h>
 #include <getopt.h>
 #include <stdio.h>
@@ -42,10 +43,13 @@ static const akl_option *find(const akl_option *list, int code)
     return NULL;
 }
 
-static ackline_status store(const akl_option *option, char *value)
+static ackline_status store(const akl_option *option, char *value, bool *was_given)
 {
     char what[64];
     snprintf(what, sizeof what, "--%s", option->name);
+    if (option->is_single && *was_given)
+        return ackline_set_error(ACKLINE_INVALID, "%s may be given only once", what);
+    *was_given = true;
     if (option->whole)
         return akl_parse_whole(what, value, (uint64_t)option->least, (uint64_t)option->most,
                                option->whole);
@@ -97,6 +101,7 @@ bool akl_options_parse(const akl_syntax *syntax, int argc, char **argv, akl_oper
 
     *exit_status = AKL_EXIT_USAGE;
     opterr = 0;
+    bool was_given[MAX_OPTIONS] = {0};
     for (int code; (code = getopt_long(argc, argv, letters, names, NULL)) != -1;) {
         if (code == 'h') {
             print_help(syntax);
@@ -104,9 +109,11 @@ bool akl_options_parse(const akl_syntax *syntax, int argc, char **argv, akl_oper
             return false;
         }
         const akl_option *option = find(syntax->options, code);
-        if (!option)
+        if (!option) {
             explain_refusal(syntax, argv[optind - 1]);
-        if (!option || !akl_succeeded(store(option, optarg)))
+            return false;
+        }
+        if (!akl_succeeded(store(option, optarg, &was_given[option - syntax->options])))
             return false;
     }
     if (syntax->operands) {

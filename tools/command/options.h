@@ -16,6 +16,7 @@ typedef struct akl_option {
     ackline_status (*call)(char *value, void *user); /* for each occurrence */
     void *user;
     double least, most; /* of `whole` or `real` */
+    bool is_single;     /* a repeat is refused: it would silently drop what the first named */
     char letter;        /* its short form, if any */
 } akl_option;
 

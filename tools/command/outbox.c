@@ -13,7 +13,8 @@
 
 typedef struct request {
     const char *url, *id;
-    bool json, creates, joins, held;
+    bool json, creates, joins, held, all;
+    bool needs_selection; /* --id or --all */
     ackline_row_filter filter;
     double older_than_seconds;
 } request;
@@ -26,8 +27,9 @@ typedef ackline_status action(ackline_outbox *outbox, const request *asked);
     {"json", NULL, "print JSON", .flag = &(asked).json}
 
 #define FILTER_OPTIONS(asked)                                                                      \
-    {"destination", "ID", "only this destination's records", .text = &(asked).filter.destination}, \
-    {"id", "ID", "only the records with this message id", .text = &(asked).id},                    \
+    {"destination", "ID", "only this destination's records",                                       \
+     .text = &(asked).filter.destination, .is_single = true},                                      \
+    {"id", "ID", "only the records with this message id", .text = &(asked).id, .is_single = true}, \
     {"after", "SEQUENCE", "only records later than this one",                                      \
      .whole = &(asked).filter.after_sequence, .most = 0x1p62},                                     \
     {"limit", "N", "only the oldest N",                                                            \
@@ -41,6 +43,8 @@ static ackline_status complete(request *asked)
     /* An unset shell variable must not widen the selection to everything. */
     if ((asked->id && !*asked->id) || (asked->filter.destination && !*asked->filter.destination))
         return ackline_set_error(ACKLINE_INVALID, "--id and --destination cannot be empty");
+    if (asked->needs_selection && !asked->id && !asked->all)
+        return ackline_set_error(ACKLINE_INVALID, "say what to delete: give --id ID, or --all");
     asked->filter.struct_size = sizeof asked->filter;
     asked->filter.id = ackline_text(asked->id);
     return ACKLINE_OK;
@@ -91,6 +95,18 @@ static ackline_status report_change(ackline_status status, const request *asked,
     else
         printf("%s %" PRIu64 " record%s\n", verb, changed, changed == 1 ? "" : "s");
     return status;
+}
+
+/* An id names one record, so finding none means that the operator's work was not done. */
+static ackline_status require_match(ackline_status status, const request *asked, uint64_t changed)
+{
+    if (status != ACKLINE_OK || changed > 0 || !asked->id)
+        return status;
+    return ackline_set_error(ACKLINE_NOT_FOUND, "the id matches no %s record%s",
+                             asked->held ? "held" : "failed",
+                             asked->held && !asked->filter.destination
+                                 ? "; one that only lacks a relay needs --destination too"
+                                 : "");
 }
 
 static ackline_status init(ackline_outbox *outbox, const request *asked)
@@ -169,7 +185,7 @@ static ackline_status requeue(ackline_outbox *outbox, const request *asked)
 {
     uint64_t changed = 0;
     ackline_status status = ackline_outbox_requeue(outbox, &asked->filter, &changed);
-    return report_change(status, asked, "requeued", changed);
+    return require_match(report_change(status, asked, "requeued", changed), asked, changed);
 }
 
 static int run_requeue(int argc, char **argv)
@@ -187,21 +203,25 @@ static ackline_status discard(ackline_outbox *outbox, const request *asked)
     filter.states = ACKLINE_ROWS(asked->held ? ACKLINE_ROW_HELD : ACKLINE_ROW_FAILED);
     uint64_t changed = 0;
     ackline_status status = ackline_outbox_discard(outbox, &filter, &changed);
-    return report_change(status, asked, "discarded", changed);
+    return require_match(report_change(status, asked, "discarded", changed), asked, changed);
 }
 
 static int run_discard(int argc, char **argv)
 {
-    request asked = {0};
+    request asked = {.needs_selection = true};
     const akl_option options[] = {
         COMMON_OPTIONS(asked),
+        {"all", NULL, "every record that the other options select; this or --id is needed",
+         .flag = &asked.all},
         {"held", NULL, "discard held records instead of failed ones", .flag = &asked.held},
         FILTER_OPTIONS(asked),
         {0},
     };
-    const akl_syntax syntax = {"ackline outbox discard", NULL,
-                               "Delete failed records for good, and let their keys go on.",
-                               options};
+    const akl_syntax syntax = {
+        "ackline outbox discard", NULL,
+        "Delete failed records for good, and let their keys go on.\n"
+        "Held records that only lack a relay go only if --destination names theirs.",
+        options};
     return run(&syntax, argc, argv, &asked, discard);
 }
 

@@ -4,6 +4,8 @@
 #include "command/signals.h"
 #include "command/tracing.h"
 
+#include <ackline/extension.h>
+
 static const char about[] =
     "Deliver an outbox's records, each at least once, until SIGTERM or Ctrl-C.\n"
     "Any number of relays may serve one outbox; they share its partitions.";
@@ -14,21 +16,34 @@ typedef struct request {
     bool drain;
 } request;
 
-static bool make_plan(const request *asked, akl_relay_plan *plan)
+static ackline_status check(const request *asked)
 {
-    if (asked->config && (asked->target.url || asked->target.count || asked->destination)) {
-        akl_say("with --config, destinations and their properties belong in the file");
-        return false;
-    }
-    if (asked->config
-            ? !akl_plan_read_file(plan, asked->config)
-            : !akl_succeeded(akl_plan_add_target(plan, asked->destination, &asked->target)))
-        return false;
+    if (asked->config && (asked->target.url || asked->target.count || asked->destination))
+        return ackline_set_error(
+            ACKLINE_INVALID, "with --config, destinations and their properties belong in the file");
+    if (!asked->config && !asked->outbox_url)
+        return ackline_set_error(ACKLINE_INVALID, "--outbox is needed");
+    if (!asked->config && !asked->target.url)
+        return ackline_set_error(ACKLINE_INVALID,
+                                 "--to is needed; --to memory:// acks and discards every record");
+    return ACKLINE_OK;
+}
+
+/* Returns an exit status. */
+static int make_plan(const request *asked, akl_relay_plan *plan)
+{
+    if (!akl_succeeded(check(asked)))
+        return AKL_EXIT_USAGE;
+    const int status =
+        asked->config
+            ? akl_plan_read_file(plan, asked->config)
+            : akl_exit_status(akl_plan_add_target(plan, asked->destination, &asked->target));
     if (asked->outbox_url)
         plan->outbox_url = asked->outbox_url;
-    if (!plan->outbox_url)
-        akl_say("--outbox is needed%s", asked->config ? ", or a url under [outbox]" : "");
-    return plan->outbox_url != NULL;
+    if (status != AKL_EXIT_OK || plan->outbox_url)
+        return status;
+    akl_say("--outbox is needed, or a url under [outbox]");
+    return AKL_EXIT_USAGE;
 }
 
 static int drain(akl_relay *relay)
@@ -52,9 +67,10 @@ static int serve(akl_relay *relay)
 
 static int run(const request *asked, akl_relay *relay)
 {
-    if (!make_plan(asked, relay->plan))
-        return AKL_EXIT_USAGE;
-    int status = akl_relay_start(relay);
+    int status = make_plan(asked, relay->plan);
+    if (status != AKL_EXIT_OK)
+        return status;
+    status = akl_relay_start(relay);
     if (status == AKL_EXIT_OK)
         status = asked->drain ? drain(relay) : serve(relay);
     akl_relay_release(relay);
@@ -65,14 +81,14 @@ int akl_command_relay(int argc, char **argv)
 {
     request asked = {0};
     akl_relay_plan plan = {0};
-    akl_relay relay = {.plan = &plan};
+    akl_relay relay = {.plan = &plan, .store_mode = AKL_STORE_EXISTING};
     const akl_option options[] = {
         AKL_OUTBOX_OPTION(&asked.outbox_url),
         {"destination", "ID", "the destination to serve; default \"default\"",
-         .text = &asked.destination},
+         .text = &asked.destination, .is_single = true},
         AKL_TARGET_OPTIONS(&asked.target),
-        {"config", "FILE", "an INI file that describes several destinations",
-         .text = &asked.config},
+        {"config", "FILE", "an INI file that describes several destinations", .text = &asked.config,
+         .is_single = true},
         {"drain", NULL, "stop once nothing deliverable is pending", .flag = &asked.drain},
         {"json", NULL, "print each confirmation before its record is marked done",
          .flag = &relay.json},

@@ -3,6 +3,7 @@
  * and for line numbers. Sections are noted on the way in: inih cuts their names at 49 bytes, and
  * says nothing of an empty one.
  */
+#include "command/command.h"
 #include "command/console.h"
 #include "command/line_reader.h"
 #include "command/relay_plan.h"
@@ -140,16 +141,16 @@ static bool is_complete(const akl_relay_plan *plan, const char *path)
     return plan->route_count > 0;
 }
 
-bool akl_plan_read_file(akl_relay_plan *plan, const char *path)
+int akl_plan_read_file(akl_relay_plan *plan, const char *path)
 {
     int fd = open(path, O_RDONLY | O_CLOEXEC);
     if (fd < 0) {
-        akl_say("%s: %s", path, strerror(errno));
-        return false;
+        return akl_exit_status(
+            ackline_set_error(akl_status_of_errno(errno), "%s: %s", path, strerror(errno)));
     }
     config self = {.plan = plan, .reader = akl_line_reader_create(fd, MAX_LINE_BYTES)};
     bool is_valid = parse(&self, path) && is_complete(plan, path);
     akl_line_reader_destroy(self.reader);
     close(fd);
-    return is_valid;
+    return is_valid ? AKL_EXIT_OK : AKL_EXIT_USAGE;
 }

@@ -10,7 +10,8 @@
 
 /* clang-format off */
 #define AKL_OUTBOX_OPTION(url)                                                                     \
-    {"outbox", "URL", "the outbox: sqlite:PATH or postgresql://...", .text = (url)}
+    {"outbox", "URL", "the outbox: sqlite:PATH or postgresql://...", .text = (url),                 \
+     .is_single = true}
 /* clang-format on */
 
 typedef struct akl_route {
@@ -39,8 +40,9 @@ ackline_status akl_plan_set_route(akl_relay_plan *plan, const char *name, const 
 /** Add the route that options describe. Its properties may include settings of the outbox. */
 ackline_status akl_plan_add_target(akl_relay_plan *plan, const char *id, const akl_target *target);
 
-/** Add what an INI file says. On failure the file, the line and the cause have been said. */
-bool akl_plan_read_file(akl_relay_plan *plan, const char *path);
+/** Add what an INI file says. Returns an exit status, having said the line and cause of an error.
+ */
+int akl_plan_read_file(akl_relay_plan *plan, const char *path);
 
 void akl_plan_release(akl_relay_plan *plan);
 

@@ -6,13 +6,14 @@
 #include "command/signals.h"
 #include "command/tracing.h"
 #include "engine/base/deadline.h"
-#include "engine/url/store_url.h"
 
 #include <ackline/extension.h>
 #include <inttypes.h>
 #include <string.h>
 
 #define STEP_NS (100 * AKL_NS_PER_MS) /* how long a wait may take to notice a signal */
+/* A close gives up on a store whose call filled the last second of its wait. */
+#define GIVE_UP_ON_STORE_NS (1100 * AKL_NS_PER_MS)
 #define EXPLAIN_AFTER_NS (2000 * AKL_NS_PER_MS)
 
 static const akl_route *route_of(const akl_relay_plan *plan, const ackline_producer *producer)
@@ -41,43 +42,49 @@ static void on_confirm(const ackline_confirmation *confirmation, void *user)
     akl_output_flush(); /* the record is marked done once this returns */
 }
 
-static bool open_route(akl_relay *relay, akl_route *route)
+static ackline_status open_route(akl_relay *relay, akl_route *route)
 {
     ackline_destination *destination = &route->destination;
     if (relay->only_stores) {
         *destination = (ackline_destination)ACKLINE_DESTINATION(.id = destination->id);
         const akl_property *unused = akl_scheme_property(route->target.properties);
-        if (unused)
-            akl_say("with --no-relay there is no producer to take \"%s\"", unused->name);
-        return !unused;
+        return unused ? ackline_set_error(ACKLINE_INVALID,
+                                          "with --no-relay there is no producer to take \"%s\"",
+                                          unused->name)
+                      : ACKLINE_OK;
     }
     /* Metrics and logs tell producers apart by name. */
     ackline_producer_options options;
     if (akl_target_read_options(&route->target, &options) == ACKLINE_OK && !options.name)
         akl_target_set(&route->target, "name", destination->id);
-    if (akl_target_open(&route->target, relay->engine, &destination->producer) != ACKLINE_OK) {
-        akl_say("destination %s: %s", destination->id, ackline_last_error());
-        return false;
-    }
+    const ackline_status status =
+        akl_target_open(&route->target, relay->engine, &destination->producer);
     if (destination->dead_letter_topic)
         destination->dead_letter_producer = destination->producer;
-    if (!route->target.url)
-        akl_say("there is no --to, so records go to memory://, which acks and discards them");
-    return true;
+    return status;
 }
 
-static bool open_producers(akl_relay *relay)
+/* Returns an exit status. */
+static int open_producers(akl_relay *relay)
 {
     const ackline_engine_options options =
         ACKLINE_ENGINE_OPTIONS(.flags = relay->metrics_address ? ACKLINE_ENGINE_TIMED : 0,
                                .confirm_threads = 1, .on_confirm = on_confirm,
                                .on_log = akl_console_log, .user = relay,
                                .log_entries_per_second = AKL_LOG_ENTRIES_PER_SECOND);
-    bool is_open = akl_succeeded(ackline_engine_create(&options, &relay->engine)) &&
-                   akl_succeeded(akl_tracing_attach(relay->engine, relay->trace));
-    for (size_t i = 0; i < relay->plan->route_count && is_open; i++)
-        is_open = open_route(relay, &relay->plan->routes[i]);
-    return is_open;
+    ackline_status status = ackline_engine_create(&options, &relay->engine);
+    if (status == ACKLINE_OK)
+        status = akl_tracing_attach(relay->engine, relay->trace);
+    if (status != ACKLINE_OK)
+        return akl_exit_status(status);
+
+    for (size_t i = 0; i < relay->plan->route_count && status == ACKLINE_OK; i++) {
+        akl_route *route = &relay->plan->routes[i];
+        status = open_route(relay, route);
+        if (status != ACKLINE_OK)
+            akl_say("destination %s: %s", route->destination.id, ackline_last_error());
+    }
+    return akl_exit_status_of(status);
 }
 
 static ackline_status open_outbox(akl_relay *relay)
@@ -85,7 +92,7 @@ static ackline_status open_outbox(akl_relay *relay)
     akl_relay_plan *plan = relay->plan;
     plan->outbox.struct_size = sizeof plan->outbox;
     ackline_status status =
-        akl_store_open(relay->engine, plan->outbox_url, AKL_STORE_CREATE, &relay->store);
+        akl_store_open(relay->engine, plan->outbox_url, relay->store_mode, &relay->store);
     if (status != ACKLINE_OK)
         return status;
     status = ackline_outbox_create(relay->engine, relay->store, &plan->outbox, &relay->outbox);
@@ -98,8 +105,9 @@ int akl_relay_start(akl_relay *relay)
 {
     pthread_mutex_init(&relay->lock, NULL);
     /* Producers first: a mistyped URL then leaves no new database behind. */
-    if (!open_producers(relay))
-        return AKL_EXIT_USAGE;
+    const int exit_status = open_producers(relay);
+    if (exit_status != AKL_EXIT_OK)
+        return exit_status;
     ackline_status status = open_outbox(relay);
     if (status == ACKLINE_OK)
         status = akl_metrics_server_start(relay->engine, relay->metrics_address, &relay->metrics);
@@ -137,6 +145,39 @@ static bool explain_idleness(akl_relay *relay)
     return true;
 }
 
+static bool note_row(const ackline_row *row, void *is_found)
+{
+    (void)row;
+    *(bool *)is_found = true;
+    return false;
+}
+
+/* A drain does not wait for these, so its end does not mean that all was delivered. */
+static bool has_stuck_records(const akl_relay *relay, const char *destination)
+{
+    const ackline_row_filter filter =
+        ACKLINE_ROW_FILTER(.states = ACKLINE_ROWS(ACKLINE_ROW_FAILED) |
+                                     ACKLINE_ROWS(ACKLINE_ROW_HELD) |
+                                     ACKLINE_ROWS(ACKLINE_ROW_BEHIND),
+                           .destination = destination, .limit = 1);
+    bool is_found = false;
+    if (!akl_succeeded(ackline_outbox_list(relay->outbox, &filter, note_row, &is_found)))
+        return true;
+    if (is_found)
+        akl_say("destination %s: some records have failed, are held, or wait behind another; "
+                "see 'ackline outbox list'",
+                destination);
+    return is_found;
+}
+
+static bool is_all_delivered(const akl_relay *relay)
+{
+    bool is_clear = true;
+    for (size_t i = 0; i < relay->plan->route_count; i++)
+        is_clear &= !has_stuck_records(relay, relay->plan->routes[i].destination.id);
+    return is_clear;
+}
+
 bool akl_relay_drain(akl_relay *relay)
 {
     uint64_t explain_at_ns = akl_monotonic_ns() + EXPLAIN_AFTER_NS;
@@ -144,7 +185,7 @@ bool akl_relay_drain(akl_relay *relay)
     while (!akl_relay_should_stop()) {
         ackline_status status = ackline_outbox_drain(relay->outbox, STEP_NS);
         if (status == ACKLINE_OK)
-            return true;
+            return is_all_delivered(relay);
         if (status == ACKLINE_STORE) /* the outbox logs it, and recovers by itself */
             akl_signals_poll(NULL, 0, AKL_PROGRESS_MS);
         else if (status != ACKLINE_TIMEOUT)
@@ -156,16 +197,31 @@ bool akl_relay_drain(akl_relay *relay)
     return false;
 }
 
+/* One turn of a wait that only a second signal may cut short. False once that has come. */
+static bool should_keep_waiting(akl_relay *relay)
+{
+    if (akl_stop_is_requested() && !relay->has_explained_wait) {
+        akl_say("waiting for the records in flight; interrupt again to leave them pending");
+        relay->has_explained_wait = true;
+    }
+    return !akl_give_up_is_requested();
+}
+
+void akl_relay_flush(akl_relay *relay)
+{
+    while (ackline_outbox_flush(relay->outbox, STEP_NS) == ACKLINE_TIMEOUT &&
+           should_keep_waiting(relay))
+        continue;
+}
+
 void akl_relay_close(akl_relay *relay)
 {
-    bool has_explained = false;
-    while (ackline_outbox_close(relay->outbox, STEP_NS) == ACKLINE_TIMEOUT) {
-        if (akl_stop_is_requested() && !has_explained) {
-            akl_say("waiting for the records in flight; interrupt again to leave them pending");
-            has_explained = true;
-        }
-        if (akl_give_up_is_requested())
+    uint64_t wait_ns = STEP_NS;
+    while (ackline_outbox_close(relay->outbox, wait_ns) == ACKLINE_TIMEOUT) {
+        if (!should_keep_waiting(relay)) {
             ackline_engine_close_begin(relay->engine, 0);
+            wait_ns = GIVE_UP_ON_STORE_NS;
+        }
     }
 }
 

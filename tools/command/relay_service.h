@@ -6,12 +6,14 @@
 #include "command/metrics_server.h"
 #include "command/relay_plan.h"
 #include "command/summary.h"
+#include "engine/url/store_url.h"
 
 #include <pthread.h>
 
 typedef struct akl_relay {
     /* Set by the caller, with the rest zero. The plan must outlive the relay. */
     akl_relay_plan *plan;
+    akl_store_mode store_mode;
     bool json, trace;
     bool only_stores;
     const char *metrics_address; /* or NULL */
@@ -24,6 +26,7 @@ typedef struct akl_relay {
     ackline_outbox *outbox;
     akl_metrics_server *metrics;
     uint64_t start_ns;
+    bool has_explained_wait;
     pthread_mutex_t lock; /* guards `summary` until the relay is closed */
     akl_summary summary;
 } akl_relay;
@@ -36,8 +39,11 @@ bool akl_relay_should_stop(void);
 
 void akl_relay_show_progress(akl_relay *relay);
 
-/** Wait until nothing deliverable is pending. False if the relay should stop first. */
+/** Wait until nothing deliverable is pending. False if stopped first, or if records are stuck. */
 bool akl_relay_drain(akl_relay *relay);
+
+/** Wait for the receipt of each submit, unless told to give up. */
+void akl_relay_flush(akl_relay *relay);
 
 /** Record the attempts that have begun, and hand back the partitions. */
 void akl_relay_close(akl_relay *relay);

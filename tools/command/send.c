@@ -11,6 +11,7 @@
 
 static const char about[] =
     "Send each line of the files, or of standard input, as a message, and wait for every outcome.\n"
+    "Without --to, they go to memory://, which acks and discards them.\n"
     "Exits with 0 if all were acked, 1 if not, and 2 for bad usage or input.";
 
 static ackline_status take_format(char *format, void *user)
@@ -31,6 +32,9 @@ static ackline_status check_outbox_options(const akl_send_request *request)
                                  "with --no-relay, give --to to the relay instead");
     if (request->outbox_url && !request->input.is_jsonl && !ackline_text(request->input.topic).size)
         return ackline_set_error(ACKLINE_INVALID, "a stored message needs a topic; give --topic");
+    if (request->outbox_url && !request->no_relay && !request->target.url)
+        return ackline_set_error(ACKLINE_INVALID, "--to is needed, or --no-relay to only store; "
+                                                  "--to memory:// acks and discards every record");
     return ACKLINE_OK;
 }
 
@@ -72,7 +76,7 @@ int akl_command_send(int argc, char **argv)
         {"json", NULL, "print each confirmation on standard output", .flag = &request.json},
         AKL_OUTBOX_OPTION(&request.outbox_url),
         {"destination", "ID", "the destination to store for; default \"default\"",
-         .text = &request.destination},
+         .text = &request.destination, .is_single = true},
         {"no-relay", NULL, "only store; a relay delivers later", .flag = &request.no_relay},
         AKL_TRACE_OPTION(&request.trace),
         AKL_FAIL_TOPIC_OPTION(&request.target),

@@ -27,13 +27,13 @@ bool akl_send_all(akl_input *input, const akl_sink *sink)
         ackline_message message;
         akl_read result = akl_input_next(input, &message);
         if (result == AKL_READ_END)
-            return true;
+            return !input->has_skipped_file;
         if (result == AKL_READ_OK)
             was_dropped = !send_one(input, sink, &message);
         else if (sink->await(input->fd, sink->user))
             akl_input_fill(input);
     }
-    return !akl_input_report_rest(input, was_dropped);
+    return !akl_input_report_rest(input, was_dropped) && !input->has_skipped_file;
 }
 
 bool akl_await_either(int fd, int sink_fd)

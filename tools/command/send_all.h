@@ -19,7 +19,7 @@ static inline bool akl_is_input_refusal(ackline_status status)
     return status == ACKLINE_FULL || status == ACKLINE_INVALID || status == ACKLINE_TOO_LARGE;
 }
 
-/** False if it stopped with input left, having said where. */
+/** False if any input was left unsent, having said which. */
 bool akl_send_all(akl_input *input, const akl_sink *sink);
 
 /** A sink's `await`, for one whose news comes on `sink_fd`. Output is flushed before the sleep. */

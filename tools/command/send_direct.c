@@ -111,7 +111,7 @@ static void drain(sender *self)
     }
 }
 
-static int run(sender *self)
+static int run(sender *self, const akl_target *target)
 {
     akl_signals_catch();
     uint64_t start_ns = akl_monotonic_ns();
@@ -123,6 +123,7 @@ static int run(sender *self)
     akl_output_flush();
     akl_summary_print(&self->summary, elapsed_ns, stderr);
     akl_summary_print_trips(self->producer, stderr);
+    akl_target_print_default(target, stderr);
     bool all_acked = self->summary.acked == akl_summary_total(&self->summary);
     return all_sent && all_acked ? AKL_EXIT_OK : AKL_EXIT_FAILED;
 }
@@ -134,11 +135,15 @@ int akl_send_direct(akl_send_request *request)
         ACKLINE_ENGINE_OPTIONS(.flags = ACKLINE_ENGINE_POLL, .on_confirm = on_confirm,
                                .on_log = akl_console_log, .user = &self,
                                .log_entries_per_second = AKL_LOG_ENTRIES_PER_SECOND);
-    int status = AKL_EXIT_USAGE;
-    if (akl_succeeded(ackline_engine_create(&options, &self.engine)) &&
-        akl_succeeded(akl_tracing_attach(self.engine, request->trace)) &&
-        akl_succeeded(akl_target_open(&request->target, self.engine, &self.producer)))
-        status = akl_succeeded(ackline_engine_start(self.engine)) ? run(&self) : AKL_EXIT_FAILED;
+    ackline_status started = ackline_engine_create(&options, &self.engine);
+    if (started == ACKLINE_OK)
+        started = akl_tracing_attach(self.engine, request->trace);
+    if (started == ACKLINE_OK)
+        started = akl_target_open(&request->target, self.engine, &self.producer);
+    if (started == ACKLINE_OK)
+        started = ackline_engine_start(self.engine);
+    const int status =
+        started == ACKLINE_OK ? run(&self, &request->target) : akl_exit_status(started);
     ackline_engine_destroy(self.engine);
     return status;
 }

@@ -16,7 +16,7 @@ typedef struct writer {
     akl_input *input;
     akl_relay relay;
     akl_place_index places;
-    uint64_t stored, duplicates, in_doubt;
+    uint64_t stored, duplicates, conflicts, in_doubt;
     akl_histogram latency_ns;
 } writer;
 
@@ -29,13 +29,26 @@ typedef struct submission {
     char topic[];
 } submission;
 
+static const char *outcome_of(ackline_status status)
+{
+    switch (status) {
+    case ACKLINE_OK:
+        return "stored";
+    case ACKLINE_DUPLICATE:
+        return "duplicate";
+    case ACKLINE_CONFLICT:
+        return "conflict";
+    default:
+        return "unknown";
+    }
+}
+
 static void print_receipt(const submission *line, ackline_bytes id, ackline_status status,
                           const char *reason)
 {
-    const char *outcome = status == ACKLINE_DUPLICATE ? "duplicate" : "unknown";
     akl_output_json(akl_outcome_json(&line->place, id,
                                      (ackline_bytes){line->topic, line->topic_size},
-                                     status == ACKLINE_OK ? "stored" : outcome, reason));
+                                     outcome_of(status), reason));
 }
 
 static void forget(writer *self, submission *line, ackline_bytes id)
@@ -48,6 +61,8 @@ static void forget(writer *self, submission *line, ackline_bytes id)
 static void settle(writer *self, submission *line, ackline_bytes id, ackline_status status,
                    const char *reason)
 {
+    if (status == ACKLINE_CONFLICT)
+        reason = ackline_status_text(status);
     /* A line that will be delivered gets its object then. */
     if (self->relay.json && (self->relay.only_stores || status != ACKLINE_OK))
         print_receipt(line, id, status, reason);
@@ -57,11 +72,16 @@ static void settle(writer *self, submission *line, ackline_bytes id, ackline_sta
         free(line);
         return;
     }
-    if (status == ACKLINE_DUPLICATE)
+    if (status == ACKLINE_DUPLICATE) {
         self->duplicates++;
-    else if (self->in_doubt++ == 0)
+    } else if (status == ACKLINE_CONFLICT) {
+        self->conflicts++;
+        akl_say("%s:%" PRIu64 ": not stored: %s", akl_place_name(line->place), line->place.line,
+                reason);
+    } else if (self->in_doubt++ == 0) {
         akl_say("%s:%" PRIu64 ": not known to be stored: %s", akl_place_name(line->place),
                 line->place.line, reason);
+    }
     forget(self, line, id);
 }
 
@@ -116,45 +136,26 @@ static ackline_status offer(ackline_message *message, void *user)
     return status;
 }
 
-static bool note_row(const ackline_row *row, void *user)
-{
-    (void)row;
-    *(bool *)user = true;
-    return false;
-}
-
-/* A drain does not wait for these, and they may be lines of this run. */
-static bool has_blocked_records(const akl_relay *relay)
-{
-    const ackline_row_filter filter =
-        ACKLINE_ROW_FILTER(.states =
-                               ACKLINE_ROWS(ACKLINE_ROW_BEHIND) | ACKLINE_ROWS(ACKLINE_ROW_HELD),
-                           .destination = relay->plan->routes[0].destination.id, .limit = 1);
-    bool is_found = false;
-    if (!akl_succeeded(ackline_outbox_list(relay->outbox, &filter, note_row, &is_found)))
-        return true;
-    if (is_found)
-        akl_say("some records are held, or wait behind another; see 'ackline outbox list'");
-    return is_found;
-}
-
 static int run(writer *self)
 {
     akl_relay *relay = &self->relay;
     const akl_sink sink = {offer, await, should_stop, self};
     bool is_done = akl_send_all(self->input, &sink);
-    ackline_outbox_flush(relay->outbox, ACKLINE_FOREVER);
+    akl_relay_flush(relay);
     akl_output_flush();
     uint64_t storing_ns = akl_monotonic_ns() - relay->start_ns;
 
-    is_done &= self->in_doubt == 0;
     if (!relay->only_stores)
-        is_done = is_done && akl_relay_drain(relay) && !has_blocked_records(relay);
+        is_done = is_done && self->in_doubt == 0 && akl_relay_drain(relay);
     akl_relay_close(relay);
+    ackline_outbox_poll(relay->outbox, 0, NULL); /* the receipts that the flush gave up on */
+    is_done &= self->in_doubt == 0 && self->conflicts == 0;
 
     akl_progress_clear();
-    fprintf(stderr, "stored    %" PRIu64 " new, %" PRIu64 " duplicate, %" PRIu64 " unknown, in ",
-            self->stored, self->duplicates, self->in_doubt);
+    fprintf(stderr,
+            "stored    %" PRIu64 " new, %" PRIu64 " duplicate, %" PRIu64 " conflict, %" PRIu64
+            " unknown, in ",
+            self->stored, self->duplicates, self->conflicts, self->in_doubt);
     akl_print_duration(storing_ns, stderr);
     fputc('\n', stderr);
     akl_print_latency(&self->latency_ns, stderr);
@@ -168,6 +169,7 @@ int akl_send_through_outbox(akl_send_request *request)
     akl_relay_plan plan = {.outbox_url = request->outbox_url};
     writer self = {.input = &request->input,
                    .relay = {.plan = &plan,
+                             .store_mode = AKL_STORE_CREATE,
                              .json = request->json,
                              .trace = request->trace,
                              .only_stores = request->no_relay,

@@ -1,4 +1,6 @@
-/* SIGINT and SIGTERM as requests: the first asks to finish what is in flight, the next to give up.
+/*
+ * SIGINT and SIGTERM as requests: the first asks to finish what is in flight, the next to give up.
+ * Five seconds after that the process ends, whatever it is waiting for.
  */
 #ifndef AKL_COMMAND_SIGNALS_H
 #define AKL_COMMAND_SIGNALS_H

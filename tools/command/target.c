@@ -68,6 +68,12 @@ ackline_status akl_target_open(const akl_target *target, ackline_engine *engine,
                              out);
 }
 
+void akl_target_print_default(const akl_target *target, FILE *to)
+{
+    if (!target->url)
+        fputs("target    memory://, as there is no --to: nothing was delivered anywhere\n", to);
+}
+
 void akl_target_release(akl_target *target)
 {
     for (size_t i = 0; i < target->count; i++) {

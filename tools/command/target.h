@@ -4,6 +4,8 @@
 
 #include "engine/url/properties.h"
 
+#include <stdio.h>
+
 /** Zero is memory:// with no properties. It must outlive its producer. */
 typedef struct akl_target {
     const char *url;
@@ -14,8 +16,8 @@ typedef struct akl_target {
 /** The rows of an akl_option list that fill in a target. */
 /* clang-format off */
 #define AKL_TARGET_OPTIONS(target)                                                                 \
-    {"to", "URL", "memory:// (the default), kafka://HOST:PORT or amqp[s]://...",                   \
-     .text = &(target)->url},                                                                      \
+    {"to", "URL", "kafka://HOST:PORT, amqp[s]://..., or memory://, which discards",                   \
+     .text = &(target)->url, .is_single = true},                                                   \
     {"property", "NAME=VALUE", "set a property of the producer; may be repeated",                  \
      .letter = 'X', .call = akl_target_take_property, .user = (target)},                           \
     {"secret", "NAME=VARIABLE", "the same, with the value from the environment",                   \
@@ -41,6 +43,9 @@ ackline_status akl_target_read_options(const akl_target *target, ackline_produce
 
 ackline_status akl_target_open(const akl_target *target, ackline_engine *engine,
                                ackline_producer **out);
+
+/** A summary's last line, if no URL was given: "acked" must not pass for delivered. */
+void akl_target_print_default(const akl_target *target, FILE *to);
 
 void akl_target_release(akl_target *target);
 

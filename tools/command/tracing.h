@@ -11,7 +11,7 @@
     {"trace", NULL, "draw each message's spans on standard error", .flag = (wanted)}
 /* clang-format on */
 
-/** Before the engine starts. Destroying the engine sends what is left. */
+/** Before the engine starts. An exporter that cannot start gives only a warning. */
 ackline_status akl_tracing_attach(ackline_engine *engine, bool draws_trees);
 
 #endif
