@@ -1,6 +1,8 @@
 """A second signal ends a command, and a paused reader holds nothing. Needs PostgreSQL."""
 
+import fcntl
 import json
+import os
 import subprocess
 
 from harness import MEMORY, OutboxTest, eventually, ids_of, keyed, parse
@@ -46,11 +48,16 @@ class Stopping(OutboxTest):
         self.assertNotIn(ENDED_BY_FORCE, result.stderr)
 
     def test_a_relay_ends_although_nobody_reads_its_output(self):
-        self.store([{"id": f"{i:0200}", "body": ""} for i in range(2000)])
-        relay = self.start("relay", "--outbox", self.url, *MEMORY, "--json")
-        relay.stdout.read(1)
+        self.store(keyed([1], 1))
+        reader, writer = os.pipe()
+        self.addCleanup(os.close, reader)
+        self.addCleanup(os.close, writer)
+        os.write(writer, bytes(fcntl.fcntl(writer, fcntl.F_GETPIPE_SZ)))
+        relay = self.start("relay", "--outbox", self.url, *MEMORY, "--json", "--fail-topic", "t",
+                           stdout=writer)
+        self.assertIn(b"warning", relay.stderr.readline())  # its confirmation is printed next
         self.insist(relay)
-        self.assertEqual(relay.returncode, 1)
+        self.assertIn(ENDED_BY_FORCE, self.finish(relay, 1).stderr)
 
     def test_a_listing_into_a_paused_pipe_holds_no_snapshot(self):
         lines = [{"id": str(i), "body": "x" * 200000} for i in range(100)]
