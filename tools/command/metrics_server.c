@@ -106,8 +106,8 @@ static ackline_status listen_at(const struct addrinfo *place, const char *addres
         *out = fd;
         return ACKLINE_OK;
     }
-    const ackline_status status = ackline_set_error(
-        akl_status_of_errno(errno), "--metrics: cannot listen on %s: %s", address, strerror(errno));
+    const ackline_status status = akl_status_of_errno(errno);
+    ackline_set_error(status, "--metrics: cannot listen on %s: %s", address, strerror(errno));
     if (fd >= 0)
         close(fd);
     return status;
@@ -141,7 +141,7 @@ ackline_status akl_metrics_server_start(ackline_engine *engine, const char *addr
         status = listen_at(place, address, &fd);
         freeaddrinfo(place);
     }
-    if (status != ACKLINE_OK)
+    if (fd < 0)
         return status;
 
     /* A thread for each connection, since a scrape may wait for the store. */
