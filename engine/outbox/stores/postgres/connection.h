@@ -56,6 +56,6 @@ PGresult *akl_postgres_await(akl_postgres_connection *connection, bool sent);
 bool akl_postgres_succeeded(const PGconn *link, const PGresult *result);
 
 ackline_status akl_postgres_run(void *running, akl_sql_call *call);
-ackline_status akl_postgres_run_joined(akl_sql_store *store, void *transaction, akl_sql_call *call);
+ackline_status akl_postgres_run_joined(akl_sql_store *base, void *transaction, akl_sql_call *call);
 
 #endif
