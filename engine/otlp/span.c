@@ -101,34 +101,43 @@ static ackline_bytes cut(ackline_bytes text)
     return text;
 }
 
-static uint64_t copy_word(uint8_t *to, const uint8_t *from)
+/* Returns the bytes that it copied, as one number. */
+static uint64_t copy_piece(uint8_t *to, const uint8_t *from, size_t size)
 {
-    uint64_t word;
-    memcpy(&word, from, sizeof word);
-    memcpy(to, &word, sizeof word);
-    return word;
+    uint64_t piece = 0;
+    memcpy(&piece, from, size);
+    memcpy(to, &piece, size);
+    return piece;
+}
+
+/* Copy in pieces of a constant size, the last of which may overlap. Returns their bitwise or. */
+static inline uint64_t copy_by(size_t piece_size, uint8_t *to, ackline_bytes text)
+{
+    const uint8_t *from = text.data;
+    const size_t last = text.size - piece_size;
+    uint64_t seen = copy_piece(to + last, from + last, piece_size);
+    for (size_t i = 0; i < last; i += piece_size)
+        seen |= copy_piece(to + i, from + i, piece_size);
+    return seen;
+}
+
+/* Out of line, so that ASCII pays for no call and no saved registers. */
+__attribute__((noinline)) static uint8_t *put_repaired(uint8_t *at, ackline_bytes text)
+{
+    return at + akl_utf8_repair(at, text);
 }
 
 /* One byte that is not UTF-8 would make the collector refuse the whole batch. */
-static uint8_t *put_utf8(uint8_t *at, ackline_bytes text)
+static inline uint8_t *put_utf8(uint8_t *at, ackline_bytes text)
 {
-    const uint8_t *from = text.data;
-    uint64_t seen = 0;
-
-    if (text.size < sizeof seen) {
-        for (size_t i = 0; i < text.size; i++)
-            seen |= at[i] = from[i];
-    } else {
-        const size_t last = text.size - sizeof seen;
-        for (size_t i = 0; i < last; i += sizeof seen)
-            seen |= copy_word(at + i, from + i);
-        seen |= copy_word(at + last, from + last);
-    }
-    const bool is_ascii = !(seen & UINT64_C(0x8080808080808080));
-    return at + (is_ascii ? text.size : akl_utf8_repair(at, text));
+    const uint64_t seen = text.size >= 8   ? copy_by(8, at, text)
+                          : text.size >= 4 ? copy_by(4, at, text)
+                          : text.size      ? copy_by(1, at, text)
+                                           : 0;
+    return seen & UINT64_C(0x8080808080808080) ? put_repaired(at, text) : at + text.size;
 }
 
-static uint8_t *put_text(uint8_t *at, uint8_t tag, ackline_bytes text)
+static inline uint8_t *put_text(uint8_t *at, uint8_t tag, ackline_bytes text)
 {
     return finish_field(at, tag, put_utf8(at + FIELD_HEAD_BYTES, text));
 }

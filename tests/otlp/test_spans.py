@@ -67,6 +67,7 @@ class Shape(ExportCase):
 
     def test_a_stray_byte_is_found_wherever_it_is(self):
         topics = [b"a" * before + b"\x80" + b"a" * (18 - before) for before in range(19)]
+        topics += [b"a" * at + b"\x80" + b"a" * (size - at) for size in range(8) for at in range(size + 1)]
         self.run_host(*[b"send 1 " + topic for topic in topics])
         self.assertEqual(
             [span.name for span in self.collector.spans("publish")],
