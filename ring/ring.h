@@ -27,6 +27,7 @@
 #include <stdint.h>
 #include <string.h>
 
+#include "ring/backoff.h"
 #include "ring/cpu.h"
 
 #define AKL_RING_MAX_LINES (UINT32_C(1) << 24)
@@ -119,13 +120,9 @@ AKL_INLINE uint64_t akl_ring_head(const akl_ring *ring)
 
 /* Claims `lines` in a row for `records` records, each of which must then be committed. */
 AKL_INLINE akl_claim_result akl_ring_claim(akl_ring *ring, uint32_t lines, uint32_t records,
-                                           akl_claim *claim)
+                                           akl_backoff *backoff, akl_claim *claim)
 {
-    enum {
-        FIRST_PAUSES = 128,
-        MOST_PAUSES = 1024
-    };
-    for (unsigned pauses = FIRST_PAUSES;; pauses = pauses < MOST_PAUSES ? pauses * 2 : pauses) {
+    for (;;) {
         /* [ring-tail] acquire: the limit read below is no older than the one behind this tail. */
         uint64_t tail = atomic_load_explicit(&ring->tail, memory_order_acquire);
         if (AKL_UNLIKELY(tail & (AKL_TAIL_CLOSED | AKL_TAIL_GATED)))
@@ -154,9 +151,7 @@ AKL_INLINE akl_claim_result akl_ring_claim(akl_ring *ring, uint32_t lines, uint3
             claim->must_wake = tail & AKL_TAIL_SLEEPING;
             return AKL_CLAIMED;
         }
-        /* Standing back lets the winner keep the tail's line for a run of claims. */
-        for (unsigned i = 0; i < pauses; i++)
-            akl_pause();
+        akl_back_off(backoff);
     }
 }
 

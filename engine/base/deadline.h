@@ -13,6 +13,16 @@ static inline uint64_t akl_monotonic_ns(void)
     return akl_clock_ns(CLOCK_MONOTONIC);
 }
 
+static inline uint64_t akl_least(uint64_t a, uint64_t b)
+{
+    return a < b ? a : b;
+}
+
+static inline uint64_t akl_greatest(uint64_t a, uint64_t b)
+{
+    return a > b ? a : b;
+}
+
 static inline uint64_t akl_add_saturating(uint64_t a, uint64_t b)
 {
     return a > UINT64_MAX - b ? UINT64_MAX : a + b;

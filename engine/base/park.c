@@ -1,11 +1,8 @@
 #include "engine/base/park.h"
 
-#include <limits.h>
-#include <linux/futex.h>
 #include <sys/eventfd.h>
-#include <sys/syscall.h>
-#include <time.h>
-#include <unistd.h>
+
+#include "engine/base/futex.h"
 
 enum {
     PARKER_AWAKE,
@@ -17,27 +14,6 @@ void akl_nap(uint64_t ns)
 {
     const struct timespec duration = akl_timespec(ns);
     nanosleep(&duration, NULL);
-}
-
-/* The time left as the kernel wants it: NULL for no limit. */
-static const struct timespec *time_until(uint64_t deadline_ns, struct timespec *out)
-{
-    if (deadline_ns == AKL_NEVER)
-        return NULL;
-    const uint64_t now = akl_monotonic_ns();
-    *out = akl_timespec(deadline_ns > now ? deadline_ns - now : 0);
-    return out;
-}
-
-static void futex_wait(_Atomic uint32_t *word, uint32_t expected, uint64_t deadline_ns)
-{
-    struct timespec left;
-    syscall(SYS_futex, word, FUTEX_WAIT_PRIVATE, expected, time_until(deadline_ns, &left), NULL, 0);
-}
-
-static void futex_wake_all(_Atomic uint32_t *word)
-{
-    syscall(SYS_futex, word, FUTEX_WAKE_PRIVATE, INT_MAX, NULL, NULL, 0);
 }
 
 bool akl_parker_init(akl_parker *parker, bool watches_descriptors)
@@ -61,7 +37,7 @@ static void poll_descriptors(int event_fd, uint64_t deadline_ns, const struct po
 
     if (also)
         watched[1] = *also;
-    if (ppoll(watched, 2, time_until(deadline_ns, &left), NULL) > 0 && watched[0].revents)
+    if (ppoll(watched, 2, akl_time_until(deadline_ns, &left), NULL) > 0 && watched[0].revents)
         eventfd_read(event_fd, &count);
 }
 
@@ -74,7 +50,7 @@ void akl_park(akl_parker *parker, uint64_t deadline_ns, const struct pollfd *als
         if (parker->event_fd >= 0)
             poll_descriptors(parker->event_fd, deadline_ns, also);
         else
-            futex_wait(&parker->state, PARKER_ASLEEP, deadline_ns);
+            akl_futex_wait(&parker->state, PARKER_ASLEEP, deadline_ns);
     }
     /* [unpark] acquire: see what each waker did before the unpark that this uses up. */
     atomic_exchange_explicit(&parker->state, PARKER_AWAKE, memory_order_acquire);
@@ -89,35 +65,11 @@ void akl_unpark(akl_parker *parker)
     if (parker->event_fd >= 0)
         eventfd_write(parker->event_fd, 1);
     else
-        futex_wake_all(&parker->state);
+        akl_futex_wake_all(&parker->state);
 }
 
 bool akl_parker_was_unparked_approx(const akl_parker *parker)
 {
     /* Relaxed: a hint to stop spinning. akl_park then takes the permit properly. */
     return atomic_load_explicit(&parker->state, memory_order_relaxed) == PARKER_UNPARKED;
-}
-
-uint32_t akl_event_key(akl_event *event)
-{
-    const uint32_t key = atomic_fetch_or_explicit(&event->word, 1, memory_order_relaxed) | 1;
-    /* [event] Either the waiter's test sees the change, or the notifier sees this bit. */
-    akl_fence_after_rmw();
-    return key;
-}
-
-void akl_event_wait(akl_event *event, uint32_t key, uint64_t deadline_ns)
-{
-    futex_wait(&event->word, key, deadline_ns);
-}
-
-void akl_event_wake(akl_event *event)
-{
-    /* Relaxed: see [event]. Adding one clears the bit and starts a new epoch. If the swap fails,
-     * another notifier has done so, and it wakes everyone. */
-    uint32_t word = atomic_load_explicit(&event->word, memory_order_relaxed);
-    if ((word & 1) &&
-        atomic_compare_exchange_strong_explicit(&event->word, &word, word + 1, memory_order_relaxed,
-                                                memory_order_relaxed))
-        futex_wake_all(&event->word);
 }

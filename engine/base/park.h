@@ -26,29 +26,4 @@ void akl_park(akl_parker *parker, uint64_t deadline_ns, const struct pollfd *als
 void akl_unpark(akl_parker *parker);
 bool akl_parker_was_unparked_approx(const akl_parker *parker);
 
-/*
- * Many threads' place to wait for a condition; starts as zero. A waiter takes a key, tests the
- * condition, then waits with the key. A notifier changes the condition, fences, then notifies.
- */
-typedef struct akl_event {
-    _Atomic uint32_t word; /* an epoch, above a bit that says someone waits */
-} akl_event;
-
-uint32_t akl_event_key(akl_event *event);
-void akl_event_wait(akl_event *event, uint32_t key, uint64_t deadline_ns);
-void akl_event_wake(akl_event *event);
-
-AKL_INLINE void akl_event_notify_fenced(akl_event *event)
-{
-    /* [event] relaxed: the caller's fence and the one in akl_event_key order it. */
-    if (AKL_UNLIKELY(atomic_load_explicit(&event->word, memory_order_relaxed) & 1))
-        akl_event_wake(event);
-}
-
-static inline void akl_event_notify(akl_event *event)
-{
-    akl_fence(); /* [event] */
-    akl_event_notify_fenced(event);
-}
-
 #endif

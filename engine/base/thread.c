@@ -6,7 +6,11 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/random.h>
+#include <unistd.h>
 #include <urcu/urcu-bp.h>
+
+#define XXH_INLINE_ALL
+#include <xxhash.h>
 
 _Thread_local akl_thread akl_this_thread;
 uint32_t akl_fork_generation = 1;
@@ -39,40 +43,43 @@ bool akl_register_fork_hooks(bool including_rcu)
     return !own_hook_error && !(including_rcu && rcu_hooks_error);
 }
 
+/*
+ * A sandbox may deny getrandom, and ids must differ all the same. So its bytes are hashed with what
+ * tells this thread from every other: its machine, its id and the moment.
+ */
+static void seed(akl_thread *thread)
+{
+    struct {
+        uint64_t thread_id, monotonic_ns, unix_ns, random[4];
+        char host[72];
+    } input = {.thread_id = (uint64_t)gettid(),
+               .monotonic_ns = akl_monotonic_ns(),
+               .unix_ns = akl_unix_ns()};
+
+    gethostname(input.host, sizeof input.host);
+    while (getrandom(input.random, sizeof input.random, 0) < 0 && errno == EINTR)
+        continue;
+    for (size_t i = 0; i < 4; i++)
+        thread->random[i] = XXH64(&input, sizeof input, i);
+}
+
 void akl_thread_prepare(akl_thread *thread)
 {
     /* The hook is what makes a forked child seed again, instead of repeating its parent's ids. */
     akl_register_fork_hooks(false);
-    while (getrandom(thread->random, sizeof thread->random, 0) < 0 && errno == EINTR)
-        continue;
+    seed(thread);
     /* liburcu registers a thread, under a mutex, in its first read section. */
     urcu_bp_read_lock();
     urcu_bp_read_unlock();
     thread->prepared_in = akl_fork_generation;
 }
 
-unsigned akl_callback_depth(const ackline_engine *engine)
+unsigned akl_callback_depth(const akl_environment *environment)
 {
     unsigned depth = 0;
     for (const akl_frame *frame = akl_this_thread.frame; frame; frame = frame->outer)
-        depth += frame->engine == engine;
+        depth += frame->environment == environment;
     return depth;
-}
-
-ackline_status akl_read_cpus(ackline_cpus cpus, cpu_set_t *set)
-{
-    if (!cpus.count)
-        return ACKLINE_OK;
-    if (!cpus.numbers)
-        return ackline_set_error(ACKLINE_INVALID, "cpus has a count but no numbers");
-    CPU_ZERO(set);
-    for (size_t i = 0; i < cpus.count; i++) {
-        if (cpus.numbers[i] >= CPU_SETSIZE)
-            return ackline_set_error(ACKLINE_INVALID, "cpus names CPU %u; the highest is %d",
-                                     cpus.numbers[i], CPU_SETSIZE - 1);
-        CPU_SET(cpus.numbers[i], set);
-    }
-    return ACKLINE_OK;
 }
 
 static int create_thread(pthread_t *thread, const cpu_set_t *cpus, void *(*run)(void *),
@@ -96,13 +103,14 @@ static int create_thread(pthread_t *thread, const cpu_set_t *cpus, void *(*run)(
     return error;
 }
 
-ackline_status akl_thread_start(pthread_t *thread, const char *prefix, const char *role,
-                                const cpu_set_t *cpus, void *(*run)(void *), void *argument)
+ackline_status akl_thread_start(pthread_t *thread, const akl_environment *environment,
+                                const char *role, const cpu_set_t *cpus, void *(*run)(void *),
+                                void *argument)
 {
     char name[16];
-    snprintf(name, sizeof name, "%.7s-%.7s", prefix, role);
+    snprintf(name, sizeof name, "%.7s-%.7s", environment->thread_name, role);
 
-    const int error = create_thread(thread, cpus, run, argument);
+    const int error = create_thread(thread, cpus ? cpus : &environment->cpus, run, argument);
     if (error == EINVAL)
         return ackline_set_error(ACKLINE_INVALID,
                                  "cannot start thread %s: none of its cpus is available", name);

@@ -2,32 +2,31 @@
 #ifndef ACKLINE_ENGINE_BASE_THREAD_H
 #define ACKLINE_ENGINE_BASE_THREAD_H
 
-#include <ackline/engine.h>
 #include <pthread.h>
-#include <sched.h>
 
-#include "ring/cpu.h"
+#include "engine/base/environment.h"
+#include "ring/backoff.h"
+
+/* The flags of a frame's `unsampled` context until it is made. */
+#define AKL_CONTEXT_UNMADE 0xFF
 
 /* Stands on the stack around every call into user code. */
 typedef struct akl_frame {
     struct akl_frame *outer;
-    const ackline_engine *engine;
+    const akl_environment *environment;  /* names the engine */
     const ackline_span_context *context; /* for ackline_span_current; may be NULL */
-    ackline_span_context *unsampled;     /* stands in for it, and is made only if asked for */
-    const ackline_producer *driving;     /* whose transport is being called, if any */
-    uint64_t inline_delivery;            /* the one delivery that an inline send may settle */
+    ackline_span_context *unsampled;     /* stands in for NULL, and is made only if asked for */
+    void *delivery;                      /* what an inline transport may settle during this call */
 } akl_frame;
 
 typedef struct akl_thread {
     akl_frame *frame;
     uint32_t prepared_in; /* the fork generation in which akl_thread_prepare last ran */
+    akl_backoff backoff;
     uint64_t random[4];
 } akl_thread;
 
 extern _Thread_local akl_thread akl_this_thread;
-
-/* Starts at one, and is higher in each forked child. A handle remembers the one it was made in. */
-extern __attribute__((visibility("hidden"))) uint32_t akl_fork_generation;
 
 /* False if the hooks could not be registered. Each set is registered once in a process. */
 bool akl_register_fork_hooks(bool including_rcu);
@@ -60,10 +59,11 @@ AKL_INLINE uint64_t akl_random(akl_thread *prepared)
     return result;
 }
 
-static inline void akl_frame_enter(akl_frame *frame, const ackline_engine *engine,
+static inline void akl_frame_enter(akl_frame *frame, const akl_environment *environment,
                                    const ackline_span_context *context)
 {
-    *frame = (akl_frame){.outer = akl_this_thread.frame, .engine = engine, .context = context};
+    *frame =
+        (akl_frame){.outer = akl_this_thread.frame, .environment = environment, .context = context};
     akl_this_thread.frame = frame;
 }
 
@@ -73,13 +73,12 @@ static inline void akl_frame_leave(const akl_frame *frame)
 }
 
 /* How many of this engine's callbacks the calling thread is inside. */
-unsigned akl_callback_depth(const ackline_engine *engine);
+unsigned akl_callback_depth(const akl_environment *environment);
 
-/* Leaves `set` as it is when `cpus` is empty. */
-ackline_status akl_read_cpus(ackline_cpus cpus, cpu_set_t *set);
-
-/* The thread is named "prefix-role", runs on `cpus`, and has every signal blocked. */
-ackline_status akl_thread_start(pthread_t *thread, const char *prefix, const char *role,
-                                const cpu_set_t *cpus, void *(*run)(void *), void *argument);
+/* The thread is named "prefix-role", runs on `cpus` or else the environment's, and has every signal
+ * blocked. */
+ackline_status akl_thread_start(pthread_t *thread, const akl_environment *environment,
+                                const char *role, const cpu_set_t *cpus, void *(*run)(void *),
+                                void *argument);
 
 #endif

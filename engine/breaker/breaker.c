@@ -7,12 +7,13 @@
  * and start a new generation. A probe carries the generation it was admitted in, so a late result
  * finds another and decides nothing.
  *
- * The clock and on_circuit are the host's code, so they run outside read sections and the mutex.
+ * The clock and on_change are the host's code, so they run outside read sections and the mutex.
  */
 #include "engine/breaker/breaker.h"
 
+#include <string.h>
+
 #include "engine/base/clock.h"
-#include "engine/dispatch/producer.h"
 
 #define DEFAULT_COOLDOWN_NS AKL_NS_PER_SECOND
 #define DEFAULT_MAX_COOLDOWN_NS (30 * AKL_NS_PER_SECOND)
@@ -21,19 +22,19 @@
 #define PROBE_HAS_TURN UINT64_C(1)
 #define PROBE_BY_HAND UINT64_MAX /* decides whichever generation is half-open */
 
-/* Far more than the kernel's coarse clock, which is cheaper to read, runs behind the fine one. */
+/* Far more than akl_coarse_now can be behind akl_now. */
 #define COARSE_LAG_NS (AKL_NS_PER_SECOND / 20)
 
 /* An open topic's count is offered more room at each multiple of this many trips. */
 #define STORM_TRIPS 4096
 
-typedef struct sighting {
+typedef struct snapshot {
     uint64_t word; /* zero, which is closed, if the topic is absent */
     uint64_t open_until_ns;
-} sighting;
+} snapshot;
 
-void akl_breaker_init(ackline_breaker *breaker, ackline_engine *engine, ackline_producer *producer,
-                      const ackline_producer_options *options)
+void akl_breaker_init(ackline_breaker *breaker, const akl_environment *environment,
+                      akl_circuit_listener *on_change, const ackline_producer_options *options)
 {
     const uint64_t first =
         options->breaker_cooldown_ns ? options->breaker_cooldown_ns : DEFAULT_COOLDOWN_NS;
@@ -41,8 +42,8 @@ void akl_breaker_init(ackline_breaker *breaker, ackline_engine *engine, ackline_
     const uint64_t most =
         options->breaker_max_cooldown_ns ? options->breaker_max_cooldown_ns : default_most;
 
-    breaker->engine = engine;
-    breaker->producer = producer;
+    breaker->environment = environment;
+    breaker->on_change = on_change;
     breaker->threshold = options->breaker_threshold ? options->breaker_threshold : 1;
     breaker->cooldown_ns = first < most ? first : most;
     breaker->max_cooldown_ns = most;
@@ -52,7 +53,7 @@ void akl_breaker_init(ackline_breaker *breaker, ackline_engine *engine, ackline_
 
 void akl_breaker_destroy(ackline_breaker *breaker)
 {
-    akl_topics_destroy(&breaker->table, breaker->engine);
+    akl_topics_destroy(&breaker->table, breaker->environment);
 }
 
 static uint64_t generation_of(uint64_t word)
@@ -66,22 +67,9 @@ static uint64_t read_word(const akl_topic *topic)
     return atomic_load_explicit(&topic->word, memory_order_acquire);
 }
 
-static void report(ackline_breaker *breaker, ackline_bytes name, ackline_circuit state)
+AKL_INLINE snapshot look(const ackline_breaker *breaker, ackline_bytes name)
 {
-    const ackline_engine *engine = breaker->engine;
-    const ackline_span_context context = ackline_span_current();
-    akl_frame frame;
-
-    if (!engine->options.on_circuit)
-        return;
-    akl_frame_enter(&frame, engine, &context);
-    engine->options.on_circuit(breaker->producer, name, state, engine->options.user);
-    akl_frame_leave(&frame);
-}
-
-AKL_INLINE sighting look(const ackline_breaker *breaker, ackline_bytes name)
-{
-    sighting seen = {0};
+    snapshot seen = {0};
 
     akl_topics_read_begin();
     const akl_topic *topic = akl_topics_find(&breaker->table, name);
@@ -106,15 +94,9 @@ static bool swap_word(const ackline_breaker *breaker, ackline_bytes name, uint64
     return is_swapped;
 }
 
-/* Behind akl_now by less than COARSE_LAG_NS. */
-AKL_INLINE uint64_t rough_now(const ackline_engine *engine)
+AKL_INLINE bool is_well_before(uint64_t coarse_ns, uint64_t time_ns)
 {
-    return engine->options.now_ns ? akl_now(engine) : akl_clock_ns(CLOCK_MONOTONIC_COARSE);
-}
-
-AKL_INLINE bool is_well_before(uint64_t rough_ns, uint64_t time_ns)
-{
-    return time_ns > COARSE_LAG_NS && rough_ns < time_ns - COARSE_LAG_NS;
+    return time_ns > COARSE_LAG_NS && coarse_ns < time_ns - COARSE_LAG_NS;
 }
 
 bool akl_breaker_is_closed(const ackline_breaker *breaker, ackline_bytes topic)
@@ -126,15 +108,15 @@ bool akl_breaker_is_closed(const ackline_breaker *breaker, ackline_bytes topic)
 static uint64_t current_word(ackline_breaker *breaker, ackline_bytes name)
 {
     for (;;) {
-        const sighting seen = look(breaker, name);
+        const snapshot seen = look(breaker, name);
         if (akl_circuit_of(seen.word) != ACKLINE_CIRCUIT_OPEN ||
-            is_well_before(rough_now(breaker->engine), seen.open_until_ns) ||
-            akl_now(breaker->engine) < seen.open_until_ns)
+            is_well_before(akl_coarse_now(breaker->environment), seen.open_until_ns) ||
+            akl_now(breaker->environment) < seen.open_until_ns)
             return seen.word;
 
         const uint64_t half_open = (seen.word & ~AKL_CIRCUIT_MASK) | ACKLINE_CIRCUIT_HALF_OPEN;
         if (swap_word(breaker, name, seen.word, half_open)) {
-            report(breaker, name, ACKLINE_CIRCUIT_HALF_OPEN);
+            breaker->on_change(breaker, name, ACKLINE_CIRCUIT_HALF_OPEN);
             return half_open;
         }
     }
@@ -222,13 +204,13 @@ AKL_INLINE bool is_storm(const akl_topic *topic)
 
 static bool count_without_change(ackline_breaker *breaker, ackline_bytes name, uint64_t probe)
 {
-    const uint64_t rough_ns = rough_now(breaker->engine);
+    const uint64_t coarse_ns = akl_coarse_now(breaker->environment);
 
     akl_topics_read_begin();
     akl_topic *topic = akl_topics_find(&breaker->table, name);
     const bool is_counted = topic && akl_circuit_of(read_word(topic)) != ACKLINE_CIRCUIT_CLOSED &&
-                            !decides(topic, probe, akl_add_saturating(rough_ns, COARSE_LAG_NS)) &&
-                            !is_storm(topic) && count_trip(topic, rough_ns);
+                            !decides(topic, probe, akl_add_saturating(coarse_ns, COARSE_LAG_NS)) &&
+                            !is_storm(topic) && count_trip(topic, coarse_ns);
     akl_topics_read_end();
     return is_counted;
 }
@@ -240,7 +222,7 @@ static bool count_with_change(ackline_breaker *breaker, akl_topic *topic, uint64
     const uint64_t last_ns = atomic_load_explicit(&topic->last_trip_ns, memory_order_relaxed);
 
     if (is_storm(topic))
-        akl_topics_spread_trips(&breaker->table, breaker->engine, topic);
+        akl_topics_spread_trips(&breaker->table, breaker->environment, topic);
     count_trip(topic, now_ns);
     if (akl_circuit_of(read_word(topic)) != ACKLINE_CIRCUIT_CLOSED) {
         if (!decides(topic, probe, now_ns))
@@ -269,7 +251,7 @@ __attribute__((noinline)) static void trip_under_mutex(ackline_breaker *breaker,
     pthread_mutex_lock(&table->mutex);
     akl_topic *topic = akl_topics_find(table, name);
     if (!topic)
-        topic = akl_topics_add(table, breaker->engine, name, now_ns, &evicted);
+        topic = akl_topics_add(table, breaker->environment, name, now_ns, &evicted);
     if (!topic)
         table->trips_of_absent++;
     const bool has_opened = topic && count_with_change(breaker, topic, probe, now_ns);
@@ -278,18 +260,19 @@ __attribute__((noinline)) static void trip_under_mutex(ackline_breaker *breaker,
         evicted_size = evicted->size;
         memcpy(evicted_name, evicted->name, evicted_size);
     }
-    akl_topics_unlock(table, breaker->engine);
+    akl_topics_unlock(table, breaker->environment);
 
     if (evicted_size)
-        report(breaker, (ackline_bytes){evicted_name, evicted_size}, ACKLINE_CIRCUIT_CLOSED);
+        breaker->on_change(breaker, (ackline_bytes){evicted_name, evicted_size},
+                           ACKLINE_CIRCUIT_CLOSED);
     if (has_opened)
-        report(breaker, name, ACKLINE_CIRCUIT_OPEN);
+        breaker->on_change(breaker, name, ACKLINE_CIRCUIT_OPEN);
 }
 
 void akl_breaker_fail(ackline_breaker *breaker, ackline_bytes topic, uint64_t probe)
 {
     if (topic.size && !count_without_change(breaker, topic, probe))
-        trip_under_mutex(breaker, topic, probe, akl_now(breaker->engine));
+        trip_under_mutex(breaker, topic, probe, akl_now(breaker->environment));
 }
 
 void akl_breaker_succeed(ackline_breaker *breaker, ackline_bytes topic, uint64_t probe)
@@ -302,18 +285,13 @@ void akl_breaker_succeed(ackline_breaker *breaker, ackline_bytes topic, uint64_t
         begin_generation(breaker, entry, ACKLINE_CIRCUIT_CLOSED);
     pthread_mutex_unlock(&breaker->table.mutex);
     if (is_change)
-        report(breaker, topic, ACKLINE_CIRCUIT_CLOSED);
+        breaker->on_change(breaker, topic, ACKLINE_CIRCUIT_CLOSED);
 }
 
 static bool can_hold(const ackline_breaker *breaker, ackline_bytes topic)
 {
-    return breaker && !akl_is_forked(breaker->engine) && topic.data && topic.size &&
+    return breaker && !akl_is_forked(breaker->environment) && topic.data && topic.size &&
            topic.size <= ACKLINE_MAX_TOPIC_BYTES;
-}
-
-ackline_breaker *ackline_producer_breaker(ackline_producer *producer)
-{
-    return akl_check_producer(producer) == ACKLINE_OK ? &producer->breaker : NULL;
 }
 
 void ackline_breaker_trip(ackline_breaker *breaker, ackline_bytes topic)
@@ -339,8 +317,8 @@ uint64_t ackline_breaker_open_ns(ackline_breaker *breaker, ackline_bytes topic)
 {
     if (!can_hold(breaker, topic))
         return 0;
-    const sighting seen = look(breaker, topic);
-    return akl_time_left_open(seen.word, seen.open_until_ns, akl_now(breaker->engine));
+    const snapshot seen = look(breaker, topic);
+    return akl_time_left_open(seen.word, seen.open_until_ns, akl_now(breaker->environment));
 }
 
 uint64_t ackline_breaker_trips(ackline_breaker *breaker, ackline_bytes topic)

@@ -1,4 +1,4 @@
-/* What dispatch asks of a producer's breaker. breaker.c explains how it works. */
+/* The private calls of a producer's breaker. breaker.c explains how it works. */
 #ifndef ACKLINE_ENGINE_BREAKER_BREAKER_H
 #define ACKLINE_ENGINE_BREAKER_BREAKER_H
 
@@ -6,18 +6,22 @@
 
 #include "engine/breaker/table.h"
 
+/* Runs on the thread that changed the state, under no lock. */
+typedef void akl_circuit_listener(ackline_breaker *breaker, ackline_bytes topic,
+                                  ackline_circuit state);
+
 struct ackline_breaker {
     _Atomic uint32_t not_closed; /* circuits that are open or half-open */
     uint32_t threshold;
     uint64_t cooldown_ns, max_cooldown_ns;
-    ackline_engine *engine;
-    ackline_producer *producer;
+    const akl_environment *environment;
+    akl_circuit_listener *on_change;
     akl_topic_table table;
     uint64_t generations; /* under the table's mutex */
 };
 
-void akl_breaker_init(ackline_breaker *breaker, ackline_engine *engine, ackline_producer *producer,
-                      const ackline_producer_options *options);
+void akl_breaker_init(ackline_breaker *breaker, const akl_environment *environment,
+                      akl_circuit_listener *on_change, const ackline_producer_options *options);
 void akl_breaker_destroy(ackline_breaker *breaker);
 
 AKL_INLINE bool akl_breaker_is_quiet(const ackline_breaker *breaker)

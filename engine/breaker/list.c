@@ -1,6 +1,8 @@
 /* Listing a breaker's topics from a copy, so that the visitor runs under no lock. */
+#include <ackline/extension.h>
+#include <string.h>
+
 #include "engine/breaker/breaker.h"
-#include "engine/dispatch/engine.h"
 
 /* Relaxed: the mutex is held, and what changes without it is only a sample. */
 static ackline_tripped_topic describe(const akl_topic *topic, uint64_t now_ns)
@@ -25,7 +27,8 @@ static ackline_tripped_topic *copy_topics(ackline_breaker *breaker, size_t count
     for (size_t i = 0; i < count; i++)
         size += akl_topics_at(&breaker->table, i)->size;
 
-    ackline_tripped_topic *copies = ackline_engine_allocate(breaker->engine, size);
+    ackline_tripped_topic *copies =
+        akl_allocate(breaker->environment, size, _Alignof(ackline_tripped_topic));
     if (!copies)
         return NULL;
     unsigned char *name = (unsigned char *)(copies + count);
@@ -44,10 +47,10 @@ ackline_status ackline_breaker_list(ackline_breaker *breaker,
 {
     if (!breaker || !visit)
         return ackline_set_error(ACKLINE_INVALID, "%s is NULL", breaker ? "visit" : "breaker");
-    if (akl_is_forked(breaker->engine))
+    if (akl_is_forked(breaker->environment))
         return ACKLINE_FORKED;
 
-    const uint64_t now_ns = akl_now(breaker->engine);
+    const uint64_t now_ns = akl_now(breaker->environment);
     pthread_mutex_lock(&breaker->table.mutex);
     const size_t count = breaker->table.by_eviction.count;
     ackline_tripped_topic *copies = count ? copy_topics(breaker, count, now_ns) : NULL;
@@ -57,6 +60,6 @@ ackline_status ackline_breaker_list(ackline_breaker *breaker,
         return ackline_set_error(ACKLINE_NO_MEMORY, "no memory to list %zu topics", count);
     for (size_t i = 0; i < count && visit(&copies[i], user); i++)
         continue;
-    ackline_engine_release(breaker->engine, copies);
+    akl_release(breaker->environment, copies);
     return ACKLINE_OK;
 }

@@ -3,7 +3,7 @@
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
-#include "engine/dispatch/engine.h"
+#include "engine/base/thread.h"
 
 /* A grace period can take milliseconds, so one serves this many evictions. */
 #define RETIRED_PER_GRACE_PERIOD 1024
@@ -31,28 +31,27 @@ void akl_topics_init(akl_topic_table *table, uint32_t capacity)
     pthread_mutex_init(&table->mutex, NULL);
 }
 
-static void free_topic(akl_topic *topic, ackline_engine *engine)
+static void free_topic(akl_topic *topic, const akl_environment *environment)
 {
-    ackline_engine_release(engine, akl_tally_stripes(&topic->trips));
-    ackline_engine_release(engine, topic);
+    akl_release(environment, akl_tally_stripes(&topic->trips));
+    akl_release(environment, topic);
 }
 
-static void free_retired(akl_topic *topic, ackline_engine *engine)
+static void free_retired(akl_topic *topic, const akl_environment *environment)
 {
     while (topic) {
         akl_topic *next = topic->next_retired;
-        free_topic(topic, engine);
+        free_topic(topic, environment);
         topic = next;
     }
 }
 
-void akl_topics_destroy(akl_topic_table *table, ackline_engine *engine)
+void akl_topics_destroy(akl_topic_table *table, const akl_environment *environment)
 {
     for (size_t i = 0; i < table->by_eviction.count; i++)
-        free_topic(akl_topics_at(table, i), engine);
-    free_retired(table->retired, engine);
-    ackline_engine_release(engine,
-                           (void *)atomic_load_explicit(&table->buckets, memory_order_relaxed));
+        free_topic(akl_topics_at(table, i), environment);
+    free_retired(table->retired, environment);
+    akl_release(environment, (void *)atomic_load_explicit(&table->buckets, memory_order_relaxed));
     pthread_mutex_destroy(&table->mutex);
 }
 
@@ -141,14 +140,14 @@ static akl_topic *evict(akl_topic_table *table, topic_link *buckets)
 }
 
 /* The buckets and the heap's array, in one block. */
-static topic_link *ensure_buckets(akl_topic_table *table, const ackline_engine *engine)
+static topic_link *ensure_buckets(akl_topic_table *table, const akl_environment *environment)
 {
     const size_t count = (size_t)table->bucket_mask + 1;
     topic_link *buckets = atomic_load_explicit(&table->buckets, memory_order_relaxed);
 
     if (buckets)
         return buckets;
-    buckets = akl_allocate(engine, (count + table->capacity) * sizeof(void *), AKL_LINE);
+    buckets = akl_allocate(environment, (count + table->capacity) * sizeof(void *), AKL_LINE);
     if (!buckets)
         return NULL;
     memset((void *)buckets, 0, count * sizeof *buckets);
@@ -158,12 +157,12 @@ static topic_link *ensure_buckets(akl_topic_table *table, const ackline_engine *
     return buckets;
 }
 
-akl_topic *akl_topics_add(akl_topic_table *table, ackline_engine *engine, ackline_bytes name,
-                          uint64_t now_ns, akl_topic **evicted)
+akl_topic *akl_topics_add(akl_topic_table *table, const akl_environment *environment,
+                          ackline_bytes name, uint64_t now_ns, akl_topic **evicted)
 {
-    topic_link *buckets = ensure_buckets(table, engine);
+    topic_link *buckets = ensure_buckets(table, environment);
     akl_topic *topic =
-        buckets ? akl_allocate_zeroed(engine, sizeof *topic + name.size, AKL_LINE) : NULL;
+        buckets ? akl_allocate_zeroed(environment, sizeof *topic + name.size, AKL_LINE) : NULL;
 
     if (!topic)
         return NULL;
@@ -182,19 +181,20 @@ akl_topic *akl_topics_add(akl_topic_table *table, ackline_engine *engine, acklin
     return topic;
 }
 
-void akl_topics_spread_trips(akl_topic_table *table, const ackline_engine *engine, akl_topic *topic)
+void akl_topics_spread_trips(akl_topic_table *table, const akl_environment *environment,
+                             akl_topic *topic)
 {
     if (akl_tally_stripes(&topic->trips) || table->spread_count == MOST_SPREAD_TOPICS)
         return;
-    akl_tally_stripe *stripes = akl_allocate_zeroed(engine, AKL_TALLY_STRIPES * sizeof *stripes,
-                                                    _Alignof(akl_tally_stripe));
+    akl_tally_stripe *stripes = akl_allocate_zeroed(
+        environment, AKL_TALLY_STRIPES * sizeof *stripes, _Alignof(akl_tally_stripe));
     if (stripes) {
         akl_tally_spread(&topic->trips, stripes);
         table->spread_count++;
     }
 }
 
-void akl_topics_unlock(akl_topic_table *table, ackline_engine *engine)
+void akl_topics_unlock(akl_topic_table *table, const akl_environment *environment)
 {
     akl_topic *retired = table->retired_count >= RETIRED_PER_GRACE_PERIOD ? table->retired : NULL;
 
@@ -208,7 +208,7 @@ void akl_topics_unlock(akl_topic_table *table, ackline_engine *engine)
 #ifdef AKL_TSAN
         __tsan_acquire(&akl_grace_period);
 #endif
-        free_retired(retired, engine);
+        free_retired(retired, environment);
     }
 }
 

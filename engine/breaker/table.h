@@ -9,6 +9,7 @@
 #include <pthread.h>
 #include <urcu/urcu-bp.h>
 
+#include "engine/base/environment.h"
 #include "engine/base/heap.h"
 #include "engine/breaker/tally.h"
 
@@ -54,7 +55,7 @@ typedef struct akl_topic_table {
 } akl_topic_table;
 
 void akl_topics_init(akl_topic_table *table, uint32_t capacity);
-void akl_topics_destroy(akl_topic_table *table, ackline_engine *engine);
+void akl_topics_destroy(akl_topic_table *table, const akl_environment *environment);
 
 #ifdef AKL_TSAN
 /* ThreadSanitizer cannot see liburcu's grace periods, so they are announced through this. */
@@ -79,18 +80,18 @@ AKL_INLINE void akl_topics_read_end(void)
 akl_topic *akl_topics_find(const akl_topic_table *table, ackline_bytes name);
 
 /* Under the mutex: a new, closed entry, or NULL without memory. It may evict another. */
-akl_topic *akl_topics_add(akl_topic_table *table, ackline_engine *engine, ackline_bytes name,
-                          uint64_t now_ns, akl_topic **evicted);
+akl_topic *akl_topics_add(akl_topic_table *table, const akl_environment *environment,
+                          ackline_bytes name, uint64_t now_ns, akl_topic **evicted);
 
 /* Under the mutex, for a topic that trips all the time. Only so many get the memory it takes. */
-void akl_topics_spread_trips(akl_topic_table *table, const ackline_engine *engine,
+void akl_topics_spread_trips(akl_topic_table *table, const akl_environment *environment,
                              akl_topic *topic);
 
 /* Under the mutex, after a change of state. */
 void akl_topics_rerank(akl_topic_table *table, akl_topic *topic);
 
 /* Releases the mutex, then frees the evicted entries if there are enough to be worth the wait. */
-void akl_topics_unlock(akl_topic_table *table, ackline_engine *engine);
+void akl_topics_unlock(akl_topic_table *table, const akl_environment *environment);
 
 uint64_t akl_topics_total_trips(akl_topic_table *table);
 

@@ -77,12 +77,13 @@ ackline_status ackline_engine_flush(ackline_engine *engine, uint64_t timeout_ns)
     if (status != ACKLINE_OK)
         return status;
 
-    const uint64_t deadline_ns = akl_deadline_after(timeout_ns), now_ns = akl_now(engine);
+    const uint64_t deadline_ns = akl_deadline_after(timeout_ns),
+                   now_ns = akl_now(&engine->environment);
     const uint32_t count = akl_lane_count(engine);
     watermark marks[AKL_MAX_PRODUCERS];
 
     for (uint32_t i = 0; i < count; i++) {
-        ackline_producer *producer = akl_lane_visit(engine->lanes[i]);
+        ackline_producer *producer = akl_lane_pin(engine->lanes[i]);
         marks[i] = (watermark){0};
         if (!producer)
             continue;
@@ -90,17 +91,17 @@ ackline_status ackline_engine_flush(ackline_engine *engine, uint64_t timeout_ns)
         /* An injected clock may have jumped without the pump's knowing. */
         if (akl_delays_count(&producer->delays))
             akl_unpark(&producer->parker);
-        akl_lane_leave(engine->lanes[i]);
+        akl_lane_unpin(engine->lanes[i]);
     }
 
     bool is_done = true;
     for (uint32_t i = 0; i < count && is_done; i++) {
-        awaited what = {akl_lane_visit(engine->lanes[i]), marks[i].position, now_ns, false, 0};
+        awaited what = {akl_lane_pin(engine->lanes[i]), marks[i].position, now_ns, false, 0};
         if (!what.producer)
             continue;
         if (what.producer->serial == marks[i].serial)
             is_done = wait_until(is_confirmed, &what, deadline_ns);
-        akl_lane_leave(engine->lanes[i]);
+        akl_lane_unpin(engine->lanes[i]);
     }
     return is_done ? ACKLINE_OK : ACKLINE_TIMEOUT;
 }
@@ -171,10 +172,10 @@ static bool every_producer_is_closed_and(bool (*holds)(awaited *), ackline_engin
     bool is_so = true;
 
     for (uint32_t i = 0; is_so && i < akl_lane_count(engine); i++) {
-        ackline_producer *producer = akl_lane_visit(engine->lanes[i]);
+        ackline_producer *producer = akl_lane_pin(engine->lanes[i]);
         if (producer) {
             is_so = is_closed_and(holds, producer);
-            akl_lane_leave(engine->lanes[i]);
+            akl_lane_unpin(engine->lanes[i]);
         }
     }
     return is_so;
@@ -213,7 +214,8 @@ ackline_status ackline_producer_close(ackline_producer *producer, uint64_t timeo
         return status;
 
     ackline_engine *engine = producer->engine;
-    const uint64_t deadline_ns = akl_deadline_after(timeout_ns), now_ns = akl_now(engine);
+    const uint64_t deadline_ns = akl_deadline_after(timeout_ns),
+                   now_ns = akl_now(&engine->environment);
     const bool owed_nothing = is_closed_and(owes_nothing, producer);
 
     pthread_mutex_lock(&engine->control);
@@ -225,7 +227,7 @@ ackline_status ackline_producer_close(ackline_producer *producer, uint64_t timeo
 
 static void begin_engine_close(ackline_engine *engine, uint64_t deadline_ns)
 {
-    const uint64_t now_ns = akl_now(engine);
+    const uint64_t now_ns = akl_now(&engine->environment);
 
     pthread_mutex_lock(&engine->control);
     atomic_store_explicit(&engine->is_closing, true, memory_order_relaxed);
@@ -261,12 +263,12 @@ ackline_status ackline_engine_close(ackline_engine *engine, uint64_t timeout_ns)
 
     begin_engine_close(engine, deadline_ns);
     for (uint32_t i = 0; i < akl_lane_count(engine); i++) {
-        ackline_producer *producer = akl_lane_visit(engine->lanes[i]);
+        ackline_producer *producer = akl_lane_pin(engine->lanes[i]);
         if (!producer)
             continue;
         if (await_close(producer, deadline_ns) != ACKLINE_OK && !owed_nothing)
             status = ACKLINE_TIMEOUT;
-        akl_lane_leave(engine->lanes[i]);
+        akl_lane_unpin(engine->lanes[i]);
     }
     return status;
 }

@@ -3,24 +3,21 @@
 #define ACKLINE_ENGINE_DISPATCH_ENGINE_H
 
 #include "engine/base/error.h"
+#include "engine/base/event.h"
 #include "engine/base/park.h"
 #include "engine/base/spin.h"
-#include "engine/base/thread.h"
-#include "engine/dispatch/pool.h"
-#include "engine/metrics/outboxes.h"
-#include "engine/observation/log.h"
-#include "engine/observation/span.h"
+#include "engine/dispatch/client.h"
+#include "engine/dispatch/confirm/pool.h"
 
 /* How long a destroy lets a close that it has to begin itself run. */
 #define AKL_DESTROY_TIMEOUT_NS UINT64_C(10000000000)
 
 struct ackline_engine {
     /* Read-only while the engine runs. */
-    ackline_engine_options options; /* with the defaults filled in */
-    uint32_t fork_generation;
+    akl_environment environment;
+    ackline_engine_options
+        options; /* for what dispatch itself reads, with the defaults filled in */
     int poll_fd;
-    char thread_name[8];
-    cpu_set_t cpus;
     akl_tracing tracing;
 
     /* Notified whenever something that flush, close or destroy waits for may have happened. */
@@ -34,7 +31,7 @@ struct ackline_engine {
     AKL_APART _Atomic bool poll_fd_is_signalled;
     _Atomic uint32_t poll_turn;
     AKL_APART akl_weather weather;
-    AKL_APART akl_log_limit log_limit;
+    akl_log log;
 
     /* Guards set-up and start. No callback of the host's but its allocator runs under it. */
     pthread_mutex_t control;
@@ -42,23 +39,14 @@ struct ackline_engine {
     uint64_t producers_made;
     _Atomic bool is_closing;
 
-    akl_outbox_watches outboxes;
+    pthread_mutex_t clients_mutex;
+    pthread_cond_t client_unpinned;
+    akl_client *clients;
 };
-
-static inline bool akl_is_forked(const ackline_engine *engine)
-{
-    return engine->fork_generation != akl_fork_generation;
-}
 
 static inline bool akl_is_polled(const ackline_engine *engine)
 {
     return engine->options.flags & ACKLINE_ENGINE_POLL;
-}
-
-static inline uint64_t akl_now(const ackline_engine *engine)
-{
-    return engine->options.now_ns ? engine->options.now_ns(engine->options.user)
-                                  : akl_monotonic_ns();
 }
 
 static inline uint32_t akl_lane_count(const ackline_engine *engine)
@@ -76,21 +64,18 @@ static inline akl_spin akl_engine_spin(ackline_engine *engine)
 
 bool akl_engine_has_work_approx(const ackline_engine *engine);
 
-/* Uninitialised, or NULL. Free it with ackline_engine_release. */
-void *akl_allocate(const ackline_engine *engine, size_t size, size_t alignment);
-void *akl_allocate_zeroed(const ackline_engine *engine, size_t size, size_t alignment);
-
 /* As ackline_engine_check, and ACKLINE_INVALID inside one of the engine's callbacks. */
 ackline_status akl_check_may_wait(const ackline_engine *engine, const char *call);
 
-/* For a destroy call: false in a forked child and, with an error logged, inside a callback. */
-bool akl_may_destroy(ackline_engine *engine, const char *call);
+/* True, with an error logged, if a client uses `producer`; or, for NULL, if there is any client. */
+bool akl_refuse_if_used(ackline_engine *engine, const ackline_producer *producer, const char *call);
+
+/* Steps through the clients from NULL to NULL. The one returned stays attached until the next step.
+ */
+akl_client *akl_pin_next_client(ackline_engine *engine, akl_client *pinned);
 
 /* Poll mode: make the descriptor readable and wake those who wait. After a fence. */
 void akl_poll_signal_fenced(ackline_engine *engine);
-
-/* Poll mode: serve up to `limit` of the confirmations now waiting. */
-size_t akl_poll_serve(ackline_engine *engine, size_t limit);
 
 /* Whether close has begun, every pump has ended and nothing is owed. */
 bool akl_engine_is_finished(ackline_engine *engine);

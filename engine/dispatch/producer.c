@@ -4,7 +4,7 @@
 #include <errno.h>
 #include <stdio.h>
 
-#include "engine/dispatch/borrowing.h"
+#include "engine/base/cpus.h"
 
 #define MIB ((size_t)1 << 20)
 #define SMALLEST_RING_BYTES 256
@@ -73,17 +73,26 @@ static ackline_status read_transport(ackline_transport *ours, const ackline_tran
     return ACKLINE_OK;
 }
 
-static size_t smaller(size_t a, size_t b)
+static void call_on_circuit(ackline_breaker *breaker, ackline_bytes topic, ackline_circuit state)
 {
-    return a < b ? a : b;
+    ackline_producer *producer = AKL_CONTAINER_OF(breaker, ackline_producer, breaker);
+    const ackline_engine *engine = producer->engine;
+    const ackline_span_context context = ackline_span_current();
+    akl_frame frame;
+
+    if (!engine->options.on_circuit)
+        return;
+    akl_frame_enter(&frame, &engine->environment, &context);
+    engine->options.on_circuit(producer, topic, state, engine->options.user);
+    akl_frame_leave(&frame);
 }
 
 static void configure(ackline_producer *producer, const ackline_producer_options *options)
 {
     const ackline_transport *transport = &producer->transport;
-    const size_t most_bytes = smaller(options->max_message_bytes, options->ring_bytes);
-    const size_t most_lines =
-        akl_record_lines(most_bytes + ACKLINE_MAX_HEADERS * AKL_HEADER_OVERHEAD, true);
+    const akl_environment *environment = &producer->engine->environment;
+    /* With every optional part, so that the answer to a send does not depend on the breaker. */
+    const size_t ring_room = options->ring_bytes - AKL_RECORD_MOST_OVERHEAD;
 
     snprintf(producer->system, sizeof producer->system, "%s", transport->system);
     snprintf(producer->name, sizeof producer->name, "%s",
@@ -93,36 +102,42 @@ static void configure(ackline_producer *producer, const ackline_producer_options
     producer->transport.system = producer->system;
     producer->topic = ackline_text(producer->topic_text);
 
-    producer->fork_generation = producer->engine->fork_generation;
+    producer->fork_generation = environment->fork_generation;
     producer->max_message_bytes = options->max_message_bytes;
-    producer->max_record_lines = (uint32_t)smaller(most_lines, options->ring_bytes / AKL_LINE);
-    producer->max_simple_bytes =
-        smaller(most_bytes, options->ring_bytes - AKL_RECORD_OVERHEAD - sizeof(akl_extension));
+    producer->max_bytes = akl_least(options->max_message_bytes, ring_room);
+    producer->max_stored_bytes =
+        akl_least(producer->max_bytes + ACKLINE_MAX_HEADERS * AKL_HEADER_OVERHEAD, ring_room);
     producer->is_fail_fast = options->flags & ACKLINE_PRODUCER_FAIL_FAST;
     producer->is_inline = transport->flags & ACKLINE_TRANSPORT_INLINE;
-    producer->is_timed = (transport->flags & ACKLINE_TRANSPORT_TIMED) ||
-                         (producer->engine->options.flags & ACKLINE_ENGINE_TIMED);
-    producer->is_plain = !producer->is_inline && !producer->is_timed && !transport->check;
-    producer->cpus = producer->engine->cpus;
+    producer->has_exact_times = producer->engine->options.flags & ACKLINE_ENGINE_TIMED;
+    producer->is_timed = producer->has_exact_times || (transport->flags & ACKLINE_TRANSPORT_TIMED);
+    producer->empty_record.size = AKL_RECORD_FIXED_BYTES;
+    akl_layout_add(&producer->empty_record, producer->is_timed ? AKL_RECORD_TIMED : 0);
+    producer->cpus = environment->cpus;
     producer->parker.event_fd = -1;
     atomic_init(&producer->close_deadline_ns, AKL_NEVER);
     akl_delays_init(&producer->delays, (uint32_t)options->max_delayed, options->ring_bytes);
-    akl_breaker_init(&producer->breaker, producer->engine, producer, options);
+    akl_breaker_init(&producer->breaker, environment, call_on_circuit, options);
 }
 
-static ackline_status set_aside(ackline_producer *producer, const ackline_producer_options *options)
+static ackline_status reserve_memory(ackline_producer *producer,
+                                     const ackline_producer_options *options)
 {
+    const akl_environment *environment = &producer->engine->environment;
     /* An inline producer uses its ring only for the flags in the tail. */
     const uint32_t lines = producer->is_inline ? 1 : (uint32_t)(options->ring_bytes / AKL_LINE);
-    const uint32_t record_lines = producer->is_inline ? 1 : producer->max_record_lines;
+    const uint32_t record_lines =
+        producer->is_inline ? 1
+                            : akl_lines_for(producer->max_stored_bytes + AKL_RECORD_MOST_OVERHEAD);
     void *memory =
-        akl_allocate(producer->engine, akl_ring_memory_size(lines, record_lines), 2 * AKL_LINE);
+        akl_allocate(environment, akl_ring_memory_size(lines, record_lines), 2 * AKL_LINE);
 
     if (!memory)
         return ackline_set_error(ACKLINE_NO_MEMORY, "no memory for a ring of %zu bytes",
                                  options->ring_bytes);
     akl_ring_init(&producer->ring, memory, lines, record_lines, 0);
-    if (!akl_slots_init(&producer->slots, producer->engine, (uint32_t)options->max_in_flight))
+    if (!akl_slots_init(&producer->slots, environment, (uint32_t)options->max_in_flight) ||
+        !akl_texts_init(&producer->pump.texts, environment, &producer->slots))
         return ackline_set_error(ACKLINE_NO_MEMORY, "no memory for %zu messages in flight",
                                  options->max_in_flight);
     if (!akl_parker_init(&producer->parker, producer->transport.poll != NULL))
@@ -138,7 +153,8 @@ static void release(ackline_producer *producer)
     akl_breaker_destroy(&producer->breaker);
     akl_delays_destroy(&producer->delays, engine);
     akl_parker_destroy(&producer->parker);
-    akl_slots_destroy(&producer->slots, engine);
+    akl_texts_destroy(&producer->pump.texts);
+    akl_slots_destroy(&producer->slots, &engine->environment);
     ackline_engine_release(engine, producer->ring.lines);
     ackline_engine_release(engine, producer);
 }
@@ -150,8 +166,9 @@ ackline_status akl_producer_start(ackline_producer *producer)
 
     char role[16];
     snprintf(role, sizeof role, "pump%u", (unsigned)((producer->serial - 1) % 1000));
-    const ackline_status status = akl_thread_start(&producer->thread, producer->engine->thread_name,
-                                                   role, &producer->cpus, akl_pump_run, producer);
+    const ackline_status status =
+        akl_thread_start(&producer->thread, &producer->engine->environment, role, &producer->cpus,
+                         akl_pump_run, producer);
     producer->has_thread = status == ACKLINE_OK;
     return status;
 }
@@ -168,7 +185,7 @@ static ackline_status find_lane(ackline_engine *engine, akl_lane **out)
     if (count == AKL_MAX_PRODUCERS)
         return ackline_set_error(ACKLINE_INVALID, "an engine takes up to %d producers",
                                  AKL_MAX_PRODUCERS);
-    *out = akl_allocate_zeroed(engine, sizeof **out, _Alignof(akl_lane));
+    *out = akl_allocate_zeroed(&engine->environment, sizeof **out, _Alignof(akl_lane));
     if (!*out)
         return ackline_set_error(ACKLINE_NO_MEMORY, "no memory for a producer");
     (*out)->engine = engine;
@@ -199,7 +216,7 @@ static ackline_status join_engine(ackline_producer *producer)
     if (engine->is_started && (status = akl_producer_start(producer)) != ACKLINE_OK)
         return status;
     lane->in_use = true;
-    atomic_store_explicit(&lane->producer, producer, memory_order_seq_cst); /* [visit] */
+    atomic_store_explicit(&lane->producer, producer, memory_order_seq_cst); /* [lane-pin] */
     if (engine->is_started)
         akl_ring_open_gate(&producer->ring);
     return ACKLINE_OK;
@@ -225,7 +242,7 @@ ackline_status ackline_producer_create(ackline_engine *engine,
         return status;
 
     ackline_producer *producer =
-        akl_allocate_zeroed(engine, sizeof *producer, _Alignof(ackline_producer));
+        akl_allocate_zeroed(&engine->environment, sizeof *producer, _Alignof(ackline_producer));
     if (!producer)
         return ackline_set_error(ACKLINE_NO_MEMORY, "no memory for a producer");
     producer->engine = engine;
@@ -235,7 +252,7 @@ ackline_status ackline_producer_create(ackline_engine *engine,
 
     status = akl_read_cpus(our_options.cpus, &producer->cpus);
     if (status == ACKLINE_OK)
-        status = set_aside(producer, &our_options);
+        status = reserve_memory(producer, &our_options);
     if (status == ACKLINE_OK) {
         pthread_mutex_lock(&engine->control);
         status = join_engine(producer);
@@ -261,7 +278,7 @@ void akl_producer_free(ackline_producer *producer)
 void ackline_producer_destroy(ackline_producer *producer)
 {
     if (!producer || !akl_may_destroy(producer->engine, "ackline_producer_destroy") ||
-        akl_refuse_borrowed(producer, "ackline_producer_destroy"))
+        akl_refuse_if_used(producer->engine, producer, "ackline_producer_destroy"))
         return;
     ackline_producer_close(producer, AKL_DESTROY_TIMEOUT_NS);
     ackline_producer_close(producer, ACKLINE_FOREVER);
@@ -271,4 +288,9 @@ void ackline_producer_destroy(ackline_producer *producer)
 const char *ackline_producer_name(const ackline_producer *producer)
 {
     return akl_check_producer(producer) == ACKLINE_OK ? producer->name : "";
+}
+
+ackline_breaker *ackline_producer_breaker(ackline_producer *producer)
+{
+    return akl_check_producer(producer) == ACKLINE_OK ? &producer->breaker : NULL;
 }

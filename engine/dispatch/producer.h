@@ -3,11 +3,11 @@
 #define ACKLINE_ENGINE_DISPATCH_PRODUCER_H
 
 #include "engine/breaker/breaker.h"
-#include "engine/dispatch/delays.h"
 #include "engine/dispatch/engine.h"
-#include "engine/dispatch/pump.h"
+#include "engine/dispatch/pump/pump.h"
+#include "engine/dispatch/send/delays.h"
 #include "engine/dispatch/slots.h"
-#include "engine/observation/latency.h"
+#include "engine/telemetry/latency.h"
 
 #define AKL_MAX_NAME_BYTES 255
 
@@ -20,11 +20,12 @@ struct ackline_producer {
     /* Read-only, or nearly. */
     ackline_engine *engine;
     uint32_t fork_generation;
-    uint32_t max_record_lines;
+    bool is_inline, is_fail_fast, is_timed;
+    bool has_exact_times; /* for the latency metric; a transport makes do with the coarse clock */
+    akl_layout empty_record; /* of a message with nothing in it */
+    size_t max_bytes;        /* the option, or less if the ring is small */
+    size_t max_stored_bytes; /* the same with the headers' sizes, for the ring's sake alone */
     size_t max_message_bytes;
-    size_t max_simple_bytes; /* the same, or less if the ring is small */
-    bool is_plain;           /* not inline, not timed, and with no check by the transport */
-    bool is_inline, is_timed, is_fail_fast;
     ackline_bytes topic;
     ackline_transport transport;
     void *state;
@@ -34,6 +35,7 @@ struct ackline_producer {
     _Atomic bool must_give_up;
     _Atomic bool needs_slot; /* the pump sleeps until one is freed */
     _Atomic uint64_t close_deadline_ns;
+    _Atomic(pthread_t) pump_thread; /* zero unless the pump is running */
 
     ackline_breaker breaker;
     akl_ring ring;
@@ -75,6 +77,13 @@ AKL_INLINE ackline_bytes akl_wire_topic(const ackline_producer *producer,
                                         const ackline_message *message)
 {
     return message->topic.size ? message->topic : producer->topic;
+}
+
+/* Relaxed: [lane-publish], or the thread's own order, puts the count before the callback. */
+static inline void akl_count_outcome(ackline_producer *producer, ackline_outcome outcome,
+                                     uint64_t count)
+{
+    atomic_fetch_add_explicit(&producer->outcomes[outcome], count, memory_order_relaxed);
 }
 
 /* Where ackline_send_wait sleeps. In poll mode it must also wake to serve confirmations. */

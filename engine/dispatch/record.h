@@ -1,13 +1,12 @@
 /*
  * A message laid out flat, as it lies in the ring or the timer queue:
  *
- *     akl_record | id | topic | key | body
+ *     akl_record | id | topic | accepted_ns | akl_extras | key | headers | body
  *
- * and, if it is extended, then
- *
- *     { two sizes, name, value }... | padding | akl_extension
- *
- * The fixed part is packed tight, since the lines that cross between cores set the pace.
+ * The three parts after the topic are there only if a flag says so, since the lines that cross
+ * between cores set the pace. A key follows its size, and each header the sizes of its name and
+ * value. The body is what is left. All that a confirmation needs comes first, so that a slot can be
+ * a plain copy of the first two lines.
  */
 #ifndef ACKLINE_ENGINE_DISPATCH_RECORD_H
 #define ACKLINE_ENGINE_DISPATCH_RECORD_H
@@ -17,49 +16,60 @@
 
 #include "ring/ring.h"
 
-/* Takes a message's confirmation instead of the pool. See confirm.h. */
-typedef struct akl_claimant akl_claimant;
-
-#define AKL_RECORD_EXTENDED 1u
-#define AKL_RECORD_PARTITION 2u
-
-/* The longest key of a record that is not extended. */
-#define AKL_SHORT_KEY_BYTES 255
+#define AKL_RECORD_TIMED 1u
+#define AKL_RECORD_EXTRAS 2u
+#define AKL_RECORD_KEY 4u
 
 typedef struct akl_record {
-    /* From the top: the body's size or, if extended, the record's lines (32 bits); the trace flags;
-     * the topic's size, zero for the producer's own; the id's size; the ring's mark. */
+    /* From the top: the record's size in bytes (32 bits); the number of headers; the topic's size,
+     * zero for the producer's own; the id's size; the ring's mark. */
     uint64_t sizes;
     uint64_t token;
     uint8_t trace_and_span_id[24];
-    uint8_t key_size, flags;
-    unsigned char bytes[22]; /* and on into the following lines */
+    uint8_t trace_flags, flags;
 } akl_record;
 
-_Static_assert(sizeof(akl_record) == AKL_LINE, "a record begins with one line");
-
-#define AKL_RECORD_OVERHEAD offsetof(akl_record, bytes)
-#define AKL_HEADER_OVERHEAD (2 * sizeof(uint32_t))
-
-/* What a confirmation needs of some messages only. */
+/* What only some messages have. */
 typedef struct akl_extras {
-    uint64_t accepted_ns;
     uint64_t probe;
-    akl_claimant *claimant;
-} akl_extras;
-
-typedef struct akl_extension {
-    akl_extras extras;
+    struct akl_completion *completion;
     uint64_t timeout_ns;
     int64_t partition;
-    uint32_t key_size, body_size, header_count;
-} akl_extension;
+    uint64_t message_flags;
+} akl_extras;
 
-AKL_INLINE size_t akl_record_lines(size_t bytes, bool is_extended)
+#define AKL_RECORD_FIXED_BYTES (offsetof(akl_record, flags) + 1)
+#define AKL_HEADER_OVERHEAD (2 * sizeof(uint32_t))
+/* With every optional part. */
+#define AKL_RECORD_MOST_OVERHEAD                                                                   \
+    (AKL_RECORD_FIXED_BYTES + sizeof(uint64_t) + sizeof(akl_extras) + sizeof(uint32_t))
+
+/* The record that a message will become. */
+typedef struct akl_layout {
+    uint32_t size, flags;
+} akl_layout;
+
+/* What a send adds to its message. */
+typedef struct akl_admission {
+    uint64_t accepted_ns;
+    uint64_t probe;
+    struct akl_completion *completion;
+} akl_admission;
+
+AKL_INLINE uint32_t akl_lines_for(size_t bytes)
 {
-    return (AKL_RECORD_OVERHEAD + bytes + (is_extended ? sizeof(akl_extension) : 0) + AKL_LINE -
-            1) /
-           AKL_LINE;
+    return (uint32_t)((bytes + AKL_LINE - 1) / AKL_LINE);
+}
+
+/* Makes room for the parts that `flags` names. */
+AKL_INLINE void akl_layout_add(akl_layout *layout, uint32_t flags)
+{
+    const uint32_t added = flags & ~layout->flags;
+
+    layout->flags |= added;
+    layout->size += (uint32_t)((added & AKL_RECORD_TIMED ? sizeof(uint64_t) : 0) +
+                               (added & AKL_RECORD_EXTRAS ? sizeof(akl_extras) : 0) +
+                               (added & AKL_RECORD_KEY ? sizeof(uint32_t) : 0));
 }
 
 AKL_INLINE size_t akl_record_id_size(const akl_record *record)
@@ -72,48 +82,34 @@ AKL_INLINE size_t akl_record_topic_size(const akl_record *record)
     return (uint8_t)(record->sizes >> 16);
 }
 
-AKL_INLINE bool akl_record_is_sampled(const akl_record *record)
-{
-    return (record->sizes >> 24) & ACKLINE_TRACE_SAMPLED;
-}
-
 AKL_INLINE size_t akl_record_names_size(const akl_record *record)
 {
     return akl_record_id_size(record) + akl_record_topic_size(record);
 }
 
-AKL_INLINE unsigned char *akl_record_bytes(akl_record *record)
+AKL_INLINE uint32_t akl_record_lines(const akl_record *record)
 {
-    return (unsigned char *)record + AKL_RECORD_OVERHEAD;
+    return akl_lines_for(record->sizes >> 32);
 }
 
-AKL_INLINE uint32_t akl_record_length(const akl_record *record)
+AKL_INLINE const unsigned char *akl_record_names(const akl_record *record)
 {
-    const uint32_t size = (uint32_t)(record->sizes >> 32);
-    return record->flags ? size
-                         : (uint32_t)akl_record_lines(
-                               akl_record_names_size(record) + record->key_size + size, false);
-}
-
-AKL_INLINE akl_extension *akl_record_extension(akl_record *record)
-{
-    return (akl_extension *)(record + (record->sizes >> 32)) - 1;
+    return (const unsigned char *)record + AKL_RECORD_FIXED_BYTES;
 }
 
 AKL_INLINE void akl_record_read_context(const akl_record *record, ackline_span_context *out)
 {
     /* The flags and the reserved bytes after them, as one store. */
-    const uint64_t last = htole64((uint8_t)(record->sizes >> 24));
+    const uint64_t last = htole64(record->trace_flags);
 
     memcpy(out, record->trace_and_span_id, sizeof record->trace_and_span_id);
     memcpy((char *)out + offsetof(ackline_span_context, flags), &last, sizeof last);
 }
 
-/* For a record that is outside the ring. */
-AKL_INLINE void akl_record_replace_context(akl_record *record, const ackline_span_context *context)
+AKL_INLINE void akl_record_write_context(akl_record *record, const ackline_span_context *context)
 {
     memcpy(record->trace_and_span_id, context, sizeof record->trace_and_span_id);
-    record->sizes = (record->sizes & ~(UINT64_C(0xFF) << 24)) | (uint64_t)context->flags << 24;
+    record->trace_flags = context->flags;
 }
 
 AKL_INLINE void akl_copy_ends(unsigned char *to, const unsigned char *from, size_t size, size_t end)
@@ -128,7 +124,7 @@ AKL_INLINE unsigned char *akl_copy(unsigned char *to, const void *data, size_t s
     const unsigned char *from = data;
 
     if (size <= 16) {
-        if (size >= 8) {
+        if (AKL_LIKELY(size >= 8)) {
             akl_copy_ends(to, from, size, 8);
         } else if (size >= 4) {
             akl_copy_ends(to, from, size, 4);
@@ -146,61 +142,105 @@ AKL_INLINE unsigned char *akl_copy(unsigned char *to, const void *data, size_t s
     return to + size;
 }
 
-/* Writes the token and the context, and returns `sizes` for a record without a body. */
-AKL_INLINE uint64_t akl_record_write_envelope(akl_record *record, const ackline_message *message,
-                                              const ackline_span_context *context)
+AKL_INLINE unsigned char *akl_put(unsigned char *to, const void *value, size_t size)
 {
+    memcpy(to, value, size);
+    return to + size;
+}
+
+AKL_INLINE const unsigned char *akl_take(void *value, const unsigned char *from, size_t size)
+{
+    memcpy(value, from, size);
+    return from + size;
+}
+
+/* Writes `accepted_ns` and the extras, after the topic. Returns their end. */
+AKL_INLINE unsigned char *akl_record_write_admission(akl_record *record, uint32_t flags,
+                                                     const ackline_message *message,
+                                                     const akl_admission *admission,
+                                                     size_t names_size)
+{
+    unsigned char *to = (unsigned char *)record + AKL_RECORD_FIXED_BYTES + names_size;
+
+    if (flags & AKL_RECORD_TIMED)
+        to = akl_put(to, &admission->accepted_ns, sizeof(uint64_t));
+    if (flags & AKL_RECORD_EXTRAS) {
+        const akl_extras extras = {admission->probe, admission->completion, message->timeout_ns,
+                                   message->partition, message->flags};
+        to = akl_put(to, &extras, sizeof extras);
+    }
+    return to;
+}
+
+/* Writes all of a measured message but its context and `sizes`, and returns `sizes`. */
+AKL_INLINE uint64_t akl_record_write(akl_record *restrict record,
+                                     const ackline_message *restrict message, akl_layout layout,
+                                     const akl_admission *admission)
+{
+    const size_t id_size = message->id.size, topic_size = message->topic.size;
+    const size_t header_count = message->header_count;
+    unsigned char *to = (unsigned char *)record + AKL_RECORD_FIXED_BYTES;
+
     record->token = message->token;
-    memcpy(record->trace_and_span_id, context, sizeof record->trace_and_span_id);
-    return (uint64_t)context->flags << 24 | message->topic.size << 16 | message->id.size << 8;
+    record->flags = (uint8_t)layout.flags;
+    akl_copy(akl_copy(to, message->id.data, id_size), message->topic.data, topic_size);
+    to = akl_record_write_admission(record, layout.flags, message, admission, id_size + topic_size);
+    if (layout.flags & AKL_RECORD_KEY) {
+        const uint32_t size = (uint32_t)message->key.size;
+        to = akl_copy(akl_put(to, &size, sizeof size), message->key.data, size);
+    }
+    for (size_t i = 0; i < header_count; i++) {
+        const ackline_header header = message->headers[i];
+        const uint64_t sizes = (uint64_t)header.value.size << 32 | header.name.size;
+        to = akl_copy(akl_put(to, &sizes, sizeof sizes), header.name.data, header.name.size);
+        to = akl_copy(to, header.value.data, header.value.size);
+    }
+    akl_copy(to, message->body.data, message->body.size);
+    return (uint64_t)layout.size << 32 | header_count << 24 | topic_size << 16 | id_size << 8;
 }
 
-/* Returns the end of the body. */
-AKL_INLINE unsigned char *akl_record_write_fields(akl_record *record,
-                                                  const ackline_message *message)
-{
-    unsigned char *next = akl_copy(akl_record_bytes(record), message->id.data, message->id.size);
-
-    next = akl_copy(next, message->topic.data, message->topic.size);
-    if (message->key.size)
-        next = akl_copy(next, message->key.data, message->key.size);
-    return akl_copy(next, message->body.data, message->body.size);
-}
-
-/* Each writes all of a measured message but `sizes`, and returns that for the commit to store. */
-AKL_INLINE uint64_t akl_record_write(akl_record *record, const ackline_message *message,
-                                     const ackline_span_context *context)
-{
-    const uint64_t sizes =
-        (uint64_t)message->body.size << 32 | akl_record_write_envelope(record, message, context);
-
-    record->key_size = (uint8_t)message->key.size;
-    record->flags = 0;
-    akl_record_write_fields(record, message);
-    return sizes;
-}
-
-uint64_t akl_record_write_extended(akl_record *record, const ackline_message *message,
-                                   const ackline_span_context *context, uint32_t lines,
-                                   const akl_extras *extras);
-
-/* Points `message` into the record. Its flags, headers, timeout and partition are left alone. */
-AKL_INLINE void akl_record_read_fields(akl_record *record, size_t key_size, size_t body_size,
-                                       ackline_bytes default_topic, ackline_message *message)
+/* Points all of `message`, but for its `struct_size`, into the record and into `headers`. */
+AKL_INLINE akl_admission akl_record_read(const akl_record *restrict record,
+                                         const ackline_bytes *default_topic,
+                                         ackline_message *restrict message,
+                                         ackline_header *restrict headers)
 {
     const size_t id_size = akl_record_id_size(record), topic_size = akl_record_topic_size(record);
-    const unsigned char *id = akl_record_bytes(record), *key = id + id_size + topic_size;
+    const size_t header_count = (uint8_t)(record->sizes >> 24);
+    const unsigned char *id = akl_record_names(record), *from = id + id_size + topic_size;
+    const unsigned char *end = (const unsigned char *)record + (record->sizes >> 32);
+    uint64_t accepted_ns = 0;
+    akl_extras extras = {0};
+    uint32_t key_size = 0;
+
+    if (record->flags & AKL_RECORD_TIMED)
+        from = akl_take(&accepted_ns, from, sizeof accepted_ns);
+    if (record->flags & AKL_RECORD_EXTRAS)
+        from = akl_take(&extras, from, sizeof extras);
+    if (record->flags & AKL_RECORD_KEY)
+        from = akl_take(&key_size, from, sizeof key_size);
 
     akl_record_read_context(record, &message->parent);
     message->token = record->token;
+    message->flags = (uint32_t)extras.message_flags;
+    message->timeout_ns = extras.timeout_ns;
+    message->partition = extras.partition;
     message->id = (ackline_bytes){id, id_size};
-    message->topic = topic_size ? (ackline_bytes){id + id_size, topic_size} : default_topic;
-    message->key = (ackline_bytes){key, key_size};
-    message->body = (ackline_bytes){key + key_size, body_size};
+    message->topic = topic_size ? (ackline_bytes){id + id_size, topic_size} : *default_topic;
+    message->key = (ackline_bytes){from, key_size};
+    from += key_size;
+    message->headers = headers;
+    message->header_count = header_count;
+    for (size_t i = 0; i < header_count; i++) {
+        uint64_t sizes;
+        from = akl_take(&sizes, from, sizeof sizes);
+        headers[i].name = (ackline_bytes){from, (uint32_t)sizes};
+        from += (uint32_t)sizes;
+        headers[i].value = (ackline_bytes){from, sizes >> 32};
+        from += sizes >> 32;
+    }
+    message->body = (ackline_bytes){from, (size_t)(end - from)};
+    return (akl_admission){accepted_ns, extras.probe, extras.completion};
 }
-
-/* Points the whole of `message` into any record, and into `headers`. */
-void akl_record_read(akl_record *record, ackline_bytes default_topic, ackline_message *message,
-                     ackline_header *headers);
 
 #endif

@@ -6,56 +6,68 @@
  * message to anyone or moves the ring's head past it, so at every moment an accepted message shows
  * in the ring, the timer queue or a slot, and flush and close look in that order.
  *
- * The arrays are split by how often they are used, so that an acked message with short names
- * touches one line, and pages that are never needed are never made.
+ * The arrays are split by who uses them and how often, so that only the slot itself and its
+ * occupant have to cross between cores, and pages that are never needed are never made.
  */
 #ifndef ACKLINE_ENGINE_DISPATCH_SLOTS_H
 #define ACKLINE_ENGINE_DISPATCH_SLOTS_H
 
 #include <ackline/transport.h>
 
+#include "engine/base/environment.h"
 #include "engine/dispatch/record.h"
 
 #define AKL_SLOT_INDEX_BITS 24
 #define AKL_MAX_SLOTS (UINT32_C(1) << AKL_SLOT_INDEX_BITS)
-#define AKL_MAX_REASON_BYTES 255
-#define AKL_NO_ANSWER_REASON "the transport gave no proper answer"
 
 /* An occupant is zero when free; else its ring position plus one, or this bit and its due time. */
 #define AKL_OCCUPANT_DELAYED (UINT64_C(1) << 63)
 
-/* A slot is a copy of its record's first line, with these in place of the record's flags. */
-#define AKL_SLOT_EXTRAS 1u /* its akl_extras are set */
-#define AKL_SLOT_RESULT 2u /* it has an akl_result; without one it was simply acked */
+/* Set in every delivery that a transport is given. */
+#define AKL_DELIVERY_UNSETTLED (UINT64_C(1) << 63)
 
-typedef akl_record akl_slot;
+/* Beside the record's own flags. */
+#define AKL_SLOT_LONG_NAMES 0x10u
+#define AKL_SLOT_RESULT 0x20u /* it has an akl_result; without one it was simply acked */
 
-/* For an id and a topic that are too long for the slot itself, as a UUID is. */
-typedef struct akl_slot_names {
-    unsigned char bytes[AKL_LINE];
-} akl_slot_names;
+/* A copy of the start of a record. */
+typedef union akl_slot {
+    struct {
+        akl_record record;
+        const unsigned char *long_id, *long_topic; /* in place of names that do not fit */
+    };
+    unsigned char lines[2][AKL_LINE];
+} akl_slot;
+
+#define AKL_SLOT_NAMES_BYTES (sizeof(akl_slot) - AKL_RECORD_FIXED_BYTES)
+
+/* Written by the pump alone. */
+typedef struct akl_offered {
+    ackline_delivery delivery; /* loses AKL_DELIVERY_UNSETTLED when it is settled */
+    uint64_t accepted_ns;
+} akl_offered;
+
+/* Set if the record had extras. */
+typedef struct akl_slot_extras {
+    uint64_t probe;
+    struct akl_completion *completion;
+} akl_slot_extras;
 
 typedef struct akl_result {
     uint8_t outcome, cause, flags;
+    const char *reason;
     int64_t transport_code, partition, offset;
 } akl_result;
-
-typedef struct akl_slot_texts {
-    char reason[AKL_MAX_REASON_BYTES + 1];
-    unsigned char long_names[512];
-} akl_slot_texts;
 
 typedef struct akl_slots {
     uint32_t capacity;
     uint32_t ready_mask;
-    akl_slot *hot;
+    akl_slot *all;
     _Atomic uint64_t *occupants;
-    ackline_delivery *deliveries; /* zero once settled; only the slot's taker touches it */
-    _Atomic uint32_t *ready;      /* the lane's queue of settled slots */
-    akl_slot_names *names;
-    akl_extras *extras;
+    akl_offered *offered;
+    _Atomic uint32_t *ready; /* the lane's queue of settled slots */
+    akl_slot_extras *extras;
     akl_result *results;
-    akl_slot_texts *texts;
 } akl_slots;
 
 /* The pump's place in the slots. It keeps to a window that follows the need, to stay in cache. */
@@ -64,8 +76,8 @@ typedef struct akl_slot_cursor {
     uint32_t passed_over; /* occupied slots met in this lap */
 } akl_slot_cursor;
 
-bool akl_slots_init(akl_slots *slots, const ackline_engine *engine, uint32_t capacity);
-void akl_slots_destroy(akl_slots *slots, ackline_engine *engine);
+bool akl_slots_init(akl_slots *slots, const akl_environment *environment, uint32_t capacity);
+void akl_slots_destroy(akl_slots *slots, const akl_environment *environment);
 
 /* Moves the cursor to a free slot. False if there is none. */
 bool akl_slots_seek(const akl_slots *slots, akl_slot_cursor *cursor, uint64_t known_occupied);
@@ -79,19 +91,20 @@ uint32_t akl_slots_find_owed(const akl_slots *slots, uint32_t from, uint64_t pos
 
 uint32_t akl_slots_count_occupied_approx(const akl_slots *slots);
 
-/* Copies a settlement that is known to be well formed. */
-void akl_slot_set_result(const akl_slots *slots, uint32_t index,
-                         const ackline_settlement *settlement);
-
 /* The serial number keeps a late settlement from landing on the slot's next message. */
 AKL_INLINE ackline_delivery akl_delivery_for(uint64_t serial, uint32_t index)
 {
-    return UINT64_C(1) << 63 | serial << AKL_SLOT_INDEX_BITS | index;
+    return AKL_DELIVERY_UNSETTLED | serial << AKL_SLOT_INDEX_BITS | index;
 }
 
 AKL_INLINE uint32_t akl_slot_of(ackline_delivery delivery)
 {
     return (uint32_t)delivery & (AKL_MAX_SLOTS - 1);
+}
+
+AKL_INLINE bool akl_slot_is_unsettled(const akl_slots *slots, uint32_t index)
+{
+    return slots->offered[index].delivery & AKL_DELIVERY_UNSETTLED;
 }
 
 AKL_INLINE uint64_t akl_slot_occupant(const akl_slots *slots, uint32_t index)
@@ -112,27 +125,6 @@ AKL_INLINE void akl_slot_free(const akl_slots *slots, uint32_t index)
 {
     /* [slot-free] release. */
     atomic_store_explicit(&slots->occupants[index], 0, memory_order_release);
-}
-
-/* Where the id, and then the topic, lie. */
-AKL_INLINE unsigned char *akl_slot_names_at(const akl_slots *slots, uint32_t index, size_t size)
-{
-    return size <= sizeof slots->hot->bytes     ? slots->hot[index].bytes
-           : size <= sizeof slots->names->bytes ? slots->names[index].bytes
-                                                : slots->texts[index].long_names;
-}
-
-AKL_INLINE void akl_slot_set_extras(const akl_slots *slots, uint32_t index,
-                                    const akl_extras *extras)
-{
-    slots->hot[index].flags = AKL_SLOT_EXTRAS;
-    slots->extras[index] = *extras;
-}
-
-AKL_INLINE const akl_extras *akl_slot_extras(const akl_slots *slots, uint32_t index)
-{
-    static const akl_extras none;
-    return slots->hot[index].flags & AKL_SLOT_EXTRAS ? &slots->extras[index] : &none;
 }
 
 #endif

@@ -4,7 +4,6 @@
 #include <sys/eventfd.h>
 #include <unistd.h>
 
-#include "engine/dispatch/engine.h"
 #include "engine/outbox/relay/relay.h"
 
 /* Other instances do not say when they have finished their share of a drain. */
@@ -44,7 +43,7 @@ static ackline_status start_thread(ackline_outbox *outbox, const char *role, voi
         .next = outbox->threads, .outbox = outbox, .run = run, .argument = argument};
     atomic_fetch_add(&outbox->running_threads, 1);
     const ackline_status status =
-        akl_thread_start(&thread->id, engine->thread_name, role, &engine->cpus, run_thread, thread);
+        akl_thread_start(&thread->id, outbox->environment, role, NULL, run_thread, thread);
     if (status == ACKLINE_OK) {
         outbox->threads = thread;
     } else {
@@ -61,6 +60,9 @@ static ackline_status start_relay(ackline_outbox *outbox, akl_relay *relay)
 
     for (uint32_t i = 0; i < relay->destination->threads && status == ACKLINE_OK; i++)
         status = start_thread(outbox, "handler", akl_worker_run, relay);
+    if (status == ACKLINE_OK &&
+        (relay->destination->producer || relay->destination->dead_letter_producer))
+        status = start_thread(outbox, "confirm", akl_confirmer_run, relay);
     if (status == ACKLINE_OK)
         status = start_thread(outbox, "sweeper", akl_sweeper_run, relay);
     if (status != ACKLINE_OK)
@@ -152,7 +154,7 @@ ackline_status ackline_outbox_start(ackline_outbox *outbox)
 static ackline_status check_may_await_relays(const ackline_outbox *outbox, const char *call)
 {
     const ackline_status status = akl_outbox_check_may_wait(outbox, call);
-    if (status == ACKLINE_OK && akl_callback_depth(outbox->engine))
+    if (status == ACKLINE_OK && akl_callback_depth(outbox->environment))
         return ackline_set_error(ACKLINE_INVALID,
                                  "cannot %s an outbox inside a callback of its engine", call);
     return status;
@@ -161,7 +163,7 @@ static ackline_status check_may_await_relays(const ackline_outbox *outbox, const
 /* In poll mode, direct sends keep their slots until they are served, and ours may need those. */
 static void await_progress(ackline_outbox *outbox, uint32_t key, uint64_t deadline_ns)
 {
-    while (akl_is_polled(outbox->engine) && akl_event_key(&outbox->progress) == key &&
+    while (akl_engine_is_polled(outbox->engine) && akl_event_key(&outbox->progress) == key &&
            !akl_deadline_passed(deadline_ns)) {
         akl_poll_serve(outbox->engine, SIZE_MAX);
         akl_event_wait(&outbox->progress, key,
@@ -264,12 +266,13 @@ void ackline_outbox_destroy(ackline_outbox *outbox)
     if (status != ACKLINE_OK)
         return;
 
-    akl_outbox_watch_end(&outbox->watch);
+    akl_outbox_stop_metrics(outbox);
+    akl_engine_detach(outbox->engine, &outbox->client);
     for (akl_outbox_thread *thread; (thread = outbox->threads);) {
         outbox->threads = thread->next;
         pthread_join(thread->id, NULL);
         ackline_engine_release(outbox->engine, thread);
     }
-    akl_borrowing_end(&outbox->borrower);
+    akl_store_use_end(outbox);
     akl_outbox_free(outbox);
 }

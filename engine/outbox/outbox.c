@@ -2,12 +2,12 @@
 #include "engine/outbox/outbox.h"
 
 #include <stdio.h>
+#include <string.h>
 #include <sys/eventfd.h>
 #include <unistd.h>
 
 #include "engine/base/clock.h"
 #include "engine/base/heap.h"
-#include "engine/dispatch/producer.h"
 #include "engine/outbox/relay/relay.h"
 
 #define KNOWN_FLAGS (ACKLINE_OUTBOX_POLL | ACKLINE_OUTBOX_STOP_AT_FAILURE)
@@ -56,7 +56,7 @@ uint64_t akl_outbox_upkeep_interval_ns(const ackline_outbox *outbox)
 
 void akl_outbox_store_failed(ackline_outbox *outbox, const char *doing)
 {
-    const uint64_t now_ns = akl_now(outbox->engine);
+    const uint64_t now_ns = akl_now(outbox->environment);
     /* Relaxed: it only thins out the log. */
     uint64_t next_ns = atomic_load_explicit(&outbox->next_store_log_ns, memory_order_relaxed);
 
@@ -112,22 +112,25 @@ static ackline_status read_store(const ackline_store *given, ackline_store *stor
     return akl_check_flags(store->flags, 0, "ackline_store");
 }
 
-static bool borrows(akl_borrower *borrower, const void *part)
+static bool uses(akl_client *client, const ackline_producer *producer)
 {
-    const ackline_outbox *outbox = AKL_CONTAINER_OF(borrower, ackline_outbox, borrower);
+    const ackline_outbox *outbox = AKL_CONTAINER_OF(client, ackline_outbox, client);
     const size_t count = atomic_load(&outbox->destination_count);
 
     for (size_t i = 0; i < count; i++) {
         const ackline_destination *destination = outbox->destinations[i];
-        if (part == destination->producer || part == destination->dead_letter_producer)
+        if (producer == destination->producer || producer == destination->dead_letter_producer)
             return true;
     }
-    return part == outbox->given_store;
+    return false;
 }
 
 static void init_parts(ackline_outbox *outbox)
 {
-    outbox->borrower = (akl_borrower){.engine = outbox->engine, .borrows = borrows};
+    outbox->client = (akl_client){.kind = "outbox",
+                                  .uses = uses,
+                                  .prepare_metrics = akl_outbox_prepare_metrics,
+                                  .add_metrics = akl_outbox_add_metrics};
     if (outbox->options.instance)
         snprintf(outbox->instance, sizeof outbox->instance, "%s", outbox->options.instance);
     outbox->options.instance = NULL;
@@ -161,10 +164,15 @@ ackline_status ackline_outbox_create(ackline_engine *engine, ackline_store *stor
     if (status != ACKLINE_OK)
         return status;
 
-    ackline_outbox *outbox = akl_allocate_zeroed(engine, sizeof *outbox, _Alignof(ackline_outbox));
+    const akl_services services = akl_engine_services(engine);
+    ackline_outbox *outbox =
+        akl_allocate_zeroed(services.environment, sizeof *outbox, _Alignof(ackline_outbox));
     if (!outbox)
         return ackline_set_error(ACKLINE_NO_MEMORY, "no memory for an outbox");
     outbox->engine = engine;
+    outbox->environment = services.environment;
+    outbox->log = services.log;
+    outbox->tracing = services.tracing;
     outbox->store = our_store;
     outbox->given_store = store;
     outbox->options = our_options;
@@ -175,11 +183,11 @@ ackline_status ackline_outbox_create(ackline_engine *engine, ackline_store *stor
     outbox->committer.receipts_fd = is_polled ? eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK) : -1;
     outbox->unserved = akl_relay_create(outbox, &outbox->unserved_destination);
     if (outbox->closing_fd < 0 || (is_polled && outbox->committer.receipts_fd < 0) ||
-        !outbox->unserved || !akl_borrowing_begin(&outbox->borrower)) {
+        !outbox->unserved || !akl_store_use_begin(outbox)) {
         akl_outbox_free(outbox);
         return ackline_set_error(ACKLINE_NO_MEMORY, "no memory or descriptor for an outbox");
     }
-    akl_outbox_watch_begin(&outbox->watch, engine, outbox, akl_outbox_unix_ns);
+    akl_engine_attach(engine, &outbox->client);
     *out = outbox;
     return ACKLINE_OK;
 }
@@ -206,7 +214,7 @@ void akl_outbox_free(ackline_outbox *outbox)
 
 static bool is_foreign(const ackline_outbox *outbox, const ackline_producer *producer)
 {
-    return producer && producer->engine != outbox->engine;
+    return producer && akl_producer_engine(producer) != outbox->engine;
 }
 
 /* Under the lock. */

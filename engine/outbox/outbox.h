@@ -3,6 +3,7 @@
  *
  *     committer   one          stores what was scheduled, many calls to a commit
  *     sweeper     each relay   fetches rows, sends them or hands them out, and records the results
+ *     confirmer   each relay   runs the confirmations of its sends, and never calls the store
  *     workers     each relay   run handlers
  *     heartbeat   one          keeps the leases, and does nothing else that could delay it
  *     upkeep      one          defers unserved rows, purges, and counts for the caps
@@ -19,10 +20,12 @@
 #include <stdatomic.h>
 
 #include "engine/base/clock.h"
+#include "engine/base/error.h"
+#include "engine/base/event.h"
 #include "engine/base/park.h"
-#include "engine/dispatch/borrowing.h"
-#include "engine/metrics/outboxes.h"
+#include "engine/dispatch/client.h"
 #include "engine/outbox/destination.h"
+#include "engine/outbox/metrics.h"
 #include "engine/outbox/quota.h"
 #include "engine/outbox/writer/committer.h"
 
@@ -48,9 +51,13 @@ typedef struct akl_outbox_thread akl_outbox_thread;
 
 struct ackline_outbox {
     ackline_engine *engine;
+    const akl_environment *environment; /* the engine's, as are the next two */
+    akl_log *log;
+    akl_tracing *tracing;
     ackline_store store;
     const ackline_store *given_store; /* only compared */
-    akl_borrower borrower;
+    ackline_outbox *next_in_process;
+    akl_client client;
     ackline_outbox_options options; /* with the defaults filled in */
     char instance[256];
 
@@ -75,7 +82,7 @@ struct ackline_outbox {
     akl_committer committer;
     akl_quota quota;
     akl_outbox_counters counters;
-    akl_outbox_watch watch;
+    akl_backlog_reader backlog_reader;
     _Atomic uint64_t next_store_log_ns;
 };
 
@@ -88,10 +95,9 @@ static inline void akl_count(_Atomic uint64_t *counter, uint64_t amount)
     atomic_fetch_add_explicit(counter, amount, memory_order_relaxed);
 }
 
-static inline uint64_t akl_least(uint64_t a, uint64_t b)
-{
-    return a < b ? a : b;
-}
+/* store.c: between these, ackline_store_destroy refuses its store. False if there is no memory. */
+bool akl_store_use_begin(ackline_outbox *outbox);
+void akl_store_use_end(ackline_outbox *outbox);
 
 /* Once no thread of its own is left. */
 void akl_outbox_free(ackline_outbox *outbox);

@@ -1,12 +1,10 @@
 #include "engine/outbox/spans.h"
 
-#include "engine/dispatch/engine.h"
-
 /* Whether any observer wants it. If so, attributes and akl_span_begin follow. */
 static bool prepare(ackline_outbox *outbox, akl_outbox_span *span, ackline_operation operation,
                     ackline_span_kind kind, const char *name, const ackline_span_context *parent)
 {
-    const akl_tracing *tracing = &outbox->engine->tracing;
+    const akl_tracing *tracing = outbox->tracing;
 
     if (tracing->count)
         akl_context_under(tracing, parent, &span->context);
@@ -32,7 +30,7 @@ static void begin_store_span(ackline_outbox *outbox, akl_span *span,
 {
     describe(span, subject);
     akl_span_add_text(span, "db.system", ackline_text(outbox->store.system));
-    akl_span_begin(outbox->engine, span);
+    akl_span_begin(outbox->tracing, span);
 }
 
 void akl_span_begin_schedule(ackline_outbox *outbox, akl_outbox_span *span, ackline_bytes id,
@@ -57,7 +55,7 @@ void akl_span_begin_attempt(ackline_outbox *outbox, akl_outbox_span *span,
                  "outbox.record.attempt", parent))
         return;
     describe(&span->span, subject);
-    akl_span_begin(outbox->engine, &span->span);
+    akl_span_begin(outbox->tracing, &span->span);
 }
 
 void akl_span_begin_process(ackline_outbox *outbox, akl_outbox_span *span,
@@ -70,7 +68,7 @@ void akl_span_begin_process(ackline_outbox *outbox, akl_outbox_span *span,
     describe(&span->span, subject);
     akl_span_add_text(&span->span, "ackline.outbox.role",
                       ackline_text(is_fallback ? "fallback" : "primary"));
-    akl_span_begin(outbox->engine, &span->span);
+    akl_span_begin(outbox->tracing, &span->span);
 }
 
 void akl_span_begin_mark(ackline_outbox *outbox, akl_outbox_span *span,
@@ -107,7 +105,7 @@ void akl_outbox_span_end(ackline_outbox *outbox, akl_outbox_span *span, const ch
         return;
     if (error_type)
         akl_span_fail(&span->span, error_type, error_text);
-    akl_span_end(outbox->engine, &span->span);
+    akl_span_end(outbox->tracing, &span->span);
 }
 
 const char *akl_error_type(ackline_status status)

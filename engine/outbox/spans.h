@@ -2,8 +2,8 @@
 #ifndef ACKLINE_ENGINE_OUTBOX_SPANS_H
 #define ACKLINE_ENGINE_OUTBOX_SPANS_H
 
-#include "engine/observation/span.h"
 #include "engine/outbox/outbox.h"
+#include "engine/telemetry/span.h"
 
 typedef struct akl_outbox_span {
     ackline_span_context context; /* with no observer, the parent's */

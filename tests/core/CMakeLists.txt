@@ -20,4 +20,4 @@ ackline_add_test(core-destroy-deadline SOURCES destroy_deadline.c LIBRARIES ackl
                  SLOW NO_SANITIZERS)
 
 # The cursor's symbols are private to the library, so its source is built in.
-ackline_add_test(core-cursor SOURCES cursor.c ${PROJECT_SOURCE_DIR}/engine/dispatch/cursor.c)
+ackline_add_test(core-cursor SOURCES cursor.c ${PROJECT_SOURCE_DIR}/engine/dispatch/confirm/cursor.c)

@@ -1,5 +1,5 @@
 /* A run's owner and its cutter, staged on one thread at each point where they can meet. */
-#include "engine/dispatch/cursor.h"
+#include "engine/dispatch/confirm/cursor.h"
 
 #include <criterion/criterion.h>
 

@@ -1,5 +1,5 @@
 /*
- * Runs and cuts (engine/dispatch/cursor.h, serve.c), with store buffers: a worker's stores of its
+ * Runs and cuts (engine/dispatch/confirm/cursor.h, serve.c), with store buffers: a worker's stores of its
  * progress reach memory late, unless it fences or another's membarrier makes it.
  *
  * Each entry is taken exactly once, also when one callback blocks until all the rest are taken.

@@ -1,5 +1,5 @@
 /*
- * The pump's sleep (idle in engine/dispatch/pump.c, ring/ring.c, engine/base/park.c): the tail's SLEEPING
+ * The pump's sleep (idle in engine/dispatch/pump/pump.c, ring/ring.c, engine/base/park.c): the tail's SLEEPING
  * flag and the parker. Senders never stop the pump, so a lost wake-up leaves it asleep with work.
  */
 #define SENDERS 2

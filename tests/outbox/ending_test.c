@@ -39,6 +39,26 @@ Test(ending, a_destination_whose_producer_was_closed_says_so_and_keeps_its_recor
     cr_assert_eq(row_of("kept").state, ACKLINE_ROW_READY);
 }
 
+Test(ending, a_stalled_store_holds_no_slot_from_direct_sends_flush_or_close)
+{
+    static gate at_write;
+    const ackline_producer_options one_slot = ACKLINE_PRODUCER_OPTIONS(.max_in_flight = 1);
+    const ackline_message direct = message_of("direct", NULL, "orders");
+    ackline_producer *producer;
+
+    ASSERT_OK(ackline_memory_producer_create(engine, &one_slot, NULL, &producer));
+    outbox = NEW_OUTBOX();
+    ADD(outbox, .producer = producer);
+    faults.results_gate = &at_write;
+    schedule_many("record", 50, 0, "orders", NULL);
+    gate_await_reached(&at_write, 1);
+
+    ASSERT_OK(ackline_send(producer, &direct));
+    ASSERT_OK(ackline_engine_flush(engine, GUARD_NS));
+    ASSERT_OK(ackline_producer_close(producer, GUARD_NS));
+    gate_open(&at_write);
+}
+
 static void try_to_end(const ackline_message *message, void *user)
 {
     (void)user;

@@ -295,7 +295,7 @@ Test(scenarios, close_waits_for_a_held_mark_dispatched_write)
     gate_await_reached(&at_write, 1);
     cr_assert_eq(confirmation_count(), 1, "the confirmation comes before the write");
     ASSERT_STATUS(ackline_outbox_close(outbox, BRIEF_NS), ACKLINE_TIMEOUT);
-    ASSERT_STATUS(ackline_engine_flush(engine, BRIEF_NS), ACKLINE_TIMEOUT);
+    ASSERT_OK(ackline_engine_flush(engine, GUARD_NS));
     cr_assert(row_of("sent").exists);
 
     gate_open(&at_write);

@@ -6,6 +6,8 @@
 #include <sys/eventfd.h>
 #include <unistd.h>
 
+#include "engine/base/event.h"
+
 #define ROUNDS 2000
 
 TestSuite(park, .timeout = 120);

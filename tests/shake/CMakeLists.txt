@@ -15,9 +15,9 @@ target_link_libraries(shaken-core PRIVATE PkgConfig::ackline_ackline_needs Threa
 
 add_executable(shake kernel.c main.c memory.c scenarios.c scheduler.c stage.c)
 target_link_libraries(shake PRIVATE shaken-core)
-foreach(call clock_gettime close eventfd eventfd_read eventfd_write getrandom nanosleep poll ppoll
-             pthread_create pthread_join pthread_mutex_lock pthread_mutex_unlock pthread_setname_np
-             sched_getcpu sched_yield sem_init sem_post sem_wait syscall)
+foreach(call clock_gettime close eventfd eventfd_read eventfd_write getrandom gettid nanosleep poll
+             ppoll pthread_create pthread_join pthread_mutex_lock pthread_mutex_unlock pthread_self
+             pthread_setname_np sched_getcpu sched_yield sem_init sem_post sem_wait syscall)
   target_link_options(shake PRIVATE LINKER:--wrap=${call})
 endforeach()
 

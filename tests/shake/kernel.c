@@ -57,6 +57,16 @@ int __wrap_sched_getcpu(void)
     return (int)shake_self();
 }
 
+pid_t __wrap_gettid(void)
+{
+    return (pid_t)shake_self() + 1;
+}
+
+pthread_t __wrap_pthread_self(void)
+{
+    return shake_self() + 1;
+}
+
 int __wrap_nanosleep(const struct timespec *duration, struct timespec *left)
 {
     (void)left;

@@ -173,7 +173,7 @@ bool akl_relay_fetch(akl_relay *relay, const uint64_t *epochs)
     akl_count(&outbox->counters.sweeps, 1);
     akl_flight_sequences(&relay->flight, relay->sequences);
     akl_span_begin_poll(outbox, &current.span, relay->destination->id);
-    akl_frame_enter(&frame, outbox->engine, &current.span.context);
+    akl_frame_enter(&frame, outbox->environment, &current.span.context);
     const ackline_status status = outbox->store.fetch(&fence, &fetch, outbox->store.state);
     char error[ACKLINE_REASON_SIZE] = "";
     if (status != ACKLINE_OK) {

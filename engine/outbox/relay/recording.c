@@ -2,7 +2,6 @@
 #include <stdio.h>
 
 #include "engine/base/clock.h"
-#include "engine/dispatch/engine.h"
 #include "engine/outbox/relay/attempt.h"
 
 /* Why a task's write did not take effect. */
@@ -20,18 +19,18 @@ static bool is_inside_fence(const akl_relay *relay, const akl_task *task)
 
 static void log_hold(akl_relay *relay, const akl_task *task)
 {
-    ackline_engine *engine = relay->outbox->engine;
-    const uint64_t now_ns = akl_now(engine);
+    akl_log *log = relay->outbox->log;
+    const uint64_t now_ns = akl_now(relay->outbox->environment);
     char id[AKL_ESCAPED_NAME_SIZE], others[80] = "";
 
-    if (now_ns < relay->next_hold_log_ns || !akl_log_admits(engine, ACKLINE_LOG_WARNING)) {
+    if (now_ns < relay->next_hold_log_ns || !akl_log_admits(log, ACKLINE_LOG_WARNING)) {
         relay->holds_unlogged++;
         return;
     }
     if (relay->holds_unlogged)
         snprintf(others, sizeof others, " (%llu more were held since the last such entry)",
                  (unsigned long long)relay->holds_unlogged);
-    akl_log_write(engine, ACKLINE_LOG_WARNING, &task->poll_context,
+    akl_log_write(log, ACKLINE_LOG_WARNING, &task->poll_context,
                   "row %llu (id %s) of \"%s\" is held: %s%s",
                   (unsigned long long)task->update.sequence,
                   task->message.id.size ? akl_escape(id, sizeof id, task->message.id) : "unknown",
@@ -43,11 +42,11 @@ static void log_hold(akl_relay *relay, const akl_task *task)
 static void log_attempt(const akl_relay *relay, const akl_task *task, const char *what,
                         const char *why)
 {
-    ackline_engine *engine = relay->outbox->engine;
+    akl_log *log = relay->outbox->log;
     char id[AKL_ESCAPED_NAME_SIZE];
 
-    if (akl_log_admits(engine, ACKLINE_LOG_WARNING))
-        akl_log_write(engine, ACKLINE_LOG_WARNING, &task->attempt_span.context,
+    if (akl_log_admits(log, ACKLINE_LOG_WARNING))
+        akl_log_write(log, ACKLINE_LOG_WARNING, &task->attempt_span.context,
                       "record %s of \"%s\" %s: %s", akl_escape(id, sizeof id, task->message.id),
                       relay->destination->id, what, why);
 }
@@ -80,7 +79,7 @@ static void finish_task(akl_relay *relay, akl_task *task, const write_error *err
     if (task->is_confirming) {
         akl_outbox_span_end(outbox, &task->mark, error ? error->type : NULL,
                             error ? error->text : NULL);
-        akl_confirm_end(&task->confirming);
+        akl_completion_end(&task->completion);
     }
     if (!error && state == ACKLINE_ROW_HELD) {
         log_hold(relay, task);
@@ -102,7 +101,8 @@ static size_t gather_updates(akl_relay *relay, akl_task *first)
     for (akl_task *task = first; task; task = task->next) {
         if (task->is_confirming) {
             const akl_span_subject subject = akl_attempt_subject(relay, task);
-            akl_span_begin_mark(relay->outbox, &task->mark, &subject, &task->confirming.context);
+            akl_span_begin_mark(relay->outbox, &task->mark, &subject,
+                                &task->completion.settle.context);
         }
         if (is_inside_fence(relay, task)) {
             relay->applied[count] = false;

@@ -1,7 +1,5 @@
 #include "engine/outbox/relay/relay.h"
 
-#include "engine/dispatch/engine.h"
-
 #define WINDOW_BYTES (64u << 20)
 #define FIRST_PAUSE_NS (10 * AKL_NS_PER_MS)
 #define MAX_PAUSE_DOUBLINGS 8
@@ -10,7 +8,7 @@ akl_relay *akl_relay_create(ackline_outbox *outbox, const ackline_destination *d
 {
     const uint32_t capacity = destination->window * (destination->producer ? 2 : 1);
     akl_relay *relay = akl_allocate_zeroed(
-        outbox->engine,
+        outbox->environment,
         sizeof *relay + capacity * (sizeof(uint64_t) + sizeof(void *) + sizeof(bool)),
         _Alignof(akl_relay));
     if (!relay)
@@ -21,12 +19,12 @@ akl_relay *akl_relay_create(ackline_outbox *outbox, const ackline_destination *d
     }
     relay->outbox = outbox;
     relay->destination = destination;
-    relay->claimant.settled = akl_relay_settled;
     relay->sequences = (uint64_t *)(relay + 1);
     relay->updates = (const ackline_row_update **)(relay->sequences + capacity);
     relay->applied = (bool *)(relay->updates + capacity);
     pthread_mutex_init(&relay->lock, NULL);
     pthread_cond_init(&relay->has_calls, NULL);
+    pthread_cond_init(&relay->has_settled, NULL);
     akl_parker_init(&relay->parker, false);
     return relay;
 }
@@ -37,6 +35,7 @@ void akl_relay_destroy(akl_relay *relay)
         return;
     akl_parker_destroy(&relay->parker);
     pthread_cond_destroy(&relay->has_calls);
+    pthread_cond_destroy(&relay->has_settled);
     pthread_mutex_destroy(&relay->lock);
     akl_flight_destroy(&relay->flight, relay->outbox->engine);
     ackline_engine_release(relay->outbox->engine, relay);
@@ -47,6 +46,7 @@ void akl_relay_finish(akl_relay *relay)
     pthread_mutex_lock(&relay->lock);
     relay->is_finished = true;
     pthread_cond_broadcast(&relay->has_calls);
+    pthread_cond_broadcast(&relay->has_settled);
     pthread_mutex_unlock(&relay->lock);
     akl_unpark(&relay->outbox->heartbeat_parker);
 }

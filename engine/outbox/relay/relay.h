@@ -18,14 +18,14 @@
 struct akl_relay {
     ackline_outbox *outbox;
     const ackline_destination *destination; /* neither producer nor handler: nobody serves it */
-    akl_claimant claimant;
 
     /* Shared with the workers, the pumps and the heartbeat. */
     pthread_mutex_t lock;
-    pthread_cond_t has_calls;
-    akl_tasks calls;    /* for the workers */
-    akl_tasks returned; /* by them */
-    akl_tasks settled;  /* by a producer */
+    pthread_cond_t has_calls, has_settled;
+    akl_tasks calls;     /* for the workers */
+    akl_tasks returned;  /* by them */
+    akl_tasks settled;   /* by a producer, for the confirmer */
+    akl_tasks confirmed; /* by it */
     akl_leases leases;
     bool is_finished;
 
@@ -86,16 +86,18 @@ void akl_relay_pause(akl_relay *relay);
 /* Logs it, and pauses. */
 void akl_relay_store_failed(akl_relay *relay, const char *doing);
 
-/* sweeper.c and workers.c: the threads' bodies, given the relay. */
+/* sweeper.c, workers.c and confirmer.c: the threads' bodies, given the relay. */
 void akl_sweeper_run(void *argument);
 void akl_worker_run(void *argument);
+void akl_confirmer_run(void *argument);
+
+/* confirmer.c: each send's `on_settled`. Its `user` is the relay. */
+void akl_relay_settled(akl_completion *completion);
 
 /* admission.c: one fetch. True if another, at once, would get further. */
 bool akl_relay_fetch(akl_relay *relay, const uint64_t *epochs);
 
 /* sending.c */
-void akl_relay_settled(akl_claimant *claimant, ackline_producer *producer, uint32_t slot,
-                       uint64_t token);
 void akl_relay_send(akl_relay *relay);
 void akl_relay_confirm(akl_relay *relay, akl_task *task);
 /* Wakes the rows of topics whose circuits let them go. */

@@ -1,7 +1,6 @@
 /* Tasks that go to a producer: the breaker's part, the send, and the confirmation. */
 #include <stdio.h>
 
-#include "engine/base/heap.h"
 #include "engine/outbox/codec.h"
 #include "engine/outbox/relay/attempt.h"
 
@@ -10,22 +9,6 @@
 #define TOPICS_AT_ONCE 64
 
 static const char circuit_is_open[] = "the topic's circuit is open";
-
-void akl_relay_settled(akl_claimant *claimant, ackline_producer *producer, uint32_t slot,
-                       uint64_t token)
-{
-    akl_relay *relay = AKL_CONTAINER_OF(claimant, akl_relay, claimant);
-    akl_task *task = (akl_task *)(uintptr_t)token;
-
-    (void)producer;
-    /* The lock also keeps the relay alive for the unpark. */
-    pthread_mutex_lock(&relay->lock);
-    task->slot = slot;
-    if (!relay->settled.first)
-        akl_unpark(&relay->parker);
-    akl_tasks_push(&relay->settled, task);
-    pthread_mutex_unlock(&relay->lock);
-}
 
 static ackline_producer *producer_of(const akl_relay *relay, const akl_task *task)
 {
@@ -95,7 +78,8 @@ static ackline_status send_task(akl_relay *relay, akl_task *task)
 
     ackline_message message = task->message;
     message.parent = task->process.context;
-    message.token = (uintptr_t)task;
+    task->completion.on_settled = akl_relay_settled;
+    task->completion.user = relay;
     if (task->is_fallback) {
         message.topic = ackline_text(relay->destination->dead_letter_topic);
         if (message.header_count + AKL_DEAD_LETTER_HEADERS <= ACKLINE_MAX_HEADERS) {
@@ -105,7 +89,7 @@ static ackline_status send_task(akl_relay *relay, akl_task *task)
                 (ackline_header){ackline_text("ackline-reason"), ackline_text(task->reason)};
         }
     }
-    return akl_send_claimed(producer_of(relay, task), &message, &relay->claimant);
+    return akl_send_with_completion(producer_of(relay, task), &message, &task->completion);
 }
 
 static void take_refusal(akl_relay *relay, akl_task *task, ackline_status status)
@@ -151,7 +135,7 @@ static ackline_status try_send(akl_relay *relay, akl_task *task)
 
 static void send_queue(akl_relay *relay, akl_tasks *queue)
 {
-    const uint64_t now_ns = queue->first ? akl_now(relay->outbox->engine) : 0;
+    const uint64_t now_ns = queue->first ? akl_now(relay->outbox->environment) : 0;
 
     while (queue->first) {
         /* Once it is sent, the pump may relink the task. */
@@ -179,7 +163,7 @@ void akl_relay_send(akl_relay *relay)
 
 static void take_failure(akl_relay *relay, akl_task *task)
 {
-    const ackline_confirmation *confirmation = &task->confirming.confirmation;
+    const ackline_confirmation *confirmation = &task->completion.confirmation;
     const char *type = ackline_cause_text(confirmation->cause);
     const bool may_retry = confirmation->flags & ACKLINE_CONFIRMATION_RETRIABLE ||
                            confirmation->outcome == ACKLINE_UNKNOWN;
@@ -191,19 +175,17 @@ static void take_failure(akl_relay *relay, akl_task *task)
         akl_attempt_conclude(relay, task, may_retry ? ACKLINE_RETRY : ACKLINE_GIVE_UP, type,
                              confirmation->reason);
     }
-    akl_confirm_end(&task->confirming);
+    akl_completion_end(&task->completion);
 }
 
 void akl_relay_confirm(akl_relay *relay, akl_task *task)
 {
-    akl_confirm_begin(&task->confirming, producer_of(relay, task), task->slot);
-    akl_confirm_notify(&task->confirming);
     if (task->is_probe)
         end_probe(relay, task);
-    task->is_confirming = task->confirming.confirmation.outcome == ACKLINE_ACKED;
+    task->is_confirming = task->completion.confirmation.outcome == ACKLINE_ACKED;
     task->is_unanswered = false;
-    if (task->silent_topic &&
-        akl_silence_hear(&relay->silence, &relay->flight, task, akl_now(relay->outbox->engine)))
+    if (task->silent_topic && akl_silence_hear(&relay->silence, &relay->flight, task,
+                                               akl_now(relay->outbox->environment)))
         relay->resume_at_ns = 0;
     if (task->is_confirming)
         akl_attempt_conclude(relay, task, ACKLINE_HANDLED, NULL, NULL);

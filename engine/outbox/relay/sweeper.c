@@ -1,5 +1,4 @@
 /* The loop that drives one relay. */
-#include "engine/dispatch/engine.h"
 #include "engine/outbox/relay/attempt.h"
 
 /* A full producer does not say when it has room. */
@@ -42,7 +41,7 @@ static void collect(akl_relay *relay)
     const uint64_t now_ns = akl_lease_clock_ns(relay->outbox);
 
     pthread_mutex_lock(&relay->lock);
-    akl_tasks settled = akl_tasks_take(&relay->settled);
+    akl_tasks confirmed = akl_tasks_take(&relay->confirmed);
     akl_tasks returned = akl_tasks_take(&relay->returned);
     const bool is_renewed = relay->known.heartbeats != relay->leases.heartbeats;
     if (is_renewed)
@@ -57,7 +56,7 @@ static void collect(akl_relay *relay)
 
     for (akl_task *task; (task = akl_tasks_pop(&returned));)
         akl_relay_route(relay, task);
-    for (akl_task *task; (task = akl_tasks_pop(&settled));)
+    for (akl_task *task; (task = akl_tasks_pop(&confirmed));)
         akl_relay_confirm(relay, task);
 }
 
@@ -171,7 +170,7 @@ static void search_for_silence(akl_relay *relay)
     if (!akl_deadline_passed(next_search_for_silence_ns(relay)))
         return;
     relay->find_silence_at_ns = akl_deadline_after(relay->outbox->options.poll_interval_ns);
-    akl_silence_find(&relay->silence, &relay->flight, akl_now(relay->outbox->engine));
+    akl_silence_find(&relay->silence, &relay->flight, akl_now(relay->outbox->environment));
 }
 
 /* Returns when the next turn is due, unless something unparks the sweeper first. */

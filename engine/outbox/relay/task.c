@@ -3,7 +3,6 @@
 #include <stdlib.h>
 #include <xxhash.h>
 
-#include "engine/dispatch/engine.h"
 #include "engine/outbox/codec.h"
 
 static void copy_message(akl_task *task, const ackline_row *row, char *cursor)
@@ -69,8 +68,8 @@ bool akl_flight_init(akl_flight *flight, ackline_engine *engine, uint32_t capaci
     *flight = (akl_flight){.capacity = capacity,
                            .bucket_mask = buckets - 1,
                            .seed = akl_random(akl_prepared_thread())};
-    flight->tasks =
-        akl_allocate_zeroed(engine, (capacity + buckets) * sizeof(void *), sizeof(void *));
+    flight->tasks = akl_allocate_zeroed(akl_engine_services(engine).environment,
+                                        (capacity + buckets) * sizeof(void *), sizeof(void *));
     if (flight->tasks)
         flight->buckets = flight->tasks + capacity;
     return flight->tasks != NULL;

@@ -3,7 +3,7 @@
 #ifndef ACKLINE_ENGINE_OUTBOX_RELAY_TASK_H
 #define ACKLINE_ENGINE_OUTBOX_RELAY_TASK_H
 
-#include "engine/dispatch/confirm.h"
+#include "engine/dispatch/client.h"
 #include "engine/outbox/spans.h"
 
 /* The values of a row's `claim`. They are stored. */
@@ -31,7 +31,6 @@ typedef struct akl_task {
     struct akl_task *next_in_bucket, *next_probe;
     uint64_t key_hash;
     uint32_t index; /* in the flight */
-    uint32_t slot;  /* the producer's, once a send has settled */
     uint64_t epoch;
     size_t size;
     uint64_t unanswered_since_ns;   /* on the engine's clock */
@@ -47,7 +46,7 @@ typedef struct akl_task {
     bool is_processing; /* `process` is open */
     bool is_probe;
     bool is_unanswered; /* its primary send is out */
-    bool is_confirming; /* acked; `confirming` and `mark` end after the final write */
+    bool is_confirming; /* acked; the settle span and `mark` end after the final write */
 
     ackline_row_update update; /* starts as the row's own values */
     ackline_message message;   /* its parent is the stored context */
@@ -58,7 +57,7 @@ typedef struct akl_task {
     /* Not zeroed, and mostly never touched. */
     char reason[ACKLINE_REASON_SIZE];
     akl_outbox_span attempt_span, process, mark;
-    akl_confirming confirming;
+    akl_completion completion;
 } akl_task;
 
 typedef struct akl_tasks {

@@ -1,16 +1,15 @@
 /* The threads that decode records and run handlers. */
 #include <stdio.h>
 
-#include "engine/dispatch/engine.h"
 #include "engine/outbox/relay/attempt.h"
 
 static void log_failure(const akl_relay *relay, const akl_task *task, const char *reason)
 {
-    ackline_engine *engine = relay->outbox->engine;
+    akl_log *log = relay->outbox->log;
     char id[AKL_ESCAPED_NAME_SIZE];
 
-    if (akl_log_admits(engine, ACKLINE_LOG_WARNING))
-        akl_log_write(engine, ACKLINE_LOG_WARNING, &task->process.context,
+    if (akl_log_admits(log, ACKLINE_LOG_WARNING))
+        akl_log_write(log, ACKLINE_LOG_WARNING, &task->process.context,
                       "the %s of \"%s\" failed on record %s in attempt %u: %s",
                       task->is_fallback ? "fallback" : "handler", relay->destination->id,
                       akl_escape(id, sizeof id, task->message.id), task->attempt, reason);
@@ -33,7 +32,7 @@ static void call(const akl_relay *relay, akl_task *task, void *value)
                                    .type = task->type,
                                    .value = value,
                                    .failure = task->is_fallback ? task->reason : NULL};
-    akl_frame_enter(&frame, relay->outbox->engine, &task->process.context);
+    akl_frame_enter(&frame, relay->outbox->environment, &task->process.context);
     const ackline_verdict verdict = handler(&record, reason, destination->user);
     akl_frame_leave(&frame);
 
@@ -64,7 +63,7 @@ static void run_task(akl_relay *relay, akl_task *task)
     void *value = NULL;
     akl_frame frame;
 
-    akl_frame_enter(&frame, relay->outbox->engine, &task->poll_context);
+    akl_frame_enter(&frame, relay->outbox->environment, &task->poll_context);
     if (decoder && !decoder->decode(task->message.body, &value, destination->user)) {
         char reason[2 * ACKLINE_REASON_SIZE];
         snprintf(reason, sizeof reason, "the body does not decode as \"%s\"", decoder->type);

@@ -81,7 +81,7 @@ static void run_on_stored(ackline_outbox *outbox, const akl_submission *submissi
     akl_frame frame;
 
     akl_submission_receipt(submission, &receipt);
-    akl_frame_enter(&frame, outbox->engine, &submission->span.context);
+    akl_frame_enter(&frame, outbox->environment, &submission->span.context);
     outbox->options.on_stored(&receipt, outbox->options.user);
     akl_frame_leave(&frame);
 }

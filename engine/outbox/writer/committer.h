@@ -5,6 +5,7 @@
 #include <ackline/outbox.h>
 #include <pthread.h>
 
+#include "engine/base/event.h"
 #include "engine/base/park.h"
 
 /* The size of one call to the store. */

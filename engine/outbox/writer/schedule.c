@@ -3,7 +3,6 @@
 #include <string.h>
 
 #include "engine/base/error.h"
-#include "engine/dispatch/measure.h"
 #include "engine/outbox/codec.h"
 #include "engine/outbox/writer/submission.h"
 
@@ -92,7 +91,6 @@ static ackline_status read_request(ackline_outbox *outbox, const ackline_message
 static ackline_status find_named_subscriber(const ackline_outbox *outbox, request *call)
 {
     char topic[AKL_ESCAPED_NAME_SIZE];
-    akl_measured measured;
 
     for (size_t i = 0; i < outbox->destination_count; i++) {
         const ackline_destination *named = outbox->destinations[i];
@@ -100,8 +98,7 @@ static ackline_status find_named_subscriber(const ackline_outbox *outbox, reques
             !akl_destination_subscribes(named, call->message.topic))
             continue;
         call->subscribers[call->subscriber_count++] = named->id;
-        return named->producer ? akl_measure(named->producer, &call->message, true, &measured)
-                               : ACKLINE_OK;
+        return named->producer ? akl_check_message(named->producer, &call->message) : ACKLINE_OK;
     }
     return ackline_set_error(
         ACKLINE_NOT_FOUND, "no destination \"%s\" subscribes to the topic \"%s\"",
