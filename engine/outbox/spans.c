@@ -29,7 +29,7 @@ static void begin_store_span(ackline_outbox *outbox, akl_span *span,
                              const akl_span_subject *subject)
 {
     describe(span, subject);
-    akl_span_add_text(span, "db.system", ackline_text(outbox->store.system));
+    akl_span_add_text(span, "db.system.name", ackline_text(outbox->store.system));
     akl_span_begin(outbox->tracing, span);
 }
 
@@ -125,6 +125,8 @@ const char *akl_error_type(ackline_status status)
         return "invalid";
     case ACKLINE_NO_MEMORY:
         return "no_memory";
+    case ACKLINE_CONFLICT:
+        return "conflict";
     case ACKLINE_NOT_FOUND:
         return "no_subscriber";
     default:

@@ -1,6 +1,5 @@
 /* What is the same for every store. */
 #include <ackline/store.h>
-#include <xxhash.h>
 
 #include "engine/outbox/outbox.h"
 
@@ -62,12 +61,6 @@ static ackline_engine *find_user(const ackline_store *store)
     ackline_engine *engine = outbox ? outbox->engine : NULL;
     pthread_mutex_unlock(&outboxes_lock);
     return engine;
-}
-
-uint32_t ackline_store_partition(ackline_bytes key, ackline_bytes id)
-{
-    const ackline_bytes hashed = key.size ? key : id;
-    return (uint32_t)(XXH64(hashed.data, hashed.size, 0) % ACKLINE_OUTBOX_PARTITIONS);
 }
 
 void ackline_store_destroy(ackline_store *store)

@@ -44,14 +44,62 @@ Test(schedule, each_subscriber_gets_a_record_and_a_repeated_id_only_fills_gaps)
     ASSERT_STATUS(ackline_outbox_schedule(outbox, &message, NULL, &receipt), ACKLINE_DUPLICATE);
     cr_assert(receipt.stored == 0 && receipt.duplicates == 2);
     message.topic = ackline_text("refunds");
+    ASSERT_STATUS(ackline_outbox_schedule(outbox, &message, NULL, &receipt), ACKLINE_CONFLICT);
+    cr_assert(receipt.status == ACKLINE_CONFLICT && receipt.stored == 0 && receipt.duplicates == 0);
+    ASSERT_CONTAINS(receipt.error, "already stored with the id \"same\"");
+    cr_assert_eq(rows_in(0), 2);
+
+    const ackline_schedule_options only_c = ACKLINE_SCHEDULE_OPTIONS(.destination = "c");
+    message.id = ackline_text("partly");
+    ASSERT_OK(ackline_outbox_schedule(outbox, &message, &only_c, NULL));
     ASSERT_OK(ackline_outbox_schedule(outbox, &message, NULL, &receipt));
-    cr_assert(receipt.stored == 1 && receipt.duplicates == 2);
+    cr_assert(receipt.stored == 2 && receipt.duplicates == 1);
 
     message.topic = ackline_text("order");
     ASSERT_STATUS(ackline_outbox_schedule(outbox, &message, NULL, NULL), ACKLINE_NOT_FOUND);
     ASSERT_CONTAINS(ackline_last_error(), "no destination subscribes to the topic \"order\"");
-    cr_assert_eq(rows_in(0), 3);
-    cr_assert(STATS.scheduled == 3 && STATS.duplicates == 4 && STATS.schedule_errors == 1);
+    cr_assert_eq(rows_in(0), 5);
+    cr_assert(STATS.scheduled == 5 && STATS.duplicates == 3 && STATS.schedule_errors == 2);
+}
+
+static ackline_status statuses[8];
+
+static void keep_status(const ackline_receipt *receipt, void *user)
+{
+    (void)user;
+    statuses[receipt->token] = receipt->status;
+}
+
+Test(schedule, a_conflict_refuses_only_its_own_message_of_a_shared_commit)
+{
+    static const struct {
+        const char *id, *body, *destination;
+        ackline_status status;
+    } submits[] = {{"7", "lamp", "a", ACKLINE_OK},  {"7", "desk", NULL, ACKLINE_CONFLICT},
+                   {"7", "sofa", "b", ACKLINE_OK},  {"7", "lamp", "a", ACKLINE_DUPLICATE},
+                   {"8", "lamp", NULL, ACKLINE_OK}, {"8", "desk", NULL, ACKLINE_CONFLICT},
+                   {"9", "lamp", NULL, ACKLINE_OK}};
+    static gate first_commit;
+
+    outbox = NEW_OUTBOX(.on_stored = keep_status, .flags = ACKLINE_OUTBOX_STOP_AT_FAILURE);
+    ADD(outbox, .id = "a");
+    ADD(outbox, .id = "b");
+    faults.appends_gate = &first_commit;
+    for (size_t i = 0; i < COUNT_OF(submits); i++) {
+        const ackline_schedule_options options =
+            ACKLINE_SCHEDULE_OPTIONS(.destination = submits[i].destination);
+        ackline_message message = message_of(submits[i].id, NULL, "orders");
+        message.body = ackline_text(submits[i].body);
+        message.token = i;
+        ASSERT_OK(ackline_outbox_submit(outbox, &message, &options));
+        gate_await_reached(&first_commit, 1);
+    }
+    gate_open(&first_commit);
+    ASSERT_OK(ackline_outbox_flush(outbox, GUARD_NS));
+    for (size_t i = 0; i < COUNT_OF(submits); i++)
+        cr_assert_eq(statuses[i], submits[i].status, "submit %zu", i);
+    cr_assert_eq(rows_in(0), 6);
+    cr_assert_eq(STATS.store_errors, 0);
 }
 
 Test(schedule, a_named_destination_alone_gets_a_record_and_only_one_that_it_could_send)

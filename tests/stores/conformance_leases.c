@@ -198,3 +198,29 @@ Test(leases, a_clock_of_zero_is_the_stores_own)
     cr_assert(tally.expires_unix_ns >= before + hour_ns &&
               tally.expires_unix_ns < before + hour_ns + 10 * GUARD_NS);
 }
+
+Test(leases, after_the_clock_is_set_back_a_dead_instance_lasts_for_its_own_lease_time)
+{
+    instance dead = {.name = "dead/60000ms"}, next = {.name = "next/10000ms"};
+    const uint64_t then = NOW + 3600 * SECOND_NS;
+
+    heartbeat(&owner, NOW, 0, NULL);
+    cr_assert_eq(heartbeat(&dead, then, 60 * SECOND_NS, NULL), ACKLINE_OUTBOX_PARTITIONS);
+    cr_assert_eq(heartbeat(&next, NOW, LEASE_NS, NULL), 0);
+    cr_assert_eq(heartbeat(&next, NOW + 59 * SECOND_NS, LEASE_NS, NULL), 0);
+    cr_assert_eq(heartbeat(&next, NOW + 60 * SECOND_NS, LEASE_NS, NULL), ACKLINE_OUTBOX_PARTITIONS);
+}
+
+Test(leases, a_name_that_ends_in_no_lease_time_sets_no_limit)
+{
+    const char *names[] = {"",
+                           "5ms",
+                           "a/",
+                           "a/ms",
+                           "a/0ms",
+                           "a/-5ms",
+                           "a/5ms/123456789012",
+                           "a/99999999999999999999ms"};
+    for (size_t i = 0; i < COUNT_OF(names); i++)
+        cr_assert_eq(ackline_lease_latest_expiry(names[i], NOW), INT64_MAX, "%s", names[i]);
+}

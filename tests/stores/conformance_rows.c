@@ -54,8 +54,8 @@ Test(rows, an_id_is_stored_once_for_each_destination)
 {
     add("old", NULL);
     ackline_row given[] = {row_with("new", "first"), row_with("old", NULL),
-                           row_with("new", "second"), row_with("old", NULL),
-                           row_with("last", NULL)};
+                           row_with("new", "first"), row_with("old", NULL), row_with("last", NULL)};
+    given[2].headers = ackline_text("3:try,1:2,");
     given[3].destination = "other";
     const ackline_row *batch[] = {&given[0], &given[1], &given[2], &given[3], &given[4]};
     bool duplicate[5] = {0};
@@ -63,7 +63,24 @@ Test(rows, an_id_is_stored_once_for_each_destination)
 
     cr_assert(memcmp(duplicate, (bool[]){false, true, true, false, false}, 5) == 0);
     ASSERT_TEXT(all_rows(), "old:ready new:ready old:ready last:ready");
-    cr_assert(bytes_are(find("new").key, "first"));
+    cr_assert(bytes_are(find("new").key, "first") && !find("new").headers.size);
+}
+
+Test(rows, another_message_with_a_stored_id_is_a_conflict_and_nothing_of_the_call_is_stored)
+{
+    add("old", NULL);
+    for (size_t field = 0; field < 4; field++) {
+        ackline_row given[] = {row_with("old", NULL), row_with("new", NULL), row_with("old", NULL),
+                               row_with("new", NULL), row_with("old", NULL)};
+        for (ackline_row *row = &given[2]; row <= &given[3]; row++)
+            *(ackline_bytes *[]){&row->topic, &row->key, &row->type, &row->body}[field] =
+                (ackline_bytes){"old\0", 4};
+        const ackline_row *batch[] = {&given[0], &given[1], &given[2], &given[3], &given[4]};
+        bool differs[5] = {0};
+        ASSERT_STATUS(CALL(append, batch, 5, differs, NULL), ACKLINE_CONFLICT);
+        cr_assert(memcmp(differs, (bool[]){false, false, true, true, false}, 5) == 0);
+        ASSERT_TEXT(all_rows(), "old:ready");
+    }
 }
 
 Test(rows, a_deleted_row_frees_its_id_but_not_its_sequence)
@@ -267,4 +284,65 @@ Test(rows, a_batch_that_runs_out_of_memory_stores_all_or_nothing)
         ASSERT_TEXT(all_rows(), "");
     }
     ASSERT_TEXT(all_rows(), "a:ready b:ready");
+}
+
+Test(rows, a_destinations_purge_leaves_the_history_of_the_others)
+{
+    instance other = {.name = "other"};
+    ackline_row row = row_with("theirs", NULL);
+    row.destination = "other";
+    add_row(row);
+    ackline_lease lease = {.struct_size = sizeof lease,
+                           .destination = "other",
+                           .instance = other.name,
+                           .clock_unix_ns = NOW,
+                           .duration_ns = LEASE_NS,
+                           .epochs = other.epochs};
+    ASSERT_OK(CALL(lease, &lease));
+    other.fence =
+        (ackline_fence){sizeof other.fence, .destination = "other", .epochs = other.epochs};
+    cr_assert(write_one(&other.fence, update_of("theirs", ACKLINE_ROW_COMPLETED, SECOND_NS)));
+    const char *ids[] = {"a", "b", "c", "young"};
+    for (size_t i = 0; i < COUNT_OF(ids); i++) {
+        add(ids[i], NULL);
+        set_state(ids[i], ACKLINE_ROW_COMPLETED, i < 3 ? NOW : LATER);
+    }
+
+    uint64_t from = 0, changed;
+    ASSERT_OK(CALL(purge_destination, DESTINATION, &from, NOW, 2, &changed));
+    cr_assert_eq(changed, 2);
+    ASSERT_OK(CALL(purge_destination, DESTINATION, &from, NOW, 2, &changed));
+    cr_assert_eq(changed, 1);
+    ASSERT_TEXT(all_rows(), "theirs:completed young:completed");
+}
+
+#define MEBIBYTE (1 << 20)
+
+/* A listed row is one block of memory. */
+static bool write_while_listed(const ackline_row *row, void *user)
+{
+    int64_t *most_blocks = user;
+    if (allocations.live > *most_blocks)
+        *most_blocks = allocations.live;
+    cr_assert_eq(row->body.size, MEBIBYTE);
+    cr_assert_eq(heartbeat(&owner, NOW, LEASE_NS, NULL), ACKLINE_OUTBOX_PARTITIONS);
+    words_add("%.*s", (int)row->id.size, (const char *)row->id.data);
+    return true;
+}
+
+Test(rows, a_list_holds_a_few_large_rows_at_a_time_and_no_lock_around_its_visitor)
+{
+    static const char body[MEBIBYTE];
+    for (char id[] = "a"; id[0] <= 'p'; id[0]++) {
+        ackline_row row = row_with(id, NULL);
+        row.body = (ackline_bytes){body, sizeof body};
+        add_row(row);
+    }
+    const int64_t blocks_before = allocations.live;
+    int64_t most_blocks = 0;
+    words_clear();
+    ASSERT_OK(
+        CALL(list, &(ackline_row_filter)ACKLINE_ROW_FILTER(), write_while_listed, &most_blocks));
+    ASSERT_TEXT(words(), "a b c d e f g h i j k l m n o p");
+    cr_assert_leq(most_blocks - blocks_before, 5);
 }

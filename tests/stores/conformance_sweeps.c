@@ -352,3 +352,18 @@ Test(sweeps, deliverable_means_ready_tripped_due_or_being_retried)
     cr_assert(write_one(&owner.fence, retry));
     cr_assert(is_deliverable(NOW));
 }
+
+Test(sweeps, only_retries_that_are_due_too_late_are_resumed)
+{
+    const char *ids[] = {"not-before", "soon", "late"};
+    for (size_t i = 0; i < COUNT_OF(ids); i++) {
+        add(ids[i], NULL);
+        ackline_row_update update = update_of(ids[i], ACKLINE_ROW_WAITING, i == 1 ? NOW : LATER);
+        update.attempts = i > 0;
+        cr_assert(write_one(&owner.fence, update));
+    }
+    uint64_t changed;
+    ASSERT_OK(CALL(resume_retries, &owner.fence, NOW, 10, &changed));
+    cr_assert_eq(changed, 1);
+    ASSERT_TEXT(all_rows(), "not-before:waiting soon:waiting late:ready");
+}

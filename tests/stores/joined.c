@@ -62,6 +62,9 @@ Test(joined, a_duplicate_leaves_the_transaction_usable)
     fixture_sql("BEGIN");
     ASSERT_OK(schedule("a"));
     ASSERT_STATUS(schedule("a"), ACKLINE_DUPLICATE);
+    const ackline_message other =
+        ACKLINE_MESSAGE(.id = ackline_text("a"), .topic = ackline_text("t"));
+    ASSERT_STATUS(fixture_schedule(outbox, &other), ACKLINE_CONFLICT);
     ASSERT_OK(schedule("b"));
     fixture_sql("COMMIT");
     ASSERT_TEXT(delivered(), "a b");

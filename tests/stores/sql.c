@@ -52,6 +52,86 @@ Test(sql, keys_of_plain_inserts_hash_to_the_documented_partitions)
     cr_assert_eq(find("abc").partition, 0x99);
 }
 
+static void insert_due_later(const char *id, const char *key)
+{
+    char statement[256];
+    snprintf(statement, sizeof statement,
+             INSERT
+             "(destination, topic, body, id, key, due_at) VALUES ('main', 't', '', '%s', '%s', %s)",
+             id, key, fixture_time_2000);
+    fixture_sql(statement);
+}
+
+Test(sql, a_plain_insert_with_only_a_due_time_waits_for_it_unless_it_is_made_due)
+{
+    insert_due_later("timed", "k");
+    add("after", "k");
+    insert_due_later("hurried", "");
+    cr_assert_eq(amend(ACKLINE_AMEND_MAKE_DUE, ACKLINE_ROW_READY, "hurried"), 1);
+    ASSERT_TEXT(fetched(), "hurried");
+    ASSERT_TEXT(all_rows(), "timed:waiting after:behind hurried:ready");
+    ASSERT_TEXT(fetch_with(&owner.fence, &(ackline_fetch){.now_unix_ns = LATER}), "timed hurried");
+}
+
+Test(sql, a_plain_insert_is_compared_like_any_other_row)
+{
+    fixture_sql(INSERT "(destination, topic, body, id) VALUES ('main', 'topic', 'a', 'a')");
+    ASSERT_STATUS(try_add(row_with("a", NULL)), ACKLINE_DUPLICATE);
+    ackline_row keyed = row_with("a", "k");
+    ASSERT_STATUS(CALL(append, &(const ackline_row *){&keyed}, 1, &(bool){false}, NULL),
+                  ACKLINE_CONFLICT);
+}
+
+Test(sql, a_conflict_leaves_the_callers_transaction_as_it_was)
+{
+    ackline_row given[] = {row_with("a", NULL), row_with("a", NULL), row_with("a", "changed")};
+    given[1].destination = "other";
+    const ackline_row *batch[] = {&given[0], &given[1], &given[2]};
+    bool differs[2] = {0};
+    fixture_sql("BEGIN");
+    ASSERT_OK(CALL(append, batch, 1, differs, fixture_connection()));
+    ASSERT_STATUS(CALL(append, batch + 1, 2, differs, fixture_connection()), ACKLINE_CONFLICT);
+    cr_assert(!differs[0] && differs[1]);
+    fixture_sql("COMMIT");
+    ASSERT_TEXT(all_rows(), "a:ready");
+}
+
+Test(sql, a_key_is_released_only_if_its_blocker_has_gone)
+{
+    const char *ids[] = {"a1", "a2", "a3", "b1", "b2", "c1", "c2", "d1", "d2"};
+    for (size_t i = 0; i < COUNT_OF(ids); i++) {
+        add(ids[i], (char[]){ids[i][0], '\0'});
+        if (ids[i][1] != '1')
+            cr_assert(
+                write_one(&owner.fence, update_behind(ids[i], (char[]){ids[i][0], '1', '\0'})));
+    }
+    set_state("c1", ACKLINE_ROW_FAILED, 0);
+    fixture_sql("DELETE FROM ackline_outbox WHERE id = 'a1';"
+                "UPDATE ackline_outbox SET state = 6 WHERE id = 'd1'");
+    uint64_t changed;
+    ASSERT_OK(CALL(release_keys, &owner.fence, 10, &changed));
+    cr_assert_eq(changed, 2);
+    ASSERT_TEXT(all_rows(),
+                "a2:ready a3:behind b1:ready b2:behind c1:failed c2:behind d1:completed d2:ready");
+}
+
+Test(sql, a_fetch_that_has_time_reaches_the_rows_after_long_runs_of_blocked_ones)
+{
+    for (unsigned i = 0; i < 40; i++) {
+        char id[16];
+        snprintf(id, sizeof id, "%u", i);
+        add(id, i < 20 ? "first" : "second");
+    }
+    add("free", "firs");
+    add("keyless", NULL);
+    add("next", "firs");
+    set_state("0", ACKLINE_ROW_FAILED, 0);
+    set_state("20", ACKLINE_ROW_FAILED, 0);
+    ASSERT_TEXT(fetch_with(&owner.fence, &(ackline_fetch){.limit = 4}), "");
+    ASSERT_TEXT(fetch_with(&owner.fence, &(ackline_fetch){.limit = 4, .may_look_ahead = 1}),
+                "free keyless next");
+}
+
 Test(sql, no_row_passes_an_earlier_plain_insert)
 {
     fixture_sql(INSERT "(destination, topic, body, id, key) VALUES ('main', 't', '', 'a', 'k'),"

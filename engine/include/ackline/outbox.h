@@ -100,13 +100,13 @@ typedef struct ackline_destination {
 /** What became of one schedule. A call that is refused before the store leaves it untouched. */
 typedef struct ackline_receipt {
     uint32_t struct_size;              /* set by the caller, where the caller provides it */
-    ackline_status status;             /* OK, DUPLICATE or STORE */
+    ackline_status status;             /* OK, DUPLICATE, CONFLICT or STORE */
     uint32_t stored;                   /* records made */
     uint32_t duplicates;               /* destinations that already had this id */
     uint64_t token;                    /* the message's */
     char id[ACKLINE_MAX_ID_BYTES + 1]; /* as given or generated, then a NUL */
     size_t id_size;
-    char error[ACKLINE_REASON_SIZE]; /* empty unless the store failed */
+    char error[ACKLINE_REASON_SIZE]; /* empty for OK and DUPLICATE */
 } ackline_receipt;
 
 #define ACKLINE_OUTBOX_POLL 1u /* `on_stored` runs inside ackline_outbox_poll */
@@ -193,7 +193,9 @@ typedef struct ackline_schedule_options {
  * they are durable. Overlapping calls share a commit. The message needs a topic, and may not have a
  * timeout or a partition; an empty id becomes a UUIDv7. `options` and `receipt` may be NULL.
  *
- * @retval ACKLINE_DUPLICATE Every destination already has this id.
+ * @retval ACKLINE_DUPLICATE Every destination already has this message: its id, topic, key, type
+ *                           and body.
+ * @retval ACKLINE_CONFLICT  A destination has this id with another message. Nothing was stored.
  * @retval ACKLINE_NOT_FOUND No destination subscribes to the topic.
  * @retval ACKLINE_FULL      A cap on pending rows or bytes has been reached.
  * @retval ACKLINE_STORE     Not known to be stored. Scheduling the same id again is safe.

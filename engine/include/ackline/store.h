@@ -56,6 +56,8 @@ typedef struct ackline_fetch {
     /* Results, which arrive zeroed. */
     uint64_t next_due_unix_ns; /* of the WAITING and HELD rows left inside the fence, or earlier */
     uint64_t more;             /* nonzero if a limit cut any step short */
+    /* Nonzero: there is time for step 3 to look past blocked rows that it leaves READY. */
+    uint64_t may_look_ahead;
 } ackline_fetch;
 
 /** New values for one row. */
@@ -90,24 +92,27 @@ typedef enum ackline_amendment {
 
 /**
  * To *advance* a key is to make its BEHIND row of the lowest sequence, if it has one, READY.
- * Only `await_commit` and `interrupt` may be NULL.
+ * `await_commit` and the methods after `destroy` may be NULL.
  */
 struct ackline_store {
     uint32_t struct_size;
     uint32_t flags;
-    const char *system; /* OpenTelemetry's db.system, such as "sqlite" */
+    const char *system; /* OpenTelemetry's db.system.name, such as "sqlite" */
     void *state;
 
     /* Insert the rows, all or none, giving them rising sequences that are never used again. They
      * come READY or WAITING, with id, partition and creation time set. One whose destination and id
      * are already stored, or came earlier in the array, is left out, and `duplicate[i]`, which
-     * arrives false, is set. With a `transaction` it runs inside that, and does not end it. */
+     * arrives false, is set. But if any such row differs from the stored one in topic, key, type or
+     * body, insert nothing, set `duplicate[i]` for only those that differ, and answer
+     * ACKLINE_CONFLICT. With a `transaction` it runs inside that, and does not end it. */
     ackline_status (*append)(const ackline_row *const *rows, size_t count, bool *duplicate,
                              void *transaction, void *state);
 
     /* In three steps, each bounded by `limit`:
      * 1. Give rows that another program inserted for this destination their id (ackline_uuid7)
-     *    and partition, in sequence order. Step 3 stops short of the first row that lacks them.
+     *    and partition, in sequence order, and make them WAITING if due > now. Step 3 stops short
+     *    of the first row that lacks them.
      * 2. Inside the fence, make WAITING and HELD rows READY if due <= now, the earliest first, and
      *    at most (limit + 1) / 2 of them, so that they cannot crowd out new rows.
      * 3. Take the `limit` READY rows of the lowest sequence inside the fence that are not in
@@ -157,7 +162,8 @@ struct ackline_store {
     ackline_status (*deliverable)(const char *destination, uint64_t now_unix_ns, bool *any,
                                   void *state);
 
-    /* As ackline_outbox_list. The filter is never NULL. */
+    /* As ackline_outbox_list. The filter is never NULL. This visitor may be slow, so hold no lock
+     * or snapshot around it. */
     ackline_status (*list)(const ackline_row_filter *filter,
                            bool (*visit)(const ackline_row *row, void *user), void *user,
                            void *state);
@@ -191,10 +197,67 @@ struct ackline_store {
     /* From any thread, without waiting. While it is set, calls that wait for the database, those
      * already waiting included, fail promptly with ACKLINE_STORE. */
     void (*interrupt)(bool is_interrupted, void *state);
+
+    /* As `purge`, for one destination, the earliest first. It need not look at rows due before
+     * `*from_unix_ns`, and may raise that past the times that it has found to have no rows left.
+     * Without it, `keep_completed_ns` falls back on `purge`. */
+    ackline_status (*purge_destination)(const char *destination, uint64_t *from_unix_ns,
+                                        uint64_t through_unix_ns, uint32_t limit, uint64_t *changed,
+                                        void *state);
+
+    /* Inside the fence, make up to `limit` rows READY that are WAITING, have attempts, and are due
+     * after `after_unix_ns`. The outbox asks when the clock may have been set back. */
+    ackline_status (*resume_retries)(const ackline_fence *fence, uint64_t after_unix_ns,
+                                     uint32_t limit, uint64_t *changed, void *state);
+
+    /* Advance up to `limit` of the destination's keys whose first BEHIND row has no blocker, as
+     * after a DELETE by another program. It may ignore the epochs, and take time in proportion to
+     * the pending rows. */
+    ackline_status (*release_keys)(const ackline_fence *fence, uint32_t limit, uint64_t *changed,
+                                   void *state);
 };
+
+/* The rules that are the same wherever the rows are kept. These calls keep no state. */
 
 /** The low 8 bits of XXH64, with seed 0, of the key; or of the id, if the key is empty. */
 ACKLINE_API uint32_t ackline_store_partition(ackline_bytes key, ackline_bytes id);
+
+/** One partition's lease, as the calling instance sees it. It grows by new flags. */
+typedef struct ackline_partition_lease {
+    uint64_t epoch; /* zero if it was never leased */
+    uint64_t flags;
+} ackline_partition_lease;
+
+#define ACKLINE_PARTITION_LIVE 1u    /* its holder has not expired */
+#define ACKLINE_PARTITION_MINE 2u    /* it bears the caller's name */
+#define ACKLINE_PARTITION_CHANGED 4u /* taken or freed by ackline_lease_decide: store it */
+
+/** Free and take partitions for one heartbeat, and fill in the lease's results. */
+ACKLINE_API void
+ackline_lease_decide(ackline_lease *lease, uint32_t live_instances,
+                     ackline_partition_lease partitions[ACKLINE_OUTBOX_PARTITIONS]);
+
+/**
+ * The latest that an instance can rightly expire: `clock_unix_ns` plus the lease time that ends its
+ * name, or 2^63 - 1 if none does. A later expiry means that the clock was set back, so `lease`
+ * lowers each of the destination's instances to this.
+ */
+ACKLINE_API uint64_t ackline_lease_latest_expiry(const char *instance, uint64_t clock_unix_ns);
+
+/** Whether the partition with this index is inside the fence. */
+ACKLINE_API bool ackline_fence_admits(const ackline_fence *fence, uint32_t index,
+                                      const ackline_partition_lease *partition);
+
+/** The states, as ACKLINE_ROWS(), in which a row blocks the later rows of its key. */
+ACKLINE_API uint32_t ackline_fence_blocking_states(const ackline_fence *fence);
+
+/** Those and READY: the states of a row that another may be put BEHIND. */
+ACKLINE_API uint32_t ackline_fence_awaitable_states(const ackline_fence *fence);
+
+/** Whether `write` deletes the row for this update, and whether it then advances its key. */
+ACKLINE_API bool ackline_row_update_deletes(const ackline_row_update *update);
+ACKLINE_API bool ackline_row_update_advances(const ackline_fence *fence,
+                                             const ackline_row_update *update);
 
 /**
  * ackline_outbox_schedule on the calling thread, passing `transaction` to the store's `append`. A

@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <sys/eventfd.h>
 
+#include "engine/base/bytes.h"
 #include "engine/base/error.h"
 #include "engine/base/thread.h"
 #include "engine/outbox/writer/submission.h"
@@ -191,8 +192,10 @@ static ackline_status append(ackline_outbox *outbox, const ackline_row *const *r
     pthread_mutex_unlock(&committer->lock);
     if (is_stopped)
         return ackline_set_error(ACKLINE_STORE, "an earlier message could not be stored");
-    if (outbox->store.append(rows, count, duplicate, NULL, outbox->store.state) == ACKLINE_OK)
-        return ACKLINE_OK;
+    const ackline_status status =
+        outbox->store.append(rows, count, duplicate, NULL, outbox->store.state);
+    if (status == ACKLINE_OK || status == ACKLINE_CONFLICT)
+        return status;
 
     pthread_mutex_lock(&committer->lock);
     committer->is_stopped = outbox->options.flags & ACKLINE_OUTBOX_STOP_AT_FAILURE;
@@ -200,18 +203,64 @@ static ackline_status append(ackline_outbox *outbox, const ackline_row *const *r
     return ACKLINE_STORE;
 }
 
-static void commit_batch(ackline_outbox *outbox, akl_submission *first)
+/* Whether an earlier submission that was just refused may have been what this one differed from. */
+static bool follows_refusal(akl_submission *const *refused, size_t count,
+                            const akl_submission *later)
 {
-    const ackline_row *rows[MAX_BATCH_ROWS];
-    bool duplicate[MAX_BATCH_ROWS] = {0};
-    char error[2 * ACKLINE_REASON_SIZE] = "";
+    for (size_t i = 0; i < count; i++) {
+        if (refused[i]->row_count > 1 && akl_bytes_equal(refused[i]->rows[0].id, later->rows[0].id))
+            return true;
+    }
+    return false;
+}
+
+/* Takes the submissions that the store found in conflict out of the batch. False if there is none.
+ */
+static bool refuse_conflicts(akl_submission *first, const bool *differs)
+{
+    akl_submission *refused[AKL_BATCH_ROWS];
     size_t count = 0;
 
-    for (const akl_submission *submission = first; submission; submission = submission->next) {
-        for (size_t i = 0; i < submission->row_count; i++)
-            rows[count++] = &submission->rows[i];
+    for (akl_submission *submission = first; submission; submission = submission->next) {
+        if (submission->status == ACKLINE_CONFLICT)
+            continue;
+        if (memchr(differs, true, submission->row_count) &&
+            !follows_refusal(refused, count, submission)) {
+            submission->status = ACKLINE_CONFLICT;
+            refused[count++] = submission;
+        }
+        differs += submission->row_count;
     }
-    const ackline_status status = append(outbox, rows, count, duplicate);
+    return count > 0;
+}
+
+/* `duplicate` gets the rows of the submissions that are not in conflict. */
+static ackline_status store_batch(ackline_outbox *outbox, akl_submission *first, bool *duplicate)
+{
+    const ackline_row *rows[MAX_BATCH_ROWS];
+
+    for (;;) {
+        size_t count = 0;
+        for (const akl_submission *each = first; each; each = each->next) {
+            for (size_t i = 0; each->status != ACKLINE_CONFLICT && i < each->row_count; i++) {
+                duplicate[count] = false;
+                rows[count++] = &each->rows[i];
+            }
+        }
+        const ackline_status status = count ? append(outbox, rows, count, duplicate) : ACKLINE_OK;
+        if (status != ACKLINE_CONFLICT)
+            return status;
+        if (!refuse_conflicts(first, duplicate))
+            return ackline_set_error(ACKLINE_STORE, "the store found a conflict, but named no row");
+    }
+}
+
+static void commit_batch(ackline_outbox *outbox, akl_submission *first)
+{
+    bool duplicate[MAX_BATCH_ROWS] = {0};
+    char error[2 * ACKLINE_REASON_SIZE] = "";
+
+    const ackline_status status = store_batch(outbox, first, duplicate);
     if (status == ACKLINE_OK) {
         ackline_outbox_wake(outbox);
     } else {
@@ -220,11 +269,16 @@ static void commit_batch(ackline_outbox *outbox, akl_submission *first)
     }
 
     akl_submissions unreported = {0};
-    count = 0;
+    size_t count = 0;
     for (akl_submission *next; first; first = next) {
         next = first->next;
-        akl_submission_settle(outbox, first, status, error, duplicate + count);
-        count += first->row_count;
+        /* After a failure, the row that it differed from may not have been stored. */
+        const bool conflicts = status == ACKLINE_OK && first->status == ACKLINE_CONFLICT;
+        akl_submission_settle(outbox, first, conflicts ? ACKLINE_CONFLICT : status, error,
+                              duplicate + count);
+        count += first->status == ACKLINE_OK || first->status == ACKLINE_DUPLICATE
+                     ? first->row_count
+                     : 0;
         if (first->is_awaited) /* [committed] release: its caller frees it at once. */
             atomic_store_explicit(&first->is_committed, true, memory_order_release);
         else

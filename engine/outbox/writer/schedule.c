@@ -140,6 +140,7 @@ static akl_submission *copy_request(ackline_outbox *outbox, const request *call)
     submission->size = size;
     submission->token = message->token;
     submission->row_count = (uint32_t)call->subscriber_count;
+    submission->status = ACKLINE_OK;
     submission->error[0] = '\0';
 
     char *cursor = (char *)(submission->rows + submission->row_count);
@@ -221,7 +222,14 @@ void akl_submission_settle(ackline_outbox *outbox, akl_submission *submission,
                            ackline_status status, const char *error, const bool *duplicate)
 {
     uint32_t stored = 0;
+    char id[AKL_ESCAPED_NAME_SIZE], conflict[AKL_ESCAPED_NAME_SIZE + 80];
 
+    if (status == ACKLINE_CONFLICT) {
+        snprintf(conflict, sizeof conflict,
+                 "another topic, key, type or body is already stored with the id \"%s\"",
+                 akl_escape(id, sizeof id, submission->rows[0].id));
+        error = conflict;
+    }
     submission->duplicates = 0;
     if (status == ACKLINE_OK) {
         for (size_t i = 0; i < submission->row_count; i++)

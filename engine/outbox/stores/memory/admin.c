@@ -1,6 +1,7 @@
 /* What an operator asks of the memory store. */
 #include "engine/outbox/stores/memory/store.h"
 
+#include <ackline/extension.h>
 #include <string.h>
 
 static bool matches(const ackline_row_filter *filter, const ackline_row *row)
@@ -53,12 +54,16 @@ static ackline_status list(const ackline_row_filter *filter,
     ackline_row_filter rest = *filter;
     if (rest.limit == 0)
         rest.limit = UINT64_MAX;
-    /* The lock is let go between rows, so that a long list does not stop the heartbeats. */
+    /* Visitors get copies, so that a slow one does not stop the heartbeats. */
     for (bool going = true; going;) {
         pthread_mutex_lock(&store->lock);
         const akl_entry *entry = take_match(store, &rest);
-        going = entry && visit(&entry->row, user);
+        akl_entry *copy = entry ? akl_memory_copy(store, &entry->row) : NULL;
         pthread_mutex_unlock(&store->lock);
+        if (entry && !copy)
+            return akl_memory_exhausted();
+        going = copy && visit(&copy->row, user);
+        ackline_engine_release(store->engine, copy);
     }
     return ACKLINE_OK;
 }
@@ -92,14 +97,16 @@ static ackline_status amend(ackline_amendment amendment, const ackline_row_filte
     return ACKLINE_OK;
 }
 
-static ackline_status purge(uint64_t through_unix_ns, uint32_t limit, uint64_t *changed,
-                            void *state)
+/* A NULL `destination` means all. */
+static uint64_t purge_rows(akl_memory_store *store, const char *destination,
+                           uint64_t through_unix_ns, uint32_t limit)
 {
-    akl_memory_store *store = state;
-    *changed = 0;
+    uint64_t count = 0;
     pthread_mutex_lock(&store->lock);
     for (akl_memory_destination *each = store->destinations; each; each = each->next) {
-        for (; *changed < limit; ++*changed) {
+        if (destination && strcmp(destination, each->name) != 0)
+            continue;
+        for (; count < limit; count++) {
             akl_entry *oldest = akl_memory_first(store, each->name, ACKLINE_ROW_COMPLETED);
             if (!oldest || oldest->row.due_unix_ns > through_unix_ns)
                 break;
@@ -107,6 +114,23 @@ static ackline_status purge(uint64_t through_unix_ns, uint32_t limit, uint64_t *
         }
     }
     pthread_mutex_unlock(&store->lock);
+    return count;
+}
+
+static ackline_status purge(uint64_t through_unix_ns, uint32_t limit, uint64_t *changed,
+                            void *state)
+{
+    *changed = purge_rows(state, NULL, through_unix_ns, limit);
+    return ACKLINE_OK;
+}
+
+/* NOLINTNEXTLINE(readability-non-const-parameter): the method's type is fixed. */
+static ackline_status purge_destination(const char *destination, uint64_t *from_unix_ns,
+                                        uint64_t through_unix_ns, uint32_t limit, uint64_t *changed,
+                                        void *state)
+{
+    (void)from_unix_ns;
+    *changed = purge_rows(state, destination, through_unix_ns, limit);
     return ACKLINE_OK;
 }
 
@@ -141,10 +165,11 @@ static ackline_status backlog(void (*visit)(const ackline_backlog *backlog, void
     return ACKLINE_OK;
 }
 
-void akl_memory_install_operating(ackline_store *interface)
+void akl_memory_install_admin(ackline_store *interface)
 {
     interface->list = list;
     interface->amend = amend;
     interface->purge = purge;
+    interface->purge_destination = purge_destination;
     interface->backlog = backlog;
 }

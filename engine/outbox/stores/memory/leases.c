@@ -1,6 +1,5 @@
 /* The memory store's destinations, and who holds their partitions. */
 #include "engine/outbox/stores/memory/store.h"
-#include "engine/outbox/stores/rules.h"
 
 #include <ackline/extension.h>
 #include <string.h>
@@ -58,6 +57,11 @@ static bool is_live(const akl_memory_instance *instance, uint64_t clock)
     return instance && instance->expires_unix_ns > clock;
 }
 
+static uint64_t live_flag(const akl_memory_instance *holder, uint64_t clock)
+{
+    return is_live(holder, clock) ? ACKLINE_PARTITION_LIVE : 0;
+}
+
 uint32_t akl_memory_live_instances(const akl_memory_destination *destination,
                                    uint64_t clock_unix_ns)
 {
@@ -78,9 +82,9 @@ const char *akl_memory_fence(akl_memory_store *store, const ackline_fence *fence
         return NULL;
     uint64_t clock = or_own_clock(fence->clock_unix_ns);
     for (uint32_t i = 0; i < ACKLINE_OUTBOX_PARTITIONS; i++) {
-        akl_partition partition = {.epoch = destination->epochs[i],
-                                   .live = is_live(destination->holders[i], clock)};
-        inside[i] = akl_fence_admits(fence, i, &partition);
+        ackline_partition_lease partition = {.epoch = destination->epochs[i],
+                                             .flags = live_flag(destination->holders[i], clock)};
+        inside[i] = ackline_fence_admits(fence, i, &partition);
     }
     return destination->name;
 }
@@ -118,17 +122,23 @@ static ackline_status beat(akl_memory_store *store, ackline_lease *lease)
         return akl_memory_exhausted();
     uint64_t clock = or_own_clock(lease->clock_unix_ns);
     self->expires_unix_ns = clock + lease->duration_ns;
+    for (akl_memory_instance *each = destination->instances; each; each = each->next) {
+        uint64_t latest = ackline_lease_latest_expiry(each->name, clock);
+        if (each->expires_unix_ns > latest)
+            each->expires_unix_ns = latest;
+    }
 
-    akl_partition partitions[ACKLINE_OUTBOX_PARTITIONS];
+    ackline_partition_lease partitions[ACKLINE_OUTBOX_PARTITIONS];
     for (uint32_t i = 0; i < ACKLINE_OUTBOX_PARTITIONS; i++)
-        partitions[i] = (akl_partition){.epoch = destination->epochs[i],
-                                        .live = is_live(destination->holders[i], clock),
-                                        .mine = destination->holders[i] == self};
-    akl_lease_decide(lease, akl_memory_live_instances(destination, clock), partitions);
+        partitions[i] = (ackline_partition_lease){
+            .epoch = destination->epochs[i],
+            .flags = live_flag(destination->holders[i], clock) |
+                     (destination->holders[i] == self ? ACKLINE_PARTITION_MINE : 0)};
+    ackline_lease_decide(lease, akl_memory_live_instances(destination, clock), partitions);
     for (uint32_t i = 0; i < ACKLINE_OUTBOX_PARTITIONS; i++) {
-        if (partitions[i].changed) {
+        if (partitions[i].flags & ACKLINE_PARTITION_CHANGED) {
             destination->epochs[i] = partitions[i].epoch;
-            destination->holders[i] = partitions[i].mine ? self : NULL;
+            destination->holders[i] = partitions[i].flags & ACKLINE_PARTITION_MINE ? self : NULL;
         }
     }
     forget_expired(store, destination, clock);

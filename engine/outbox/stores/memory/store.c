@@ -1,8 +1,6 @@
 /* The memory store's life cycle, and the calls that add and settle rows. */
 #include "engine/outbox/stores/memory/store.h"
 
-#include "engine/outbox/stores/rules.h"
-
 #include <ackline/extension.h>
 #include <string.h>
 
@@ -43,25 +41,19 @@ void akl_memory_advance(akl_memory_store *store, const ackline_row *row)
         akl_table_move(&store->table, next, ACKLINE_ROW_READY, next->row.due_unix_ns);
 }
 
-static akl_entry *copy_row(akl_memory_store *store, const ackline_row *given)
+akl_entry *akl_memory_copy(akl_memory_store *store, const ackline_row *given)
 {
-    akl_memory_destination *destination =
-        akl_memory_destination_find(store, given->destination, true);
     size_t size = sizeof(akl_entry) + given->id.size + given->topic.size + given->key.size +
-                  given->type.size + given->body.size + given->headers.size + given->context.size;
-    akl_entry *entry = destination ? ackline_engine_allocate(store->engine, size) : NULL;
+                  given->type.size + given->body.size + given->headers.size + given->context.size +
+                  given->reason.size;
+    akl_entry *entry = ackline_engine_allocate(store->engine, size);
     if (!entry)
         return NULL;
 
     ackline_row *row = &entry->row;
     *row = *given;
-    row->struct_size = sizeof *row;
-    row->destination = destination->name;
-    row->attempts = row->crashes = row->claim = 0;
-    row->reason = (ackline_bytes){0};
-    row->unreadable = NULL;
-    ackline_bytes *fields[] = {&row->id,   &row->topic,   &row->key,     &row->type,
-                               &row->body, &row->headers, &row->context, NULL};
+    ackline_bytes *fields[] = {&row->id,      &row->topic,   &row->key,    &row->type, &row->body,
+                               &row->headers, &row->context, &row->reason, NULL};
     char *end = entry->bytes;
     for (ackline_bytes **field = fields; *field; field++) {
         if ((*field)->size)
@@ -72,12 +64,37 @@ static akl_entry *copy_row(akl_memory_store *store, const ackline_row *given)
     return entry;
 }
 
-static bool is_stored(akl_memory_store *store, const ackline_row *row)
+static akl_entry *new_entry(akl_memory_store *store, const ackline_row *given)
+{
+    akl_memory_destination *destination =
+        akl_memory_destination_find(store, given->destination, true);
+    ackline_row row = *given;
+    row.struct_size = sizeof row;
+    row.attempts = row.crashes = row.claim = 0;
+    row.reason = (ackline_bytes){0};
+    row.unreadable = NULL;
+    akl_entry *entry = destination ? akl_memory_copy(store, &row) : NULL;
+    if (entry) {
+        entry->row.destination = destination->name;
+        entry->row.reason.data = NULL;
+    }
+    return entry;
+}
+
+/* The stored row with this one's destination and id, or NULL. */
+static const ackline_row *find_stored(akl_memory_store *store, const ackline_row *row)
 {
     ackline_row probe = {.id = row->id, .destination = row->destination};
     akl_entry *found = akl_table_after(&store->table, AKL_BY_ID, &probe);
-    return found && found->row.destination == row->destination &&
-           akl_bytes_compare(found->row.id, row->id) == 0;
+    bool is_same = found && found->row.destination == row->destination &&
+                   akl_bytes_equal(found->row.id, row->id);
+    return is_same ? &found->row : NULL;
+}
+
+static bool is_same_message(const ackline_row *a, const ackline_row *b)
+{
+    return akl_bytes_equal(a->topic, b->topic) && akl_bytes_equal(a->key, b->key) &&
+           akl_bytes_equal(a->type, b->type) && akl_bytes_equal(a->body, b->body);
 }
 
 static void delete_after(akl_memory_store *store, uint64_t sequence)
@@ -98,20 +115,27 @@ static ackline_status append(const ackline_row *const *rows, size_t count, bool 
     pthread_mutex_lock(&store->lock);
     uint64_t last_before = store->last_sequence;
     for (size_t i = 0; i < count; i++) {
-        akl_entry *entry = copy_row(store, rows[i]);
+        akl_entry *entry = new_entry(store, rows[i]);
         if (!entry) {
-            delete_after(store, last_before);
             status = akl_memory_exhausted();
             break;
         }
-        duplicate[i] = is_stored(store, &entry->row);
-        if (duplicate[i]) {
-            free_entry(store, entry);
-        } else {
+        const ackline_row *stored = find_stored(store, &entry->row);
+        if (!stored) {
             entry->row.sequence = ++store->last_sequence;
             akl_table_insert(&store->table, entry);
+            continue;
         }
+        bool differs = !is_same_message(stored, &entry->row);
+        if (differs && status == ACKLINE_OK) {
+            memset(duplicate, 0, i * sizeof *duplicate);
+            status = ACKLINE_CONFLICT;
+        }
+        duplicate[i] = differs || status == ACKLINE_OK;
+        free_entry(store, entry);
     }
+    if (status != ACKLINE_OK)
+        delete_after(store, last_before);
     pthread_mutex_unlock(&store->lock);
     return status;
 }
@@ -146,7 +170,7 @@ static void **copy_reasons(akl_memory_store *store, const ackline_row_update *co
 static void apply(akl_memory_store *store, akl_entry *entry, const ackline_row_update *update,
                   void **reason)
 {
-    if (akl_update_deletes(update)) {
+    if (ackline_row_update_deletes(update)) {
         akl_memory_delete(store, entry);
         return;
     }
@@ -178,7 +202,7 @@ static bool can_wait_for(akl_memory_store *store, const ackline_fence *fence,
     return found && found->row.sequence == blocker && blocker < row->sequence &&
            found->row.destination == row->destination && row->key.size &&
            akl_bytes_compare(found->row.key, row->key) == 0 &&
-           akl_awaitable_states(fence) & ACKLINE_ROWS(found->row.state);
+           ackline_fence_awaitable_states(fence) & ACKLINE_ROWS(found->row.state);
 }
 
 static ackline_status write_rows(const ackline_fence *fence,
@@ -210,7 +234,7 @@ static ackline_status write_rows(const ackline_fence *fence,
             apply(store, entry, updates[i], &reasons[i]);
     }
     for (size_t i = 0; i < count; i++)
-        if (applied[i] && akl_update_advances(fence, updates[i]))
+        if (applied[i] && ackline_row_update_advances(fence, updates[i]))
             akl_memory_advance(store,
                                &(ackline_row){.destination = destination, .key = updates[i]->key});
     pthread_mutex_unlock(&store->lock);
@@ -254,7 +278,7 @@ ackline_status ackline_memory_store_create(ackline_engine *engine, ackline_store
     akl_table_init(&store->table);
     akl_memory_install_leases(&store->interface);
     akl_memory_install_sweeping(&store->interface);
-    akl_memory_install_operating(&store->interface);
+    akl_memory_install_admin(&store->interface);
     *out = &store->interface;
     return ACKLINE_OK;
 }

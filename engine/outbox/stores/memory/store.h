@@ -42,6 +42,8 @@ uint32_t akl_memory_live_instances(const akl_memory_destination *destination,
                                    uint64_t clock_unix_ns);
 akl_entry *akl_memory_first(akl_memory_store *store, const char *destination,
                             ackline_row_state state);
+/** One block, for ackline_engine_release, that is in no index; or NULL. */
+akl_entry *akl_memory_copy(akl_memory_store *store, const ackline_row *given);
 void akl_memory_advance(akl_memory_store *store, const ackline_row *row);
 void akl_memory_delete(akl_memory_store *store, akl_entry *entry);
 void akl_memory_free_destinations(akl_memory_store *store);
@@ -51,6 +53,6 @@ ackline_status akl_memory_exhausted(void);
 /* Each sets its file's methods. */
 void akl_memory_install_leases(ackline_store *interface);
 void akl_memory_install_sweeping(ackline_store *interface);
-void akl_memory_install_operating(ackline_store *interface);
+void akl_memory_install_admin(ackline_store *interface);
 
 #endif

@@ -1,6 +1,5 @@
 /* How the memory store finds rows that can go. */
 #include "engine/outbox/stores/memory/store.h"
-#include "engine/outbox/stores/rules.h"
 
 typedef struct sweep {
     akl_memory_store *store;
@@ -81,7 +80,7 @@ static ackline_status fetch_rows(const ackline_fence *fence, ackline_fetch *fetc
             entry = next_inside(&self, row);
             continue;
         }
-        if (is_blocked(&self.store->table, row, akl_blocking_states(fence))) {
+        if (is_blocked(&self.store->table, row, ackline_fence_blocking_states(fence))) {
             entry = move_on(&self, entry, ACKLINE_ROW_BEHIND);
         } else {
             fetch->visit(row, fetch->user);
@@ -112,6 +111,25 @@ static ackline_status resume(const ackline_fence *fence, const ackline_bytes *to
         if (topic && akl_bytes_compare(entry->row.topic, *topic) != 0)
             break;
         entry = move_on(&self, entry, ACKLINE_ROW_READY);
+    }
+    pthread_mutex_unlock(&self.store->lock);
+    return ACKLINE_OK;
+}
+
+static ackline_status resume_retries(const ackline_fence *fence, uint64_t after_unix_ns,
+                                     uint32_t limit, uint64_t *changed, void *state)
+{
+    sweep self;
+    begin_sweep(&self, fence, state);
+    akl_entry *entry = next_inside(&self, &(ackline_row){.destination = self.destination,
+                                                         .state = ACKLINE_ROW_WAITING,
+                                                         .due_unix_ns = after_unix_ns,
+                                                         .sequence = UINT64_MAX});
+    for (*changed = 0; entry && *changed < limit;) {
+        bool is_retry = entry->row.attempts;
+        *changed += is_retry;
+        entry =
+            is_retry ? move_on(&self, entry, ACKLINE_ROW_READY) : next_inside(&self, &entry->row);
     }
     pthread_mutex_unlock(&self.store->lock);
     return ACKLINE_OK;
@@ -184,6 +202,7 @@ void akl_memory_install_sweeping(ackline_store *interface)
 {
     interface->fetch = fetch_rows;
     interface->resume = resume;
+    interface->resume_retries = resume_retries;
     interface->tripped_topics = tripped_topics;
     interface->unserved = unserved;
     interface->deliverable = deliverable;

@@ -118,10 +118,19 @@ const char akl_postgres_schema[] =
     name "(found) AS (SELECT '' COLLATE \"C\" UNION ALL SELECT (SELECT destination" FROM(condition) \
     " AND destination > found ORDER BY destination LIMIT 1) FROM " name " WHERE found IS NOT NULL)"
 
+/* libpq holds a whole result in memory, so the server stops at the byte limit. */
+#define LIST_SIZE \
+    "(coalesce(length(headers), 0) + CASE WHEN $5 <> 0 THEN length(body) ELSE 0 END)"
 #define LIST(condition, sequence) \
-    "SELECT " AKL_SQL_ROW_COLUMNS("CASE WHEN $5 <> 0 THEN body END") \
-    FROM(condition) sequence " > $3 AND " IN_STATES("$1") " AND ($2 = '' OR destination = $2)" \
-    " ORDER BY " sequence " LIMIT $4"
+    "SELECT " AKL_SQL_ROW_COLUMNS("CASE WHEN $5 <> 0 THEN body END") " FROM (" \
+    " SELECT *, sum(" LIST_SIZE ") OVER (ORDER BY sequence ROWS UNBOUNDED PRECEDING) AS bytes" \
+    " FROM (SELECT *" FROM(condition) sequence " > $3 AND " IN_STATES("$1") \
+    " AND ($2 = '' OR destination = $2) ORDER BY " sequence " LIMIT $4) AS oldest) AS page" \
+    " WHERE bytes - " LIST_SIZE " < $7 ORDER BY sequence"
+
+/* The row of `item`'s destination and id, by the unique index. */
+#define ITS_ROW "id = given_id AND destination COLLATE \"POSIX\" = given_destination"
+#define PURGEABLE FROM(COMPLETED) " AND due_at BETWEEN $2 AND $1 AND ($3 = '' OR destination = $3)"
 
 const char *const akl_postgres_texts[AKL_SQL_STATEMENTS] = {
     [AKL_SQL_READ_CLOCK] = "SELECT clock_timestamp()",
@@ -153,9 +162,20 @@ const char *const akl_postgres_texts[AKL_SQL_STATEMENTS] = {
         " WHERE NOT (SELECT whole FROM outcome)"
         " GROUP BY id, destination HAVING count(*) > count(number)",
 
+    [AKL_SQL_COMPARE] =
+        "SELECT number, differs FROM unnest($1, $2, $3, $4, $5, $6, $7) AS item (given_destination,"
+        "    given_id, given_topic, given_key, given_type, given_body, number),"
+        " LATERAL (SELECT (topic, coalesce(key, ''), coalesce(type, ''), body)"
+        "    <> (given_topic, given_key, given_type, given_body)" FROM(ITS_ROW) " LIMIT 1)"
+        "    AS stored (differs)",
+
+    [AKL_SQL_UNDO_INSERT] =
+        "DELETE" FROM("sequence = ANY (ARRAY(SELECT (SELECT sequence" FROM(ITS_ROW) ")")
+        " FROM unnest($1, $2) AS item (given_destination, given_id)))",
+
     [AKL_SQL_HINT] = "NOTIFY ackline_outbox",
 
-    [AKL_SQL_SURVEY] =
+    [AKL_SQL_READ_SUMMARY] =
         "SELECT (SELECT sequence" FROM(UNADOPTED) " AND destination" EXACTLY("$1") OLDEST_FIRST
         "        LIMIT 1),"
         "    due IS NOT NULL, due, " ANY(BLOCKER " AND destination = $1")
@@ -167,8 +187,8 @@ const char *const akl_postgres_texts[AKL_SQL_STATEMENTS] = {
         " LIMIT $2 FOR UPDATE",
 
     [AKL_SQL_ADOPT] =
-        "UPDATE ackline_outbox SET partition = new_partition, id = coalesce(id, new_id)"
-        " FROM" ITEMS("$1, $2, $3", "new_partition, new_id, "),
+        "UPDATE ackline_outbox SET partition = new_partition, id = coalesce(id, new_id), "
+        AKL_SQL_WAIT_UNTIL_DUE " FROM" ITEMS("$2, $3, $4", "new_partition, new_id, "),
 
     [AKL_SQL_WAKE_DUE] =
         MAKE_READY PICKED(FROM(TIMED) " AND " INSIDE " AND due_at <= $3" EARLIEST_FIRST " LIMIT $4"),
@@ -177,6 +197,8 @@ const char *const akl_postgres_texts[AKL_SQL_STATEMENTS] = {
         "SELECT " AKL_SQL_ROW_COLUMNS("body") ", " ITS_BLOCKER " FROM ("
         "    SELECT *, sum(length(body)) OVER (" OLDEST_FIRST " ROWS UNBOUNDED PRECEDING) AS bytes"
         "    FROM (SELECT *" FROM(READY) " AND " INSIDE " AND sequence NOT IN (SELECT unnest($4))"
+        "        AND sequence + 0 > $7 AND (length($8) = 0"
+        "            OR position('<'::bytea || coalesce(key, '') || '>'::bytea IN $8) = 0)"
                   OLDEST_FIRST " LIMIT $5) AS oldest) AS later"
         " WHERE bytes - length(body) < greatest($6, 1)" OLDEST_FIRST,
 
@@ -213,6 +235,16 @@ const char *const akl_postgres_texts[AKL_SQL_STATEMENTS] = {
     [AKL_SQL_RESUME_TRIPPED] =
         MAKE_READY PICKED(FROM(TRIPPED) " AND topic = $4 AND " INSIDE OLDEST_FIRST " LIMIT $3"),
 
+    [AKL_SQL_RESUME_RETRIES] =
+        MAKE_READY PICKED(FROM(TIMED) " AND " INSIDE " AND due_at > $4 AND " IN_STATES("2")
+                          " AND attempts > 0" EARLIEST_FIRST " LIMIT $3"),
+
+    [AKL_SQL_READ_STRANDED] = AKL_SQL_STRANDED(
+        "SELECT sequence, key, state" FROM(BLOCKER) " AND destination = $1 AND " IN_STATES("$2")
+        " UNION ALL (SELECT sequence, key, state" FROM(READY) " AND destination" EXACTLY("$1")
+        " AND sequence < (SELECT max(sequence + 0)" FROM(BLOCKER) " AND destination = $1"
+        "    AND " STILL_BEHIND ")" OLDEST_FIRST ")"),
+
     [AKL_SQL_READ_TRIPPED_TOPICS] =
         "WITH RECURSIVE topics(found, number) AS (SELECT $2, 0 UNION ALL"
         "    SELECT (SELECT topic" FROM(TRIPPED) " AND destination = $1 AND topic > found"
@@ -245,13 +277,13 @@ const char *const akl_postgres_texts[AKL_SQL_STATEMENTS] = {
         " WHERE sequence = ANY ($2) AND " IN_STATES("$1"),
 
     [AKL_SQL_DISCARD] = "DELETE" FROM("sequence = ANY ($2) AND " IN_STATES("$1")),
-    [AKL_SQL_CLEAR] = MAKE_READY " WHERE sequence = ANY ($2) AND " IN_STATES("$1"),
 
-    [AKL_SQL_ANY_PURGEABLE] = "SELECT " ANY(COMPLETED " AND due_at <= $1"),
+    [AKL_SQL_CLEAR] =
+        MAKE_READY ", " AKL_SQL_DUE_IF_UNADOPTED("'epoch'")
+        " WHERE sequence = ANY ($2) AND " IN_STATES("$1"),
 
-    [AKL_SQL_PURGE] =
-        "DELETE FROM ackline_outbox"
-        PICKED(FROM(COMPLETED) " AND due_at <= $1 ORDER BY due_at LIMIT $2"),
+    [AKL_SQL_FIRST_PURGEABLE] = "SELECT 1, due_at" PURGEABLE " ORDER BY due_at LIMIT 1",
+    [AKL_SQL_PURGE] = "DELETE FROM ackline_outbox" PICKED(PURGEABLE " ORDER BY due_at LIMIT $4"),
 
     [AKL_SQL_READ_BACKLOG] = AKL_SQL_BACKLOG("SELECT *, length(body) AS size FROM ackline_outbox"),
 };

@@ -80,14 +80,15 @@ static bool visit_backlog(const akl_sql_value *columns, void *user)
 static ackline_status backlog(void (*visit)(const ackline_backlog *backlog, void *user), void *user,
                               void *state)
 {
-    return akl_sql_run_alone(
-        state, AKL_SQL_READ,
+    akl_transaction transaction = akl_transaction_begin(state, AKL_SQL_READ);
+    return akl_sql_end_and_visit(
+        &transaction,
         (akl_sql_call){AKL_SQL_READ_BACKLOG, .visit = visit_backlog,
                        .user = &(visitor){.visit.backlog = visit, .user = user}},
-        NULL);
+        7);
 }
 
-void akl_sql_install_surveying(ackline_store *interface)
+void akl_sql_install_backlog(ackline_store *interface)
 {
     interface->tripped_topics = tripped_topics;
     interface->unserved = unserved;

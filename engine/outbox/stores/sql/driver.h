@@ -34,6 +34,16 @@ typedef struct akl_sql_value {
     "sequence, state, destination, id, topic, key, type, " body ", headers, context, reason, "     \
     "created_at, due_at, partition, attempts, crashes, claim"
 
+/* For AKL_SQL_ADOPT, and for AKL_SQL_CLEAR, which that must not undo. */
+#define AKL_SQL_WAIT_UNTIL_DUE "state = CASE WHEN state = 0 AND due_at > $1 THEN 1 ELSE state END"
+#define AKL_SQL_DUE_IF_UNADOPTED(zero)                                                             \
+    "due_at = CASE WHEN partition IS NULL THEN " zero " ELSE due_at END"
+
+/* The keys whose oldest row is BEHIND, from each one's `sequence`, `key` and `state`. */
+#define AKL_SQL_STRANDED(rows)                                                                     \
+    "SELECT min(sequence) FROM (" rows ") AS keyed GROUP BY key "                                  \
+    "HAVING min(sequence) = min(sequence) FILTER (WHERE state = 4) LIMIT $3"
+
 #define AKL_SQL_BACKLOG(rows_with_size)                                                            \
     "SELECT destination, count(*) FILTER (WHERE state < 5), count(*) FILTER (WHERE state = 2), "   \
     "count(*) FILTER (WHERE state = 5), count(*) FILTER (WHERE state = 6), "                       \
@@ -56,7 +66,7 @@ typedef enum akl_sql_statement {
 
     AKL_SQL_RENEW_INSTANCE,   /* destination, instance, expiry */
     AKL_SQL_FORGET_INSTANCES, /* destination, clock */
-    AKL_SQL_COUNT_INSTANCES,  /* destination -> count */
+    AKL_SQL_READ_INSTANCES,   /* destination -> instance, expiry */
     AKL_SQL_READ_PARTITIONS,  /* destination, instance, clock -> partition, epoch, mine, live */
     AKL_SQL_HAND_OVER,        /* destination, [partition, epoch, instance or empty] */
     AKL_SQL_READ_OWNERS,      /* clock -> destination, partition, instance, epoch, expiry */
@@ -64,15 +74,18 @@ typedef enum akl_sql_statement {
     /* [destination, id, topic, key, type, body, headers, context, partition, state, created, due]
      */
     AKL_SQL_INSERT,
-    AKL_SQL_HINT, /* tells other connections of the commit; may have no text */
+    /* [destination, id, topic, key, type, body, item] -> item, whether the stored row differs */
+    AKL_SQL_COMPARE,
+    AKL_SQL_UNDO_INSERT, /* [destination, id] */
+    AKL_SQL_HINT,        /* tells other connections of the commit; may have no text */
 
     /* fence -> first sequence to adopt, any timed row, earliest due time, any blocker */
-    AKL_SQL_SURVEY,
+    AKL_SQL_READ_SUMMARY,
     AKL_SQL_READ_UNADOPTED, /* destination, limit -> sequence, key, id */
-    AKL_SQL_ADOPT,          /* [sequence, partition, id if it has none] */
+    AKL_SQL_ADOPT,          /* now, [sequence, partition, id if it has none] */
     AKL_SQL_WAKE_DUE,       /* fence, now, limit */
-    /* fence, blocking states or zero, skip, limit, byte limit -> row, its blocker's sequence or
-     * NULL */
+    /* fence, blocking states or zero, skip, limit, byte limit, after sequence, keys to pass over
+     * (each in angle brackets) -> row, its blocker's sequence or NULL */
     AKL_SQL_READ_READY,
     /* fence, awaitable states, [sequence, blocker]; keeps the blockers as they are until the end */
     AKL_SQL_PARK,
@@ -84,18 +97,20 @@ typedef enum akl_sql_statement {
 
     AKL_SQL_RESUME_HELD,         /* fence, limit */
     AKL_SQL_RESUME_TRIPPED,      /* fence, limit, topic */
+    AKL_SQL_RESUME_RETRIES,      /* fence, limit, after */
+    AKL_SQL_READ_STRANDED,       /* destination, awaitable states, limit -> sequence */
     AKL_SQL_READ_TRIPPED_TOPICS, /* destination, after, limit -> topic */
     AKL_SQL_READ_UNSERVED,       /* now, clock -> destination */
     AKL_SQL_ANY_DELIVERABLE,     /* destination, now -> whether */
 
-    /* states, destination or empty, after sequence, limit, with bodies, id -> row */
+    /* states, destination or empty, after sequence, limit, with bodies, id, byte limit -> row */
     AKL_SQL_LIST,
     AKL_SQL_LIST_BY_ID,
-    AKL_SQL_REQUEUE,       /* states, [sequence] */
-    AKL_SQL_DISCARD,       /* the same */
-    AKL_SQL_CLEAR,         /* the same */
-    AKL_SQL_ANY_PURGEABLE, /* through -> whether */
-    AKL_SQL_PURGE,         /* through, limit */
+    AKL_SQL_REQUEUE,         /* states, [sequence] */
+    AKL_SQL_DISCARD,         /* the same */
+    AKL_SQL_CLEAR,           /* the same */
+    AKL_SQL_FIRST_PURGEABLE, /* through, from, destination or empty -> 1, its time */
+    AKL_SQL_PURGE,           /* through, from, destination or empty, limit */
     /* -> destination, pending, held, failed, completed, pending bytes, oldest pending */
     AKL_SQL_READ_BACKLOG,
 

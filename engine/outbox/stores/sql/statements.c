@@ -11,7 +11,8 @@ static const char *const common_texts[AKL_SQL_STATEMENTS] = {
     [AKL_SQL_FORGET_INSTANCES] =
         "DELETE FROM ackline_instances WHERE destination = $1 AND expires_at <= $2",
 
-    [AKL_SQL_COUNT_INSTANCES] = "SELECT count(*) FROM ackline_instances WHERE destination = $1",
+    [AKL_SQL_READ_INSTANCES] =
+        "SELECT instance, expires_at FROM ackline_instances WHERE destination = $1",
 
     [AKL_SQL_READ_PARTITIONS] =
         "SELECT partition, epoch, instance = $2, instance IN ("

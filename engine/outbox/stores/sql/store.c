@@ -149,9 +149,10 @@ void *akl_sql_store_create(ackline_engine *engine, const akl_sql_driver *driver,
                                  .destroy = destroy,
                                  .interrupt = interrupt};
     akl_sql_install_leases(interface);
+    akl_sql_install_appending(interface);
     akl_sql_install_writing(interface);
     akl_sql_install_fetching(interface);
-    akl_sql_install_surveying(interface);
-    akl_sql_install_operating(interface);
+    akl_sql_install_backlog(interface);
+    akl_sql_install_admin(interface);
     return store;
 }

@@ -1,45 +1,8 @@
-/* The calls that add rows, settle them and resume them. */
-#include "engine/outbox/stores/rules.h"
+/* The calls that settle rows and resume them. */
 #include "engine/outbox/stores/sql/methods.h"
 
 #include <ackline/extension.h>
 #include <string.h>
-
-static size_t describe_row(size_t item, akl_sql_value *values, void *user)
-{
-    const ackline_row *row = ((const ackline_row *const *)user)[item];
-    const akl_sql_value all[] = {akl_name(row->destination),     akl_string(row->id),
-                                 akl_string(row->topic),         akl_string(row->key),
-                                 akl_string(row->type),          akl_blob(row->body),
-                                 akl_string(row->headers),       akl_string(row->context),
-                                 akl_integer(row->partition),    akl_integer(row->state),
-                                 akl_time(row->created_unix_ns), akl_time(row->due_unix_ns)};
-    memcpy(values, all, sizeof all);
-    return sizeof all / sizeof *all;
-}
-
-static ackline_status append(const ackline_row *const *rows, size_t count, bool *duplicate,
-                             void *joined, void *state)
-{
-    akl_sql_store *store = state;
-    if (count == 0)
-        return ACKLINE_OK;
-    bool *inserted = duplicate; /* until it is inverted below */
-    akl_sql_call insert = {AKL_SQL_INSERT, .describe = describe_row, .item_count = count,
-                           .item_changed = inserted, .user = (void *)rows};
-    ackline_status status;
-    if (joined) {
-        status = store->driver->run_joined(store, joined, &insert);
-    } else {
-        akl_transaction transaction = akl_transaction_begin(store, AKL_SQL_WRITE);
-        if (akl_transaction_run(&transaction, insert) && store->interface.await_commit)
-            akl_transaction_run(&transaction, (akl_sql_call){.statement = AKL_SQL_HINT});
-        status = akl_transaction_end(&transaction);
-    }
-    for (size_t i = 0; i < count; i++)
-        duplicate[i] = status == ACKLINE_OK && !inserted[i];
-    return status;
-}
 
 /* One call of `write`. Each of its statements takes the updates that were last picked. */
 typedef struct settlement {
@@ -92,7 +55,7 @@ static akl_sql_statement statement_for(const ackline_row_update *update)
 {
     if (update->state == ACKLINE_ROW_BEHIND)
         return AKL_SQL_PARK;
-    return akl_update_deletes(update) ? AKL_SQL_DELETE_READY : AKL_SQL_UPDATE_READY;
+    return ackline_row_update_deletes(update) ? AKL_SQL_DELETE_READY : AKL_SQL_UPDATE_READY;
 }
 
 /* Runs the call for the updates that its statement is for. */
@@ -117,7 +80,7 @@ static void advance_keys(settlement *self, const ackline_fence *fence)
 {
     size_t count = 0;
     for (size_t i = 0; i < self->count; i++)
-        if (self->applied[i] && akl_update_advances(fence, self->updates[i]))
+        if (self->applied[i] && ackline_row_update_advances(fence, self->updates[i]))
             self->picked[count++] = i;
     /* Most of the time nothing is blocked, and one probe saves one for each key. */
     if (count && akl_transaction_read_number(
@@ -145,7 +108,7 @@ static ackline_status write_rows(const ackline_fence *fence,
     self.fence = akl_sql_fence_hold(&self.transaction, fence);
     apply(&self, (akl_sql_call){AKL_SQL_PARK,
                                 AKL_VALUES(AKL_FENCE_VALUES(self.fence),
-                                           akl_integer(akl_awaitable_states(fence))),
+                                           akl_integer(ackline_fence_awaitable_states(fence))),
                                 .describe = describe_parking});
     apply(&self, (akl_sql_call){AKL_SQL_DELETE_READY, AKL_VALUES(AKL_FENCE_VALUES(self.fence)),
                                 .describe = describe_deletion});
@@ -159,22 +122,83 @@ static ackline_status write_rows(const ackline_fence *fence,
     return self.transaction.status;
 }
 
-static ackline_status resume(const ackline_fence *fence, const ackline_bytes *topic, uint32_t limit,
-                             uint64_t *changed, void *state)
+/* `which` is the statement's last parameter. */
+static ackline_status resume_rows(akl_sql_store *store, const ackline_fence *fence,
+                                  akl_sql_statement statement, akl_sql_value which, uint32_t limit,
+                                  uint64_t *changed)
 {
-    akl_transaction transaction = akl_transaction_begin(state, AKL_SQL_WRITE);
+    akl_transaction transaction = akl_transaction_begin(store, AKL_SQL_WRITE);
     akl_sql_fence held = akl_sql_fence_hold(&transaction, fence);
     uint64_t count = akl_transaction_run(
-        &transaction, (akl_sql_call){topic ? AKL_SQL_RESUME_TRIPPED : AKL_SQL_RESUME_HELD,
-                                     AKL_VALUES(AKL_FENCE_VALUES(held), akl_integer(limit),
-                                                akl_string(topic ? *topic : (ackline_bytes){0}))});
+        &transaction,
+        (akl_sql_call){statement, AKL_VALUES(AKL_FENCE_VALUES(held), akl_integer(limit), which)});
     *changed = akl_transaction_end(&transaction) == ACKLINE_OK ? count : 0;
     return transaction.status;
 }
 
+static ackline_status resume(const ackline_fence *fence, const ackline_bytes *topic, uint32_t limit,
+                             uint64_t *changed, void *state)
+{
+    return resume_rows(state, fence, topic ? AKL_SQL_RESUME_TRIPPED : AKL_SQL_RESUME_HELD,
+                       akl_string(topic ? *topic : (ackline_bytes){0}), limit, changed);
+}
+
+static ackline_status resume_retries(const ackline_fence *fence, uint64_t after_unix_ns,
+                                     uint32_t limit, uint64_t *changed, void *state)
+{
+    return resume_rows(state, fence, AKL_SQL_RESUME_RETRIES, akl_time(after_unix_ns), limit,
+                       changed);
+}
+
+typedef struct sequence_list {
+    uint64_t *sequences;
+    size_t count;
+} sequence_list;
+
+static bool keep_sequence(const akl_sql_value *columns, void *user)
+{
+    sequence_list *list = user;
+    list->sequences[list->count++] = (uint64_t)columns[0].number;
+    return true;
+}
+
+static size_t describe_sequence(size_t item, akl_sql_value *values, void *user)
+{
+    values[0] = akl_integer(((const sequence_list *)user)->sequences[item]);
+    return 1;
+}
+
+/* The search takes no write lock. If its answer is stale, a fetch only sets the row aside again. */
+static ackline_status release_keys(const ackline_fence *fence, uint32_t limit, uint64_t *changed,
+                                   void *state)
+{
+    akl_sql_store *store = state;
+    akl_transaction reading = akl_transaction_begin(store, AKL_SQL_READ);
+    sequence_list found = {.sequences =
+                               akl_transaction_allocate(&reading, limit * sizeof(uint64_t))};
+    akl_transaction_run(
+        &reading, (akl_sql_call){AKL_SQL_READ_STRANDED,
+                                 AKL_VALUES(akl_name(fence->destination),
+                                            akl_integer(ackline_fence_awaitable_states(fence)),
+                                            akl_integer(limit)),
+                                 .visit = keep_sequence, .user = &found});
+    ackline_status status = akl_transaction_end(&reading);
+    *changed = 0;
+    if (status == ACKLINE_OK && found.count)
+        status = akl_sql_run_alone(
+            store, AKL_SQL_WRITE,
+            (akl_sql_call){AKL_SQL_CLEAR, AKL_VALUES(akl_integer(ACKLINE_ROWS(ACKLINE_ROW_BEHIND))),
+                           .describe = describe_sequence, .item_count = found.count,
+                           .user = &found},
+            changed);
+    ackline_engine_release(store->engine, found.sequences);
+    return status;
+}
+
 void akl_sql_install_writing(ackline_store *interface)
 {
-    interface->append = append;
     interface->write = write_rows;
     interface->resume = resume;
+    interface->resume_retries = resume_retries;
+    interface->release_keys = release_keys;
 }

@@ -41,7 +41,7 @@ static int bind_all(sqlite3_stmt *statement, const int *places, const akl_sql_va
     return code;
 }
 
-/* Only on our own connections, which have no mutex: elsewhere these values are not safe to read. */
+/* These values are safe to read only under the connection's mutex, if it has one. */
 static int read_columns(sqlite3_stmt *statement, akl_sql_value *columns)
 {
     for (int i = sqlite3_column_count(statement); i-- > 0;) {
@@ -125,7 +125,9 @@ static ackline_status run_once(const akl_sqlite_store *store, sqlite3 *db, const
     sqlite3_stmt *statement;
     if (sqlite3_prepare_v2(db, text, -1, &statement, NULL) != SQLITE_OK)
         return akl_sqlite_failure(store, db);
+    sqlite3_mutex_enter(sqlite3_db_mutex(db));
     ackline_status status = run_prepared(store, statement, call);
+    sqlite3_mutex_leave(sqlite3_db_mutex(db));
     sqlite3_finalize(statement);
     return status;
 }

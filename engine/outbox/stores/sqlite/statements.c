@@ -81,16 +81,22 @@ const char akl_sqlite_schema[] =
 
 #define INSIDE "destination = $1 AND substr($2, partition + 1, 1) = x'01'"
 #define IN_STATES(states) "(" states " >> state) & 1"
+/* Without the hint, SQLite 3.40 takes BLOCKER's range of states, and reads every row of the key. */
+#define IN_STATE(state) "unlikely(state = " state ")"
 #define ANY_BLOCKER "EXISTS (SELECT 1" FROM_BLOCKERS " AND destination = $1)"
 
 /* The body's column takes any type, and only text and blobs have bytes. */
 #define BODY "CAST(body AS BLOB)"
 
+#define FROM_ID " FROM ackline_outbox INDEXED BY ackline_ids WHERE id = $2 AND destination = $1"
+#define SAME(column, value) "CAST(coalesce(" column ", '') AS BLOB) = CAST(" value " AS BLOB)"
+#define FROM_PURGEABLE FROM_COMPLETED " AND due_at BETWEEN $2 AND $1 AND $3 IN ('', destination)"
+
 /* The sequence of a row of the key of `later` that is earlier and in one of the states $3. */
 #define SAME_KEY FROM_BLOCKERS " AND destination = $1 AND key = later.key"
 #define EARLIER_IN(state) \
     "CASE WHEN $3 >> " state " & 1 THEN (SELECT sequence" SAME_KEY \
-    " AND state = " state " AND sequence < later.sequence) END"
+    " AND " IN_STATE(state) " AND sequence < later.sequence) END"
 #define ITS_BLOCKER \
     "CASE WHEN $3 AND EXISTS (SELECT 1" SAME_KEY ") THEN coalesce(" EARLIER_IN("4") ", " \
     EARLIER_IN("1") ", " EARLIER_IN("2") ", " EARLIER_IN("3") ", " EARLIER_IN("5") ") END"
@@ -120,7 +126,13 @@ const char *const akl_sqlite_texts[AKL_SQL_STATEMENTS] = {
         " VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12)"
         " ON CONFLICT (id, destination) DO NOTHING",
 
-    [AKL_SQL_SURVEY] =
+    [AKL_SQL_COMPARE] =
+        "SELECT $7, NOT (" SAME("topic", "$3") " AND " SAME("key", "$4") " AND " SAME("type", "$5")
+        " AND " SAME("body", "$6") ")" FROM_ID,
+
+    [AKL_SQL_UNDO_INSERT] = "DELETE" FROM_ID,
+
+    [AKL_SQL_READ_SUMMARY] =
         "SELECT (SELECT sequence" FROM_UNADOPTED " AND destination = $1 ORDER BY sequence LIMIT 1),"
         "    due IS NOT NULL, due, " ANY_BLOCKER
         " FROM (SELECT (SELECT due_at" FROM_TIMED " AND " INSIDE " ORDER BY due_at LIMIT 1) AS due)",
@@ -130,8 +142,8 @@ const char *const akl_sqlite_texts[AKL_SQL_STATEMENTS] = {
         " ORDER BY sequence LIMIT $2",
 
     [AKL_SQL_ADOPT] =
-        "UPDATE ackline_outbox SET partition = $2, id = coalesce(id, $3),"
-        "    topic = CAST(topic AS TEXT), key = CAST(key AS TEXT) WHERE sequence = $1",
+        "UPDATE ackline_outbox SET partition = $3, id = coalesce(id, $4), " AKL_SQL_WAIT_UNTIL_DUE ","
+        "    topic = CAST(topic AS TEXT), key = CAST(key AS TEXT) WHERE sequence = $2",
 
     [AKL_SQL_WAKE_DUE] =
         MAKE_READY FROM_TIMED " AND " INSIDE " AND due_at <= $3 ORDER BY due_at LIMIT $4)",
@@ -140,6 +152,8 @@ const char *const akl_sqlite_texts[AKL_SQL_STATEMENTS] = {
         "SELECT " AKL_SQL_ROW_COLUMNS(BODY) ", " ITS_BLOCKER
         " FROM ackline_outbox AS later INDEXED BY ackline_ready"
         " WHERE " READY " AND " INSIDE " AND NOT ackline_among(sequence, $4)"
+        " AND sequence > $7 AND (length($8) = 0"
+        "     OR NOT instr($8, CAST('<' || coalesce(key, '') || '>' AS BLOB)))"
         " ORDER BY sequence LIMIT $5",
 
     [AKL_SQL_PARK] =
@@ -160,12 +174,21 @@ const char *const akl_sqlite_texts[AKL_SQL_STATEMENTS] = {
 
     [AKL_SQL_ADVANCE] =
         "UPDATE ackline_outbox SET state = 0 WHERE sequence = (SELECT sequence" FROM_BLOCKERS
-        " AND destination = $1 AND key = $2 AND state = 4 ORDER BY sequence LIMIT 1)",
+        " AND destination = $1 AND key = $2 AND " IN_STATE("4") " ORDER BY sequence LIMIT 1)",
 
     [AKL_SQL_RESUME_HELD] = MAKE_READY FROM_TIMED " AND state = 2 AND " INSIDE " LIMIT $3)",
 
     [AKL_SQL_RESUME_TRIPPED] =
         MAKE_READY FROM_TRIPPED " AND topic = $4 AND " INSIDE " ORDER BY sequence LIMIT $3)",
+
+    [AKL_SQL_RESUME_RETRIES] =
+        MAKE_READY FROM_TIMED " AND " INSIDE " AND due_at > $4 AND state = 1 AND attempts > 0"
+        " LIMIT $3)",
+
+    [AKL_SQL_READ_STRANDED] = AKL_SQL_STRANDED(
+        "SELECT sequence, key, state" FROM_BLOCKERS " AND destination = $1 AND " IN_STATES("$2")
+        " UNION ALL SELECT sequence, key, state" FROM_READY " AND destination = $1 AND sequence <"
+        "    (SELECT max(sequence)" FROM_BLOCKERS " AND destination = $1 AND state = 4)"),
 
     [AKL_SQL_READ_TRIPPED_TOPICS] =
         "WITH RECURSIVE topics(found, number) AS (SELECT $2, 0 UNION ALL"
@@ -202,13 +225,14 @@ const char *const akl_sqlite_texts[AKL_SQL_STATEMENTS] = {
     [AKL_SQL_DISCARD] = "DELETE FROM ackline_outbox WHERE sequence = $2 AND " IN_STATES("$1"),
 
     [AKL_SQL_CLEAR] =
-        "UPDATE ackline_outbox SET state = 0 WHERE sequence = $2 AND " IN_STATES("$1"),
+        "UPDATE ackline_outbox SET state = 0, " AKL_SQL_DUE_IF_UNADOPTED("0")
+        " WHERE sequence = $2 AND " IN_STATES("$1"),
 
-    [AKL_SQL_ANY_PURGEABLE] = "SELECT EXISTS (SELECT 1" FROM_COMPLETED " AND due_at <= $1)",
+    [AKL_SQL_FIRST_PURGEABLE] = "SELECT 1, due_at" FROM_PURGEABLE " ORDER BY due_at LIMIT 1",
 
     [AKL_SQL_PURGE] =
         "DELETE FROM ackline_outbox WHERE sequence IN ("
-        "    SELECT sequence" FROM_COMPLETED " AND due_at <= $1 ORDER BY due_at LIMIT $2)",
+        "    SELECT sequence" FROM_PURGEABLE " ORDER BY due_at LIMIT $4)",
 
     /* The LIMIT keeps the subquery apart, and so the bodies out of the sort. */
     [AKL_SQL_READ_BACKLOG] = AKL_SQL_BACKLOG(

@@ -1,0 +1,183 @@
+/*
+ * The store's `append`. It inserts, and compares only the rows that the insert left out. If one
+ * differs from the stored row, the insert is undone. So it is if a stored row has gone in between,
+ * and then the rows that are not yet known to be repeats are tried again, in their order.
+ */
+#include "engine/outbox/stores/sql/methods.h"
+
+#include <ackline/extension.h>
+#include <string.h>
+
+#define MAX_TRIES 16
+
+/* Bits, so that the outcomes of a batch can be gathered. */
+typedef enum outcome {
+    UNDECIDED = 1,
+    INSERTED = 2,
+    REPEATS = 4,
+    DIFFERS = 8,
+} outcome;
+
+typedef struct appending {
+    akl_transaction transaction; /* has no connection when `joined` is the caller's */
+    void *joined;
+    const ackline_row *const *rows;
+    size_t count;
+    size_t *picked; /* indexes of the rows that the next statement takes */
+    bool *picked_changed;
+    uint8_t *outcomes;
+} appending;
+
+static size_t pick(appending *self, outcome wanted)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < self->count; i++) {
+        if (self->outcomes[i] == wanted) {
+            self->picked_changed[count] = false;
+            self->picked[count++] = i;
+        }
+    }
+    return count;
+}
+
+static void run(appending *self, akl_sql_call call)
+{
+    akl_transaction *transaction = &self->transaction;
+    call.user = self;
+    if (!self->joined)
+        akl_transaction_run(transaction, call);
+    else if (transaction->status == ACKLINE_OK && call.item_count)
+        transaction->status =
+            transaction->store->driver->run_joined(transaction->store, self->joined, &call);
+}
+
+static const ackline_row *picked_row(const appending *self, size_t item)
+{
+    return self->rows[self->picked[item]];
+}
+
+static size_t describe_id(size_t item, akl_sql_value *values, void *user)
+{
+    const ackline_row *row = picked_row(user, item);
+    values[0] = akl_name(row->destination);
+    values[1] = akl_string(row->id);
+    return 2;
+}
+
+static size_t describe_message(size_t item, akl_sql_value *values, void *user)
+{
+    const ackline_row *row = picked_row(user, item);
+    size_t count = describe_id(item, values, user);
+    values[count++] = akl_string(row->topic);
+    values[count++] = akl_string(row->key);
+    values[count++] = akl_string(row->type);
+    values[count++] = akl_blob(row->body);
+    return count;
+}
+
+static size_t describe_row(size_t item, akl_sql_value *values, void *user)
+{
+    const ackline_row *row = picked_row(user, item);
+    size_t count = describe_message(item, values, user);
+    values[count++] = akl_string(row->headers);
+    values[count++] = akl_string(row->context);
+    values[count++] = akl_integer(row->partition);
+    values[count++] = akl_integer(row->state);
+    values[count++] = akl_time(row->created_unix_ns);
+    values[count++] = akl_time(row->due_unix_ns);
+    return count;
+}
+
+static size_t describe_comparison(size_t item, akl_sql_value *values, void *user)
+{
+    size_t count = describe_message(item, values, user);
+    values[count++] = akl_integer(item);
+    return count;
+}
+
+static bool note_comparison(const akl_sql_value *columns, void *user)
+{
+    appending *self = user;
+    self->outcomes[self->picked[columns[0].number]] = columns[1].number ? DIFFERS : REPEATS;
+    return true;
+}
+
+/* Returns the union of the rows' outcomes. */
+static unsigned insert_and_compare(appending *self)
+{
+    size_t count = pick(self, UNDECIDED);
+    run(self, (akl_sql_call){AKL_SQL_INSERT, .describe = describe_row, .item_count = count,
+                             .item_changed = self->picked_changed});
+    for (size_t i = 0; i < count; i++)
+        self->outcomes[self->picked[i]] = self->picked_changed[i] ? INSERTED : UNDECIDED;
+    run(self, (akl_sql_call){AKL_SQL_COMPARE, .describe = describe_comparison,
+                             .item_count = pick(self, UNDECIDED), .visit = note_comparison});
+    unsigned all = 0;
+    for (size_t i = 0; i < self->count; i++)
+        all |= self->outcomes[i];
+    return all;
+}
+
+static void undo(appending *self)
+{
+    size_t count = pick(self, INSERTED);
+    run(self, (akl_sql_call){AKL_SQL_UNDO_INSERT, .describe = describe_id, .item_count = count});
+    for (size_t i = 0; i < count; i++)
+        self->outcomes[self->picked[i]] = UNDECIDED;
+}
+
+/* Returns the union of the rows' outcomes. Nothing is inserted if any is UNDECIDED or DIFFERS. */
+static unsigned insert_all(appending *self)
+{
+    for (unsigned tries = 1;; tries++) {
+        unsigned all = insert_and_compare(self);
+        if (self->transaction.status != ACKLINE_OK || !(all & (UNDECIDED | DIFFERS)))
+            return all;
+        undo(self);
+        if (all & DIFFERS)
+            return DIFFERS;
+        if (tries == MAX_TRIES) {
+            self->transaction.status =
+                ackline_set_error(ACKLINE_STORE, "an id is taken by a row that cannot be read");
+            return UNDECIDED;
+        }
+    }
+}
+
+static ackline_status append(const ackline_row *const *rows, size_t count, bool *duplicate,
+                             void *joined, void *state)
+{
+    akl_sql_store *store = state;
+    if (count == 0)
+        return ACKLINE_OK;
+    size_t *scratch =
+        akl_sql_allocate(store, count * (sizeof(size_t) + sizeof(bool) + sizeof(uint8_t)));
+    if (!scratch)
+        return ACKLINE_STORE;
+    appending self = {.transaction = joined ? (akl_transaction){.store = store}
+                                            : akl_transaction_begin(store, AKL_SQL_WRITE),
+                      .joined = joined,
+                      .rows = rows,
+                      .count = count,
+                      .picked = scratch,
+                      .picked_changed = (bool *)(scratch + count),
+                      .outcomes = (uint8_t *)(scratch + count) + count * sizeof(bool)};
+    memset(self.outcomes, UNDECIDED, count);
+
+    unsigned all = insert_all(&self);
+    if (self.transaction.status == ACKLINE_OK && all & DIFFERS)
+        self.transaction.status = ACKLINE_CONFLICT; /* rolls back, so nothing is synced */
+    if (!joined && all & INSERTED && store->interface.await_commit)
+        akl_transaction_run(&self.transaction, (akl_sql_call){.statement = AKL_SQL_HINT});
+    ackline_status status = akl_transaction_end(&self.transaction);
+    for (size_t i = 0; i < count; i++)
+        duplicate[i] = (status == ACKLINE_OK && self.outcomes[i] == REPEATS) ||
+                       (status == ACKLINE_CONFLICT && self.outcomes[i] == DIFFERS);
+    ackline_engine_release(store->engine, scratch);
+    return status;
+}
+
+void akl_sql_install_appending(ackline_store *interface)
+{
+    interface->append = append;
+}
