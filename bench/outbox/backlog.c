@@ -9,7 +9,6 @@
 #include "bench/outbox/outbox.h"
 
 #include <malloc.h>
-#include <semaphore.h>
 #include <sqlite3.h>
 #include <stdatomic.h>
 #include <stdlib.h>
@@ -46,21 +45,6 @@ static void release(void *memory, void *user)
     free(memory);
 }
 
-typedef struct finish_line {
-    uint64_t delivered, goal, crossed_ns;
-    sem_t crossed;
-} finish_line;
-
-static void count_to_goal(const ackline_message *message, void *user)
-{
-    (void)message;
-    finish_line *line = user;
-    if (++line->delivered == line->goal) {
-        line->crossed_ns = bench_now_ns();
-        sem_post(&line->crossed);
-    }
-}
-
 static void load(const database *where, uint64_t rows, char key_prefix)
 {
     sample *batch = bench_allocate(BATCH * sizeof *batch);
@@ -87,20 +71,6 @@ static void pile_up_blocked(bench_run *run, const database *where, uint64_t rows
     bench_report(run, "set aside/s", per_second(rows, bench_now_ns() - began_ns));
     relay_close(&parker);
     bench_expect_total(run, "blocked rows delivered", delivered, 0);
-}
-
-/* Returns the rate of the first `goal` deliveries. */
-static double time_drain(const database *where, uint64_t goal, ackline_allocator allocator)
-{
-    finish_line line = {.goal = goal};
-    sem_init(&line.crossed, 0, 0);
-    relay drainer = relay_open(where, count_to_goal, &line, allocator);
-    uint64_t began_ns = bench_now_ns();
-    bench_require_ok(ackline_outbox_start(drainer.outbox), "starting");
-    sem_wait(&line.crossed);
-    relay_close(&drainer);
-    sem_destroy(&line.crossed);
-    return per_second(goal, line.crossed_ns - began_ns);
 }
 
 static void run_case(bench_run *run, const void *argument)

@@ -65,11 +65,15 @@ void database_create(const database *where);
 /** An `on_message` whose user is an _Atomic uint64_t. */
 void count_message(const ackline_message *message, void *user);
 
+/** Start a relay, and return the rate of its first `goal` deliveries. */
+double time_drain(const database *where, uint64_t goal, ackline_allocator allocator);
+
 double per_second(uint64_t count, uint64_t elapsed_ns);
 
 /* Each takes a list that ends in NULL. */
 void add_throughput_cases(const database *const *databases);
 void add_latency_cases(const database *const *databases);
+void add_key_cases(const database *const *databases);
 void add_backlog_cases(const database *const *databases);
 
 #endif

@@ -1,6 +1,7 @@
 #include "bench/outbox/outbox.h"
 
 #include <ackline/memory.h>
+#include <semaphore.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <string.h>
@@ -81,4 +82,32 @@ void count_message(const ackline_message *message, void *user)
 double per_second(uint64_t count, uint64_t elapsed_ns)
 {
     return bench_millions_per_second(count, elapsed_ns) * 1e6;
+}
+
+typedef struct finish_line {
+    uint64_t delivered, goal, crossed_ns;
+    sem_t crossed;
+} finish_line;
+
+static void count_to_goal(const ackline_message *message, void *user)
+{
+    (void)message;
+    finish_line *line = user;
+    if (++line->delivered == line->goal) {
+        line->crossed_ns = bench_now_ns();
+        sem_post(&line->crossed);
+    }
+}
+
+double time_drain(const database *where, uint64_t goal, ackline_allocator allocator)
+{
+    finish_line line = {.goal = goal};
+    sem_init(&line.crossed, 0, 0);
+    relay drainer = relay_open(where, count_to_goal, &line, allocator);
+    uint64_t began_ns = bench_now_ns();
+    bench_require_ok(ackline_outbox_start(drainer.outbox), "starting");
+    sem_wait(&line.crossed);
+    relay_close(&drainer);
+    sem_destroy(&line.crossed);
+    return per_second(goal, line.crossed_ns - began_ns);
 }

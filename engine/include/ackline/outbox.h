@@ -121,10 +121,10 @@ typedef struct ackline_outbox_options {
      * also in poll mode, and before the record is marked done. */
     void (*on_stored)(const ackline_receipt *receipt, void *user);
     void *user;
-    const char *instance; /* shown as a lease's owner, before a random suffix; default host:pid */
+    const char *instance; /* shown as a lease's owner, before a suffix; default host:pid */
     uint64_t poll_interval_ns;  /* between sweeps that nothing prompted; default 250 ms */
     uint64_t lease_ns;          /* how long a dead instance keeps its partitions; default 10 s */
-    uint64_t keep_completed_ns; /* then purged; by default a completed record is deleted at once */
+    uint64_t keep_completed_ns; /* then purged, if served here; by default deleted at once */
     uint64_t max_pending_rows;  /* in the whole store; default: no cap */
     uint64_t max_pending_bytes; /* of their bodies; default: no cap */
     size_t max_message_bytes;   /* id, topic, key, body and headers; default 1 MiB */
@@ -156,7 +156,8 @@ ACKLINE_API ackline_status ackline_outbox_start(ackline_outbox *outbox);
  * failed, held, behind those, or short of their not-before time. While it waits it serves the
  * confirmations of an engine in poll mode. Not inside a callback (ACKLINE_INVALID).
  *
- * @retval ACKLINE_TIMEOUT Some remain. Nothing was given up, so it may be called in a loop.
+ * @retval ACKLINE_TIMEOUT Some remain. Nothing was given up, so it may be called in a loop. It may
+ *                         wait a second past the timeout for the store's answer.
  */
 ACKLINE_API ackline_status ackline_outbox_drain(ackline_outbox *outbox, uint64_t timeout_ns);
 
@@ -165,13 +166,16 @@ ACKLINE_API ackline_status ackline_outbox_drain(ackline_outbox *outbox, uint64_t
  * release the leases. The rest stays pending. Close the outbox before its engine. Like drain, it
  * serves an engine in poll mode, and is not for callbacks (ACKLINE_INVALID).
  *
- * @retval ACKLINE_TIMEOUT Closing goes on; a later close or destroy waits for it.
+ * @retval ACKLINE_TIMEOUT Closing goes on; a later close or destroy waits for it. If one store call
+ *                         filled the last second of this wait, the outbox gives up on the store:
+ *                         that call and all later ones fail, and what is stored stays pending.
  */
 ACKLINE_API ackline_status ackline_outbox_close(ackline_outbox *outbox, uint64_t timeout_ns);
 
 /**
  * Close, however long that takes, and free it. If a broker never answers, closing the engine ends
- * the wait. NULL is ignored.
+ * the wait. It gives up on the store once a call has timed out there; or, if an earlier close timed
+ * out, once a call has lasted a second. NULL is ignored.
  */
 ACKLINE_API void ackline_outbox_destroy(ackline_outbox *outbox);
 
@@ -298,7 +302,10 @@ ACKLINE_API ackline_status ackline_outbox_requeue(ackline_outbox *outbox,
                                                   const ackline_row_filter *filter,
                                                   uint64_t *changed);
 
-/** Delete failed rows, and let their keys go on. Held rows too, if `states` names them. */
+/**
+ * Delete failed rows, and let their keys go on. Held rows too, if `states` names them; but those
+ * held only because nobody serves their destination stay, with a warning, unless the filter names it.
+ */
 ACKLINE_API ackline_status ackline_outbox_discard(ackline_outbox *outbox,
                                                   const ackline_row_filter *filter,
                                                   uint64_t *changed);
