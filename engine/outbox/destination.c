@@ -136,9 +136,10 @@ ackline_status akl_destination_copy(ackline_engine *engine, const ackline_destin
     if (!akl_is_printable_name(destination.id, 255))
         return ackline_set_error(ACKLINE_INVALID,
                                  "a destination's id must be 1 to 255 printable ASCII characters");
-    const char *fault = fault_of(&destination);
-    if (fault)
-        return ackline_set_error(ACKLINE_INVALID, "destination \"%s\": %s", destination.id, fault);
+    const char *problem = fault_of(&destination);
+    if (problem)
+        return ackline_set_error(ACKLINE_INVALID, "destination \"%s\": %s", destination.id,
+                                 problem);
 
     fill_defaults(&destination);
     *out = ackline_engine_allocate(engine, block_size(&destination));

@@ -8,7 +8,8 @@
 
 #include "engine/base/clock.h"
 #include "engine/base/heap.h"
-#include "engine/outbox/relay/relay.h"
+#include "engine/outbox/relay/relays.h"
+#include "engine/outbox/writer/writer.h"
 
 #define KNOWN_FLAGS (ACKLINE_OUTBOX_POLL | ACKLINE_OUTBOX_STOP_AT_FAILURE)
 #define MIN_LEASE_NS (10 * AKL_NS_PER_MS)
@@ -136,14 +137,9 @@ static void init_parts(ackline_outbox *outbox)
     outbox->options.instance = NULL;
     outbox->quota.cap =
         (akl_amount){outbox->options.max_pending_rows, outbox->options.max_pending_bytes};
-    /* How its owner orders keys is not known here, so no row is put behind a waiting one. */
-    outbox->unserved_destination =
-        (ackline_destination){.flags = ACKLINE_DESTINATION_LET_PASS, .window = AKL_BATCH_ROWS};
+    pthread_mutex_init(&outbox->start_lock, NULL);
     pthread_mutex_init(&outbox->lock, NULL);
     pthread_mutex_init(&outbox->quota.lock, NULL);
-    pthread_mutex_init(&outbox->committer.lock, NULL);
-    akl_parker_init(&outbox->committer.parker, false);
-    akl_parker_init(&outbox->heartbeat_parker, false);
     akl_parker_init(&outbox->upkeep_parker, false);
 }
 
@@ -178,12 +174,9 @@ ackline_status ackline_outbox_create(ackline_engine *engine, ackline_store *stor
     outbox->options = our_options;
     init_parts(outbox);
 
-    const bool is_polled = our_options.flags & ACKLINE_OUTBOX_POLL;
     outbox->closing_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
-    outbox->committer.receipts_fd = is_polled ? eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK) : -1;
-    outbox->unserved = akl_relay_create(outbox, &outbox->unserved_destination);
-    if (outbox->closing_fd < 0 || (is_polled && outbox->committer.receipts_fd < 0) ||
-        !outbox->unserved || !akl_store_use_begin(outbox)) {
+    if (outbox->closing_fd < 0 || !akl_writer_create(outbox) || !akl_relays_create(outbox) ||
+        !akl_store_use_begin(outbox)) {
         akl_outbox_free(outbox);
         return ackline_set_error(ACKLINE_NO_MEMORY, "no memory or descriptor for an outbox");
     }
@@ -194,19 +187,14 @@ ackline_status ackline_outbox_create(ackline_engine *engine, ackline_store *stor
 
 void akl_outbox_free(ackline_outbox *outbox)
 {
-    for (size_t i = 0; i < outbox->relay_count; i++)
-        akl_relay_destroy(outbox->relays[i]);
+    akl_relays_destroy(outbox);
+    akl_writer_destroy(outbox);
     for (size_t i = 0; i < outbox->destination_count; i++)
         ackline_engine_release(outbox->engine, outbox->destinations[i]);
-    akl_relay_destroy(outbox->unserved);
     if (outbox->closing_fd >= 0)
         close(outbox->closing_fd);
-    if (outbox->committer.receipts_fd >= 0)
-        close(outbox->committer.receipts_fd);
     akl_parker_destroy(&outbox->upkeep_parker);
-    akl_parker_destroy(&outbox->heartbeat_parker);
-    akl_parker_destroy(&outbox->committer.parker);
-    pthread_mutex_destroy(&outbox->committer.lock);
+    pthread_mutex_destroy(&outbox->start_lock);
     pthread_mutex_destroy(&outbox->quota.lock);
     pthread_mutex_destroy(&outbox->lock);
     ackline_engine_release(outbox->engine, outbox);
@@ -220,28 +208,25 @@ static bool is_foreign(const ackline_outbox *outbox, const ackline_producer *pro
 /* Under the lock. */
 static ackline_status insert_destination(ackline_outbox *outbox, ackline_destination *destination)
 {
-    const char *fault = NULL;
+    const char *problem = NULL;
 
     if (atomic_load(&outbox->started) || atomic_load(&outbox->closing))
-        fault = "the outbox has started";
+        problem = "the outbox has started";
     else if (outbox->destination_count == AKL_MAX_DESTINATIONS)
-        fault = "the outbox already has 256";
+        problem = "the outbox already has 256";
     else if (is_foreign(outbox, destination->producer) ||
              is_foreign(outbox, destination->dead_letter_producer))
-        fault = "its producer belongs to another engine";
+        problem = "its producer belongs to another engine";
     for (size_t i = 0; i < outbox->destination_count; i++) {
         if (strcmp(outbox->destinations[i]->id, destination->id) == 0)
-            fault = "its id is taken";
+            problem = "its id is taken";
     }
-    if (fault)
-        return ackline_set_error(ACKLINE_INVALID, "destination \"%s\": %s", destination->id, fault);
+    if (problem)
+        return ackline_set_error(ACKLINE_INVALID, "destination \"%s\": %s", destination->id,
+                                 problem);
 
-    if (akl_destination_is_served(destination)) {
-        akl_relay *relay = akl_relay_create(outbox, destination);
-        if (!relay)
-            return ackline_set_error(ACKLINE_NO_MEMORY, "no memory for a destination");
-        outbox->relays[outbox->relay_count++] = relay;
-    }
+    if (akl_destination_is_served(destination) && !akl_relays_add(outbox, destination))
+        return ackline_set_error(ACKLINE_NO_MEMORY, "no memory for a destination");
     outbox->destinations[outbox->destination_count] = destination;
     outbox->destination_count++;
     return ACKLINE_OK;
@@ -266,12 +251,8 @@ ackline_status ackline_outbox_add(ackline_outbox *outbox, const ackline_destinat
 
 void ackline_outbox_wake(ackline_outbox *outbox)
 {
-    if (akl_outbox_check(outbox) != ACKLINE_OK || !atomic_load(&outbox->started))
-        return;
-    for (size_t i = 0; i < outbox->relay_count; i++) {
-        if (!atomic_exchange(&outbox->relays[i]->is_prompted, true))
-            akl_unpark(&outbox->relays[i]->parker);
-    }
+    if (akl_outbox_check(outbox) == ACKLINE_OK && atomic_load(&outbox->started))
+        akl_relays_wake(outbox);
 }
 
 /* Relaxed: a counter orders nothing. */
@@ -302,12 +283,7 @@ ackline_status ackline_outbox_read_stats(ackline_outbox *outbox, ackline_outbox_
         .sweeps = read_counter(&counters->sweeps),
         .store_errors = read_counter(&counters->store_errors),
     };
-    for (size_t i = 0; atomic_load(&outbox->started) && i < outbox->relay_count; i++) {
-        akl_relay *relay = outbox->relays[i];
-        ours.in_flight += atomic_load(&relay->in_flight);
-        pthread_mutex_lock(&relay->lock);
-        ours.partitions += akl_leases_count(&relay->leases);
-        pthread_mutex_unlock(&relay->lock);
-    }
+    if (atomic_load(&outbox->started))
+        akl_relays_add_stats(outbox, &ours);
     return akl_write_struct(stats, &ours, sizeof ours, "ackline_outbox_stats");
 }

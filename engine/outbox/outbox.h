@@ -6,9 +6,11 @@
  *     confirmer   each relay   runs the confirmations of its sends, and never calls the store
  *     workers     each relay   run handlers
  *     heartbeat   one          keeps the leases, and does nothing else that could delay it
- *     upkeep      one          defers unserved rows, purges, and counts for the caps
+ *     upkeep      one          defers unserved rows, releases keys, purges, and counts for the caps
+ *     drain       one          asks the store whether a drain is over; started by the first
  *     listener    one          turns the store's commit hints into sweeps
  *
+ * writer/ stores messages and relay/ delivers them. They share only what is in this folder.
  * A relay is a destination that is served here. Relays share no thread, so none can starve another.
  */
 #ifndef ACKLINE_ENGINE_OUTBOX_OUTBOX_H
@@ -25,11 +27,17 @@
 #include "engine/base/park.h"
 #include "engine/dispatch/client.h"
 #include "engine/outbox/destination.h"
+#include "engine/outbox/drain.h"
 #include "engine/outbox/metrics.h"
 #include "engine/outbox/quota.h"
-#include "engine/outbox/writer/committer.h"
+#include "engine/outbox/store_calls.h"
 
-typedef struct akl_relay akl_relay;
+/* The size of one call to the store. */
+#define AKL_BATCH_ROWS 1024
+#define AKL_BATCH_BYTES (8u << 20)
+
+typedef struct akl_committer akl_committer; /* writer/writer.h has its calls */
+typedef struct akl_relays akl_relays;       /* relay/relays.h has its calls */
 
 typedef enum akl_attempt_outcome {
     AKL_NO_ATTEMPT,
@@ -61,25 +69,25 @@ struct ackline_outbox {
     ackline_outbox_options options; /* with the defaults filled in */
     char instance[256];
 
-    pthread_mutex_t lock; /* around add, start and the beginning of close */
+    pthread_mutex_t start_lock; /* taken before `lock`, which is never held across a store call */
+    pthread_mutex_t lock;       /* around add, start and the beginning of close */
     ackline_destination *destinations[AKL_MAX_DESTINATIONS];
-    akl_relay *relays[AKL_MAX_DESTINATIONS];
     _Atomic size_t destination_count; /* seq_cst: those below it may be read without the lock */
-    size_t relay_count;
-    akl_relay *unserved; /* the upkeep thread's, for destinations that nobody serves */
-    ackline_destination unserved_destination;
     akl_outbox_thread *threads;
 
     /* These are seq_cst: they change rarely, and pair with the fences of events and parkers. */
     _Atomic bool started; /* the lists above are then fixed, and read without the lock */
     _Atomic bool closing;
-    _Atomic bool trying_suspect; /* some relay is running a suspect of a crash */
+    _Atomic bool has_timed_out; /* a close has */
     _Atomic uint32_t running_threads;
     akl_event progress; /* a relay has gone idle, or a thread has ended */
-    akl_parker heartbeat_parker, upkeep_parker;
+    akl_parker upkeep_parker;
     int closing_fd; /* readable once closing */
 
-    akl_committer committer;
+    akl_committer *committer;
+    akl_relays *relays;
+    akl_store_calls store_calls;
+    akl_drain_checker drain_checker;
     akl_quota quota;
     akl_outbox_counters counters;
     akl_backlog_reader backlog_reader;
@@ -115,15 +123,23 @@ uint64_t akl_outbox_store_clock(const ackline_outbox *outbox);
 /* Between heartbeats, at most, and between rounds of upkeep. */
 uint64_t akl_outbox_upkeep_interval_ns(const ackline_outbox *outbox);
 
+/* Why a row is held when nobody serves its destination. Discard knows such rows by this text. */
+#define AKL_UNSERVED_REASON "no instance serves the destination"
+
 /* Counts it, and logs ackline_last_error at most once a second. */
 void akl_outbox_store_failed(ackline_outbox *outbox, const char *doing);
 
-ackline_status akl_outbox_purge_batch(ackline_outbox *outbox, uint64_t through_unix_ns,
-                                      uint64_t *changed);
+/* lifecycle.c */
 
-/* The threads' bodies. Each is given the outbox. */
-void akl_heartbeat_run(void *argument);
+/* Under the lock. Close waits for the thread to end. */
+ackline_status akl_outbox_start_thread(ackline_outbox *outbox, const char *role,
+                                       void (*run)(void *), void *argument);
+/* As akl_outbox_check_may_wait, and also refuses the engine's callbacks. */
+ackline_status akl_outbox_check_may_await_relays(const ackline_outbox *outbox, const char *call);
+/* Waits for `progress`, and meanwhile serves an engine in poll mode. */
+void akl_outbox_await_progress(ackline_outbox *outbox, uint32_t key, uint64_t deadline_ns);
+
+/* upkeep.c: the thread's body, given the outbox. */
 void akl_upkeep_run(void *argument);
-void akl_listener_run(void *argument);
 
 #endif

@@ -1,5 +1,7 @@
 #include "engine/outbox/quota.h"
 
+#include "engine/outbox/outbox.h"
+
 static akl_amount plus(akl_amount a, akl_amount b)
 {
     return (akl_amount){a.rows + b.rows, a.bytes + b.bytes};
@@ -51,8 +53,9 @@ static void add_backlog(const ackline_backlog *backlog, void *user)
     *total = plus(*total, (akl_amount){backlog->pending, backlog->pending_bytes});
 }
 
-ackline_status akl_quota_count(akl_quota *quota, const ackline_store *store)
+ackline_status akl_quota_count(ackline_outbox *outbox)
 {
+    akl_quota *quota = &outbox->quota;
     if (!akl_quota_is_set(quota))
         return ACKLINE_OK;
     pthread_mutex_lock(&quota->lock);
@@ -60,7 +63,7 @@ ackline_status akl_quota_count(akl_quota *quota, const ackline_store *store)
     pthread_mutex_unlock(&quota->lock);
 
     akl_amount total = {0};
-    const ackline_status status = store->backlog(add_backlog, &total, store->state);
+    const ackline_status status = AKL_STORE_CALL(outbox, backlog, add_backlog, &total);
     if (status == ACKLINE_OK) {
         pthread_mutex_lock(&quota->lock);
         quota->pending = plus(total, quota->arrived);

@@ -30,6 +30,6 @@ void akl_quota_settle(akl_quota *quota, akl_amount reserved, akl_amount stored);
 /* These rows are no longer pending. */
 void akl_quota_release(akl_quota *quota, akl_amount amount);
 /* One thread at a time. */
-ackline_status akl_quota_count(akl_quota *quota, const ackline_store *store);
+ackline_status akl_quota_count(ackline_outbox *outbox);
 
 #endif

@@ -1,5 +1,6 @@
 /* Draining, closing and destroying, in the right order and in the wrong one. */
 #include <ackline/memory.h>
+#include <ackline/metrics.h>
 
 #include "stage.h"
 
@@ -145,4 +146,69 @@ Test(ending, a_drain_sees_what_a_handler_schedules_for_a_destination_it_has_look
     gate_await_reached(&slow_gate, 1);
     faults.after_deliverable = let_the_handler_end;
     ASSERT_STATUS(ackline_outbox_drain(outbox, 0), ACKLINE_TIMEOUT);
+}
+
+static _Atomic uint32_t unstored;
+
+static void count_unstored(const ackline_receipt *receipt, void *user)
+{
+    (void)user;
+    unstored += receipt->status == ACKLINE_STORE;
+}
+
+static void submit_one(const char *id)
+{
+    const ackline_message message = message_of(id, NULL, "orders");
+    ASSERT_OK(ackline_outbox_submit(outbox, &message, NULL));
+}
+
+static void destroy_outbox(void)
+{
+    ackline_outbox_destroy(outbox);
+    outbox = NULL;
+    cr_assert_not(faults.is_interrupted, "another outbox may go on using the store");
+}
+
+Test(ending, a_close_that_a_silent_store_fills_gives_up_and_reports_each_submit)
+{
+    outbox = NEW_OUTBOX(.on_stored = count_unstored);
+    ADD(outbox, .id = "main");
+    schedule("stored", NULL);
+    faults.is_silent = true;
+    submit_one("first");
+    AWAIT(faults.silent_calls == 1);
+    submit_one("second");
+    ASSERT_STATUS(ackline_outbox_close(outbox, SECOND_NS), ACKLINE_TIMEOUT);
+    ASSERT_OK(ackline_outbox_close(outbox, GUARD_NS));
+    cr_assert_eq(unstored, 2);
+    cr_assert_eq(faults.silent_calls, 1, "the store is not asked again");
+    destroy_outbox();
+    cr_assert(row_of("stored").exists);
+}
+
+Test(ending, a_silent_store_holds_up_neither_a_drain_nor_the_destroy_after_a_timeout)
+{
+    SERVE(.handler = scripted_handler);
+    drain();
+    faults.is_silent = true;
+    ASSERT_STATUS(ackline_outbox_drain(outbox, 0), ACKLINE_TIMEOUT);
+    AWAIT(faults.silent_calls == 2); /* the drain's question, and a heartbeat */
+    ASSERT_STATUS(ackline_outbox_close(outbox, 0), ACKLINE_TIMEOUT);
+    cr_assert_not(faults.is_interrupted, "a short close only polls");
+    destroy_outbox();
+}
+
+static ackline_status ignore_text(ackline_bytes text, void *user)
+{
+    (void)text, (void)user;
+    return ACKLINE_OK;
+}
+
+Test(ending, destroy_does_not_wait_for_a_silent_store_to_count_for_the_metrics)
+{
+    SERVE();
+    faults.is_silent = true;
+    ASSERT_OK(ackline_metrics_render(engine, 0, ignore_text, NULL));
+    AWAIT(faults.silent_calls == 1);
+    destroy_outbox();
 }

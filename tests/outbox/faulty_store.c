@@ -17,9 +17,34 @@ static void pass(_Atomic(gate *) *slot)
         gate_pass(at);
 }
 
+static gate interruption;
+
+static void interrupt(bool is_interrupted, void *state)
+{
+    (void)state;
+    faults.is_interrupted = is_interrupted;
+    if (is_interrupted && faults.is_silent)
+        gate_open(&interruption);
+}
+
+static ackline_status await_interrupt(void)
+{
+    faults.silent_calls++;
+    gate_pass(&interruption);
+    return ackline_set_error(ACKLINE_STORE, "interrupted");
+}
+
+static ackline_status backlog(void (*visit)(const ackline_backlog *backlog, void *user), void *user,
+                              void *state)
+{
+    return faults.is_silent ? await_interrupt() : real_store->backlog(visit, user, state);
+}
+
 static ackline_status append(const ackline_row *const *rows, size_t count, bool *duplicate,
                              void *transaction, void *state)
 {
+    if (faults.is_silent)
+        return await_interrupt();
     faults.appends++;
     pass(&faults.appends_gate);
     return faults.refuses_appends ? refuse()
@@ -75,12 +100,16 @@ static ackline_status write_rows(const ackline_fence *fence,
 
 static ackline_status renew(ackline_lease *lease, void *state)
 {
+    if (faults.is_silent)
+        return await_interrupt();
     return faults.is_cut_off ? refuse() : real_store->lease(lease, state);
 }
 
 static ackline_status deliverable(const char *destination, uint64_t now_unix_ns, bool *any,
                                   void *state)
 {
+    if (faults.is_silent)
+        return await_interrupt();
     const ackline_status status = real_store->deliverable(destination, now_unix_ns, any, state);
     void (*after)(void) = atomic_exchange(&faults.after_deliverable, NULL);
     if (after)
@@ -96,5 +125,7 @@ ackline_store faulty_store(void)
     store.write = write_rows;
     store.lease = renew;
     store.deliverable = deliverable;
+    store.backlog = backlog;
+    store.interrupt = interrupt;
     return store;
 }

@@ -409,3 +409,13 @@ Test(schedule, the_partition_is_the_low_byte_of_the_keys_hash_or_else_the_ids)
     cr_assert_eq(ackline_store_partition(ackline_text("a"), ackline_text("abc")), 0x5b);
     cr_assert_eq(ackline_store_partition(ackline_text(NULL), ackline_text("abc")), 0x99);
 }
+
+Test(schedule, spans_name_the_store_as_the_convention_does)
+{
+    char expected[64];
+
+    SERVE();
+    schedule("a", NULL);
+    snprintf(expected, sizeof expected, "db.system.name=%s\n", real_store->system);
+    ASSERT_CONTAINS(record_span(ACKLINE_OPERATION_OUTBOX_SCHEDULE, "a", 0)->attributes, expected);
+}

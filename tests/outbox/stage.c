@@ -33,9 +33,11 @@ void stage_tear_down(void)
     REQUIRE(allocations.live == 0);
 }
 
+_Atomic uint64_t wall_clock_set_back_ns;
+
 uint64_t stage_unix_ns(void *user)
 {
-    return 1800000000 * SECOND_NS + test_clock_now(user);
+    return 1800000000 * SECOND_NS + test_clock_now(user) - wall_clock_set_back_ns;
 }
 
 ackline_outbox *new_outbox(ackline_outbox_options options)

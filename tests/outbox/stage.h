@@ -21,6 +21,10 @@ extern struct faults {
     _Atomic bool refuses_results; /* writes that change a row's state fail, and are not made */
     _Atomic bool loses_replies;   /* the same fail, but are made */
     _Atomic bool is_cut_off;      /* every write and heartbeat fails, as if we had died */
+    _Atomic bool
+        is_silent; /* appends, heartbeats, counts and drains' questions wait for an interrupt */
+    _Atomic uint32_t silent_calls; /* that have waited so */
+    _Atomic bool is_interrupted;
     _Atomic(const char *) unreadable_id;
     _Atomic(const char *) uncommitted_id; /* fetches do not see it */
     _Atomic(gate *) results_gate;         /* where those writes wait first */
@@ -34,6 +38,7 @@ void stage_tear_down(void);
 
 #define OUTBOX_SUITE(name) TestSuite(name, .init = stage_set_up, .fini = stage_tear_down)
 
+extern _Atomic uint64_t wall_clock_set_back_ns;
 uint64_t stage_unix_ns(void *user);
 
 /* Not started. Zero options get the stage's clock, lease and a short poll interval. */

@@ -3,7 +3,7 @@
 
 #include "stage.h"
 
-OUTBOX_SUITE(silence);
+OUTBOX_SUITE(stalled);
 
 #define WINDOW 16
 #define CROWD 100
@@ -30,7 +30,7 @@ static ackline_offer answer_orders(ackline_producer *producer, const ackline_mes
     return ACKLINE_OFFER_TAKEN;
 }
 
-static void serve_silently(void)
+static void serve_without_answers(void)
 {
     const ackline_transport transport = ACKLINE_TRANSPORT(.system = "test", .send = answer_orders);
     ackline_producer *producer;
@@ -39,13 +39,13 @@ static void serve_silently(void)
     SERVE(.producer = producer, .window = WINDOW);
 }
 
-Test(silence, silent_topics_give_way_after_a_second_and_lose_nothing)
+Test(stalled, stalled_topics_give_way_after_a_second_and_lose_nothing)
 {
     SERVE();
     schedule_many("a", CROWD, CROWD, "first", NULL);
     schedule_many("b", CROWD, 0, "second", NULL);
     schedule("healthy", "k");
-    serve_silently();
+    serve_without_answers();
     AWAIT(call_count() == WINDOW);
     test_clock_advance(SECOND_NS);
     AWAIT(call_count() == WINDOW + WINDOW / 2);
@@ -64,9 +64,9 @@ Test(silence, silent_topics_give_way_after_a_second_and_lose_nothing)
     cr_assert_eq(call_count(), 2 * CROWD + 2, "each record is sent once");
 }
 
-Test(silence, a_slow_answer_that_is_in_no_ones_way_stops_nothing)
+Test(stalled, a_slow_answer_that_is_in_no_ones_way_stops_nothing)
 {
-    serve_silently();
+    serve_without_answers();
     schedule_many("a", 1, 0, "first", NULL);
     AWAIT(call_count() == 1);
     test_clock_advance(60 * SECOND_NS);

@@ -86,3 +86,58 @@ Test(joined, plain_inserts_and_schedules_are_delivered_in_one_order)
                 " VALUES ('main', 't', 'k', 'third'); COMMIT");
     ASSERT_TEXT(delivered(), "first second third");
 }
+
+static void insert_after_a_failed_row(void)
+{
+    fixture_sql("INSERT INTO ackline_outbox (destination, topic, key, body, id, state) VALUES"
+                " ('main', 't', 'k', 'failed', 'failed', 5), ('main', 't', 'k', 'next', NULL, 0),"
+                " ('main', 't', 'k', 'last', NULL, 0)");
+    ASSERT_OK(ackline_outbox_drain(outbox, GUARD_NS));
+    cr_assert_eq(fixture_number("SELECT count(*) FROM ackline_outbox WHERE state = 4"), 2);
+}
+
+Test(joined, a_running_relay_releases_a_key_whose_blocker_was_deleted)
+{
+    insert_after_a_failed_row();
+    fixture_sql("DELETE FROM ackline_outbox WHERE id = 'failed'");
+    AWAIT(fixture_number("SELECT count(*) FROM ackline_outbox") == 0);
+    ASSERT_TEXT(delivered(), "next last");
+}
+
+Test(joined, a_drain_does_not_end_before_a_key_whose_blocker_was_deleted_has_gone)
+{
+    insert_after_a_failed_row();
+    fixture_sql("DELETE FROM ackline_outbox WHERE id = 'failed'");
+    ASSERT_TEXT(delivered(), "next last");
+}
+
+static ackline_receipt last_receipt;
+
+static void keep_receipt(const ackline_receipt *receipt, void *user)
+{
+    (void)user;
+    last_receipt = *receipt;
+}
+
+Test(joined, a_destroy_after_a_timeout_interrupts_a_commit_that_the_database_keeps_waiting)
+{
+    const ackline_outbox_options options = ACKLINE_OUTBOX_OPTIONS(.on_stored = keep_receipt);
+    const ackline_message message =
+        ACKLINE_MESSAGE(.id = ackline_text("a"), .topic = ackline_text("t"));
+
+    ackline_outbox_destroy(outbox);
+    ASSERT_OK(ackline_outbox_create(engine, store, &options, &outbox));
+    ASSERT_OK(
+        ackline_outbox_add(outbox, &(ackline_destination)ACKLINE_DESTINATION(.id = DESTINATION)));
+    fixture_sql("BEGIN");
+    ASSERT_OK(schedule("a"));
+    ASSERT_OK(ackline_outbox_submit(outbox, &message, NULL));
+    ASSERT_STATUS(ackline_outbox_close(outbox, 0), ACKLINE_TIMEOUT);
+    ackline_outbox_destroy(outbox);
+    outbox = NULL;
+    cr_assert_eq(last_receipt.status, ACKLINE_STORE);
+    ASSERT_CONTAINS(last_receipt.error, "interrupted");
+    fixture_sql("ROLLBACK");
+    add("b", NULL);
+    ASSERT_TEXT(all_rows(), "b:ready");
+}

@@ -7,6 +7,8 @@
 
 /* Fewer rows than this behind busy keys are cheaper to fetch again than to move out of the way. */
 #define FEW_FOLLOWERS 8
+/* Fetches that may look past blocked rows take at most about a tenth of the time. */
+#define LOOK_AHEAD_REST_FACTOR 10
 
 typedef struct sweep {
     akl_relay *relay;
@@ -19,7 +21,7 @@ typedef struct sweep {
 } sweep;
 
 /* NULL, or why no message can be made of the row. */
-static const char *load_fault(const ackline_row *row)
+static const char *load_error(const ackline_row *row)
 {
     size_t header_count;
 
@@ -48,7 +50,7 @@ static void decide(const akl_relay *relay, akl_task *task)
                  akl_escape(type, sizeof type, task->type));
         akl_attempt_hold(relay, task, reason);
     } else if (task->update.crashes >= destination->max_crashes) {
-        akl_attempt_condemn(relay, task);
+        akl_attempt_fail_crashed(relay, task);
     } else {
         task->step = destination->handler ? AKL_STEP_CALL : AKL_STEP_SEND;
     }
@@ -63,24 +65,23 @@ static akl_task *add_task(sweep *current, const ackline_row *row, bool with_mess
     }
     task->epoch = current->epochs[row->partition];
     task->poll_context = current->span.context;
-    akl_flight_add(&current->relay->flight, task, holds_key);
+    akl_task_set_add(&current->relay->tasks, task, holds_key);
     return task;
 }
 
-/* This runs inside the store, so it calls no observer. A fault is left in the task's reason. */
+/* This runs inside the store, so it calls no observer. A problem is left in the task's reason. */
 static void visit_row(const ackline_row *row, void *user)
 {
     sweep *current = user;
     const akl_relay *relay = current->relay;
 
     current->visited++;
-    if (row->partition >= ACKLINE_OUTBOX_PARTITIONS ||
-        relay->flight.count == relay->flight.capacity)
+    if (row->partition >= ACKLINE_OUTBOX_PARTITIONS || relay->tasks.count == relay->tasks.capacity)
         current->is_cut_short = true;
     if (current->is_cut_short)
         return;
 
-    const akl_task *holder = akl_flight_holder(&relay->flight, row->key);
+    const akl_task *holder = akl_task_set_holder(&relay->tasks, row->key);
     /* Behind a later row, this one would block it in turn. It waits as it is. */
     if (holder && holder->update.sequence >= row->sequence)
         return;
@@ -88,8 +89,8 @@ static void visit_row(const ackline_row *row, void *user)
      */
     if (holder && holder->epoch != current->epochs[row->partition])
         return;
-    const char *fault = holder ? NULL : load_fault(row);
-    akl_task *task = add_task(current, row, !holder && !fault, !holder);
+    const char *problem = holder ? NULL : load_error(row);
+    akl_task *task = add_task(current, row, !holder && !problem, !holder);
     if (!task)
         return;
     if (holder) {
@@ -98,10 +99,10 @@ static void visit_row(const ackline_row *row, void *user)
         current->follower_count++;
         return;
     }
-    if (!fault && !akl_context_decode(row->context, &task->message.parent))
-        fault = "the stored context is not text";
-    if (fault)
-        akl_task_set_reason(task, *fault ? fault : "the row cannot be read");
+    if (!problem && !akl_context_decode(row->context, &task->message.parent))
+        problem = "the stored context is not text";
+    if (problem)
+        akl_task_note_reason(task, *problem ? problem : "the row cannot be read");
     akl_tasks_push(&current->admitted, task);
     current->admitted_count++;
 }
@@ -156,6 +157,7 @@ bool akl_relay_fetch(akl_relay *relay, const uint64_t *epochs)
     ackline_outbox *outbox = relay->outbox;
     const ackline_fence fence = akl_relay_fence(relay, epochs);
     const uint32_t room = akl_relay_room(relay);
+    const uint64_t began_ns = akl_monotonic_ns();
     sweep current = {.relay = relay, .epochs = epochs};
     ackline_fetch fetch = {
         .struct_size = sizeof fetch,
@@ -164,17 +166,18 @@ bool akl_relay_fetch(akl_relay *relay, const uint64_t *epochs)
         .limit_bytes = AKL_BATCH_BYTES,
         .now_unix_ns = akl_outbox_unix_ns(outbox),
         .skip = relay->sequences,
-        .skip_count = relay->flight.count,
+        .skip_count = relay->tasks.count,
         .visit = visit_row,
         .user = &current,
+        .may_look_ahead = began_ns >= relay->look_ahead_at_ns,
     };
     akl_frame frame;
 
     akl_count(&outbox->counters.sweeps, 1);
-    akl_flight_sequences(&relay->flight, relay->sequences);
+    akl_task_set_sequences(&relay->tasks, relay->sequences);
     akl_span_begin_poll(outbox, &current.span, relay->destination->id);
     akl_frame_enter(&frame, outbox->environment, &current.span.context);
-    const ackline_status status = outbox->store.fetch(&fence, &fetch, outbox->store.state);
+    const ackline_status status = AKL_STORE_CALL(outbox, fetch, &fence, &fetch);
     char error[ACKLINE_REASON_SIZE] = "";
     if (status != ACKLINE_OK) {
         snprintf(error, sizeof error, "%s", ackline_last_error());
@@ -188,11 +191,14 @@ bool akl_relay_fetch(akl_relay *relay, const uint64_t *epochs)
     if (status != ACKLINE_OK)
         return false;
 
-    atomic_store(&relay->in_flight, relay->flight.count);
-    if (!current.visited && !relay->flight.count)
+    atomic_store(&relay->in_flight, relay->tasks.count);
+    if (!current.visited && !relay->tasks.count)
         relay->store_failures = 0;
     if (relay->store_failures)
         akl_relay_pause(relay);
+    if (fetch.may_look_ahead)
+        relay->look_ahead_at_ns =
+            akl_deadline_after((akl_monotonic_ns() - began_ns) * LOOK_AHEAD_REST_FACTOR);
     note_next_due(relay, &fetch);
     place_followers(&current, fetch.more);
     place_admitted(relay, &current.admitted);

@@ -73,7 +73,7 @@ void akl_attempt_conclude(const akl_relay *relay, akl_task *task, ackline_verdic
         record_as(task, AKL_ATTEMPT_COMPLETED, ACKLINE_ROW_COMPLETED,
                   outbox->options.keep_completed_ns ? akl_outbox_unix_ns(outbox) : 0);
     } else {
-        akl_task_set_reason(task, reason);
+        akl_task_note_reason(task, reason);
         take_failure(relay, task, verdict);
     }
     if (task->step == AKL_STEP_RECORD)
@@ -85,7 +85,7 @@ void akl_attempt_interrupt(const akl_relay *relay, akl_task *task, ackline_row_s
 {
     end_process(relay, task, error_type, reason);
     if (task->attempt) {
-        akl_task_set_reason(task, reason);
+        akl_task_note_reason(task, reason);
         record_as(task, AKL_ATTEMPT_RETRY_SCHEDULED, state, 0);
     } else if (state == ACKLINE_ROW_READY) {
         task->step = AKL_STEP_ABANDON;
@@ -96,7 +96,7 @@ void akl_attempt_interrupt(const akl_relay *relay, akl_task *task, ackline_row_s
 
 void akl_attempt_hold(const akl_relay *relay, akl_task *task, const char *reason)
 {
-    akl_task_set_reason(task, reason);
+    akl_task_note_reason(task, reason);
     record_as(task, AKL_NO_ATTEMPT, ACKLINE_ROW_HELD,
               akl_outbox_unix_after(relay->outbox, HOLD_NS));
 }
@@ -104,17 +104,17 @@ void akl_attempt_hold(const akl_relay *relay, akl_task *task, const char *reason
 void akl_attempt_defer(const akl_relay *relay, akl_task *task)
 {
     begin_attempt(relay, task);
-    akl_attempt_hold(relay, task, "no instance serves the destination");
+    akl_attempt_hold(relay, task, AKL_UNSERVED_REASON);
     task->outcome = AKL_ATTEMPT_COMPATIBILITY_DEFERRED;
 }
 
-void akl_attempt_condemn(const akl_relay *relay, akl_task *task)
+void akl_attempt_fail_crashed(const akl_relay *relay, akl_task *task)
 {
     char reason[ACKLINE_REASON_SIZE];
 
     begin_attempt(relay, task);
     snprintf(reason, sizeof reason, "the process ended %u times while it handled this record alone",
              task->update.crashes);
-    akl_task_set_reason(task, reason);
+    akl_task_note_reason(task, reason);
     record_as(task, AKL_ATTEMPT_FAILED, ACKLINE_ROW_FAILED, 0);
 }

@@ -23,7 +23,7 @@ void akl_attempt_hold(const akl_relay *relay, akl_task *task, const char *reason
 /* The same, as an attempt, because nobody serves the destination. */
 void akl_attempt_defer(const akl_relay *relay, akl_task *task);
 
-/* The row has ended too many processes. */
-void akl_attempt_condemn(const akl_relay *relay, akl_task *task);
+/* Fail a row that reached `max_crashes`. */
+void akl_attempt_fail_crashed(const akl_relay *relay, akl_task *task);
 
 #endif

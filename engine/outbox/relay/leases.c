@@ -25,11 +25,11 @@ static void take_result(akl_leases *leases, const ackline_lease *result, uint64_
 
     for (size_t partition = 0; partition < ACKLINE_OUTBOX_PARTITIONS; partition++) {
         if (leases->epochs[partition] != result->epochs[partition])
-            leases->tenures[partition] = AKL_KEEPING;
+            leases->states[partition] = AKL_LEASE_HELD;
         leases->epochs[partition] = result->epochs[partition];
-        if (leases->epochs[partition] && leases->tenures[partition] == AKL_KEEPING &&
+        if (leases->epochs[partition] && leases->states[partition] == AKL_LEASE_HELD &&
             ++kept > result->share)
-            leases->tenures[partition] = AKL_YIELDING;
+            leases->states[partition] = AKL_LEASE_DRAINING;
     }
     /* The margin is for clocks that run at different rates. */
     leases->trusted_until_ns = began_ns + result->duration_ns - result->duration_ns / 8;
@@ -46,7 +46,7 @@ static bool beat(akl_relay *relay)
     pthread_mutex_lock(&relay->lock);
     const bool is_leaving = relay->is_finished;
     for (size_t partition = 0; partition < ACKLINE_OUTBOX_PARTITIONS; partition++)
-        release[partition] = relay->leases.tenures[partition] == AKL_QUIET;
+        release[partition] = relay->leases.states[partition] == AKL_LEASE_DRAINED;
     pthread_mutex_unlock(&relay->lock);
 
     const uint64_t began_ns = akl_lease_clock_ns(outbox);
@@ -57,7 +57,7 @@ static bool beat(akl_relay *relay)
                            .duration_ns = is_leaving ? 0 : outbox->options.lease_ns,
                            .release = release,
                            .epochs = epochs};
-    const bool succeeded = outbox->store.lease(&lease, outbox->store.state) == ACKLINE_OK;
+    const bool succeeded = AKL_STORE_CALL(outbox, lease, &lease) == ACKLINE_OK;
     if (!succeeded)
         akl_outbox_store_failed(outbox, is_leaving ? "release its leases" : "renew its leases");
 
@@ -80,12 +80,12 @@ void akl_heartbeat_run(void *argument)
 
     for (;;) {
         size_t remaining = 0;
-        for (size_t i = 0; i < outbox->relay_count; i++) {
-            has_left[i] = has_left[i] || !beat(outbox->relays[i]);
+        for (size_t i = 0; i < outbox->relays->count; i++) {
+            has_left[i] = has_left[i] || !beat(outbox->relays->all[i]);
             remaining += !has_left[i];
         }
         if (!remaining)
             return;
-        akl_park(&outbox->heartbeat_parker, akl_deadline_after(interval_ns), NULL);
+        akl_park(&outbox->relays->heartbeat_parker, akl_deadline_after(interval_ns), NULL);
     }
 }

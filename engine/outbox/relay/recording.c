@@ -126,15 +126,14 @@ static void hand_to_workers(akl_relay *relay, akl_tasks claimed)
 
 void akl_relay_write(akl_relay *relay)
 {
-    const ackline_store *store = &relay->outbox->store;
     const ackline_fence fence = akl_relay_fence(relay, relay->known.epochs);
     akl_tasks tasks = akl_tasks_take(&relay->writes), claimed = {0};
     char text[ACKLINE_REASON_SIZE];
     const write_error store_error = {"store", text};
 
     const size_t count = gather_updates(relay, tasks.first);
-    const bool has_failed = count && store->write(&fence, relay->updates, count, relay->applied,
-                                                  store->state) != ACKLINE_OK;
+    const bool has_failed = count && AKL_STORE_CALL(relay->outbox, write, &fence, relay->updates,
+                                                    count, relay->applied) != ACKLINE_OK;
     if (has_failed) {
         snprintf(text, sizeof text, "%s", ackline_last_error());
         akl_relay_store_failed(relay, "record results");

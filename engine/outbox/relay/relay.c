@@ -13,7 +13,7 @@ akl_relay *akl_relay_create(ackline_outbox *outbox, const ackline_destination *d
         _Alignof(akl_relay));
     if (!relay)
         return NULL;
-    if (!akl_flight_init(&relay->flight, outbox->engine, capacity)) {
+    if (!akl_task_set_init(&relay->tasks, outbox->engine, capacity)) {
         ackline_engine_release(outbox->engine, relay);
         return NULL;
     }
@@ -37,7 +37,7 @@ void akl_relay_destroy(akl_relay *relay)
     pthread_cond_destroy(&relay->has_calls);
     pthread_cond_destroy(&relay->has_settled);
     pthread_mutex_destroy(&relay->lock);
-    akl_flight_destroy(&relay->flight, relay->outbox->engine);
+    akl_task_set_destroy(&relay->tasks, relay->outbox->engine);
     ackline_engine_release(relay->outbox->engine, relay);
 }
 
@@ -48,7 +48,7 @@ void akl_relay_finish(akl_relay *relay)
     pthread_cond_broadcast(&relay->has_calls);
     pthread_cond_broadcast(&relay->has_settled);
     pthread_mutex_unlock(&relay->lock);
-    akl_unpark(&relay->outbox->heartbeat_parker);
+    akl_unpark(&relay->outbox->relays->heartbeat_parker);
 }
 
 bool akl_relay_is_stopping(const akl_relay *relay)
@@ -56,20 +56,20 @@ bool akl_relay_is_stopping(const akl_relay *relay)
     return atomic_load(&relay->outbox->closing) || atomic_load(&relay->has_lost_producer);
 }
 
-/* What the other topics may have in flight. silence.h has the reason. */
-static uint64_t left_by_silence(uint64_t window, uint64_t silent)
+/* What the other topics may have in flight. stalled.h has the reason. */
+static uint64_t left_by_stalled(uint64_t window, uint64_t stalled)
 {
-    return silent < 2 * window ? (2 * window - silent + 1) / 2 : 0;
+    return stalled < 2 * window ? (2 * window - stalled + 1) / 2 : 0;
 }
 
 uint32_t akl_relay_room(const akl_relay *relay)
 {
-    const akl_silence *silence = &relay->silence;
-    const uint64_t allowed = left_by_silence(relay->destination->window, silence->sends);
-    const uint32_t used = relay->flight.count - silence->sends;
+    const akl_stalled_topics *stalled = &relay->stalled;
+    const uint64_t allowed = left_by_stalled(relay->destination->window, stalled->sends);
+    const uint32_t used = relay->tasks.count - stalled->sends;
 
     if (used >= allowed ||
-        relay->flight.bytes - silence->bytes >= left_by_silence(WINDOW_BYTES, silence->bytes))
+        relay->tasks.bytes - stalled->bytes >= left_by_stalled(WINDOW_BYTES, stalled->bytes))
         return 0;
     return (uint32_t)(allowed - used);
 }
@@ -77,7 +77,7 @@ uint32_t akl_relay_room(const akl_relay *relay)
 bool akl_relay_is_crowded(const akl_relay *relay)
 {
     const uint32_t room = akl_relay_room(relay);
-    return !room || room < left_by_silence(relay->destination->window, relay->silence.sends) / 4;
+    return !room || room < left_by_stalled(relay->destination->window, relay->stalled.sends) / 4;
 }
 
 bool akl_relay_permits(const akl_relay *relay, const akl_leases *leases, const akl_task *task,
@@ -88,7 +88,7 @@ bool akl_relay_permits(const akl_relay *relay, const akl_leases *leases, const a
     if (leases->epochs[partition] != task->epoch || lease_clock_ns >= leases->trusted_until_ns)
         return false;
     return task->attempt ||
-           (leases->tenures[partition] == AKL_KEEPING && !akl_relay_is_stopping(relay));
+           (leases->states[partition] == AKL_LEASE_HELD && !akl_relay_is_stopping(relay));
 }
 
 ackline_fence akl_relay_fence(const akl_relay *relay, const uint64_t *epochs)
@@ -102,7 +102,7 @@ ackline_fence akl_relay_fence(const akl_relay *relay, const uint64_t *epochs)
     };
 }
 
-/* Being put aside clears no one. */
+/* A deferred row stays a crash suspect. */
 static bool is_untried_suspect(const akl_task *task)
 {
     return task->is_suspect && !task->is_claimed &&
@@ -137,13 +137,15 @@ void akl_relay_drop(akl_relay *relay, akl_task *task)
 {
     ackline_outbox *outbox = relay->outbox;
 
-    if (relay->suspect_on_trial == task) {
-        relay->suspect_on_trial = NULL;
-        atomic_store(&outbox->trying_suspect, false);
-        for (size_t i = 0; i < outbox->relay_count; i++)
-            akl_unpark(&outbox->relays[i]->parker);
+    if (relay->running_suspect == task) {
+        relay->running_suspect = NULL;
+        /* If its turn ran out, another relay's may have begun. */
+        atomic_compare_exchange_strong(&outbox->relays->suspect_turn_ends_ns,
+                                       &relay->suspect_turn_ends_ns, 0);
+        for (size_t i = 0; i < outbox->relays->count; i++)
+            akl_unpark(&outbox->relays->all[i]->parker);
     }
-    akl_flight_remove(&relay->flight, task);
+    akl_task_set_remove(&relay->tasks, task);
     ackline_engine_release(outbox->engine, task);
 }
 

@@ -57,7 +57,7 @@ static bool has_better_probe_after(const akl_task *task)
 /* The send asks the breaker too, but by then an attempt has begun. */
 static bool topic_admits(akl_relay *relay, akl_task *task)
 {
-    if (akl_silence_covers(&relay->silence, task->message.topic))
+    if (akl_stalled_contains(&relay->stalled, task->message.topic))
         return false;
     const ackline_circuit state = ackline_breaker_state(
         ackline_producer_breaker(relay->destination->producer), task->message.topic);
@@ -184,8 +184,8 @@ void akl_relay_confirm(akl_relay *relay, akl_task *task)
         end_probe(relay, task);
     task->is_confirming = task->completion.confirmation.outcome == ACKLINE_ACKED;
     task->is_unanswered = false;
-    if (task->silent_topic && akl_silence_hear(&relay->silence, &relay->flight, task,
-                                               akl_now(relay->outbox->environment)))
+    if (task->stalled_topic && akl_stalled_confirm(&relay->stalled, &relay->tasks, task,
+                                                   akl_now(relay->outbox->environment)))
         relay->resume_at_ns = 0;
     if (task->is_confirming)
         akl_attempt_conclude(relay, task, ACKLINE_HANDLED, NULL, NULL);
@@ -215,7 +215,7 @@ static uint32_t rows_to_resume(akl_relay *relay, ackline_bytes topic)
     /* The destination may have been a producer when the rows were put aside. */
     if (!relay->destination->producer)
         return AKL_BATCH_ROWS;
-    if (akl_silence_covers(&relay->silence, topic))
+    if (akl_stalled_contains(&relay->stalled, topic))
         return 0;
 
     ackline_breaker *breaker = ackline_producer_breaker(relay->destination->producer);
@@ -232,20 +232,20 @@ static uint32_t rows_to_resume(akl_relay *relay, ackline_bytes topic)
 
 void akl_relay_resume_topics(akl_relay *relay, const uint64_t *epochs)
 {
-    const ackline_store *store = &relay->outbox->store;
     const ackline_fence fence = akl_relay_fence(relay, epochs);
     const ackline_bytes after = {relay->resume_after, relay->resume_after_size};
     topic_page page;
 
     page.count = 0;
     relay->resume_at_ns = akl_deadline_after(relay->outbox->options.poll_interval_ns);
-    ackline_status status = store->tripped_topics(relay->destination->id, after, TOPICS_AT_ONCE,
-                                                  keep_topic, &page, store->state);
+    ackline_status status = AKL_STORE_CALL(relay->outbox, tripped_topics, relay->destination->id,
+                                           after, TOPICS_AT_ONCE, keep_topic, &page);
     for (size_t i = 0; i < page.count && status == ACKLINE_OK; i++) {
         const uint32_t limit = rows_to_resume(relay, page.topics[i]);
         uint64_t changed = 0;
         if (limit)
-            status = store->resume(&fence, &page.topics[i], limit, &changed, store->state);
+            status =
+                AKL_STORE_CALL(relay->outbox, resume, &fence, &page.topics[i], limit, &changed);
         if (changed == AKL_BATCH_ROWS)
             relay->resume_at_ns = 0;
     }

@@ -3,6 +3,8 @@
 
 /* A full producer does not say when it has room. */
 #define FULL_RETRY_NS AKL_NS_PER_MS
+/* A wall clock that goes back by less is only being corrected. */
+#define CLOCK_STEP_NS AKL_NS_PER_SECOND
 
 static void abandon_unpermitted(akl_relay *relay, akl_tasks *queue, akl_tasks *abandoned,
                                 uint64_t now_ns)
@@ -18,16 +20,16 @@ static void abandon_unpermitted(akl_relay *relay, akl_tasks *queue, akl_tasks *a
 }
 
 /* Under the lock. Whether there is a partition to release that was not there before. */
-static bool mark_quiet_partitions(akl_relay *relay)
+static bool mark_drained_partitions(akl_relay *relay)
 {
     bool any = false;
 
     for (size_t partition = 0; partition < ACKLINE_OUTBOX_PARTITIONS; partition++) {
         /* `known` too, or this turn's fetch would still take the partition's rows. */
-        if (relay->leases.tenures[partition] == AKL_YIELDING &&
-            relay->known.tenures[partition] == AKL_YIELDING &&
-            !relay->flight.in_partition[partition]) {
-            relay->leases.tenures[partition] = AKL_QUIET;
+        if (relay->leases.states[partition] == AKL_LEASE_DRAINING &&
+            relay->known.states[partition] == AKL_LEASE_DRAINING &&
+            !relay->tasks.in_partition[partition]) {
+            relay->leases.states[partition] = AKL_LEASE_DRAINED;
             any = true;
         }
     }
@@ -63,46 +65,86 @@ static void collect(akl_relay *relay)
 static void hand_over(akl_relay *relay)
 {
     pthread_mutex_lock(&relay->lock);
-    const bool has_released = mark_quiet_partitions(relay);
+    const bool has_released = mark_drained_partitions(relay);
     pthread_mutex_unlock(&relay->lock);
     if (has_released)
-        akl_unpark(&relay->outbox->heartbeat_parker);
+        akl_unpark(&relay->outbox->relays->heartbeat_parker);
 }
 
 /*
- * A crash is only counted against a row that ran alone: after the relay's other tasks have ended,
- * and while no other relay is trying a suspect.
+ * False while another relay's suspect has its turn. A turn ends, or a handler that hangs would stop
+ * them all; it is longer the nearer the row is to being failed. Heartbeats wake those who wait.
+ */
+static bool take_suspect_turn(akl_relay *relay, const akl_task *suspect)
+{
+    static const uint64_t seconds_by_crashes[] = {1, 10, 100};
+    _Atomic uint64_t *shared = &relay->outbox->relays->suspect_turn_ends_ns;
+    const uint64_t now_ns = akl_now(relay->outbox->environment);
+    uint64_t ends_ns = atomic_load(shared);
+
+    relay->suspect_turn_ends_ns =
+        now_ns + seconds_by_crashes[akl_least(suspect->update.crashes, 2)] * AKL_NS_PER_SECOND;
+    return now_ns >= ends_ns &&
+           atomic_compare_exchange_strong(shared, &ends_ns, relay->suspect_turn_ends_ns);
+}
+
+/* A crash is only counted against a row that ran alone: after the relay's other tasks have ended.
  */
 static void try_next_suspect(akl_relay *relay)
 {
     uint32_t waiting = 0;
     for (const akl_task *task = relay->suspects.first; task; task = task->next)
         waiting++;
-    if (!waiting || relay->flight.count != waiting + relay->silence.sends ||
-        atomic_exchange(&relay->outbox->trying_suspect, true))
+    if (!waiting || relay->tasks.count != waiting + relay->stalled.sends ||
+        !take_suspect_turn(relay, relay->suspects.first))
         return;
-    relay->suspect_on_trial = akl_tasks_pop(&relay->suspects);
-    akl_relay_route(relay, relay->suspect_on_trial);
+    relay->running_suspect = akl_tasks_pop(&relay->suspects);
+    akl_relay_route(relay, relay->running_suspect);
 }
 
-/* A new owner may know what the last did not, so it looks at held rows at once. */
-static bool wake_held_rows(akl_relay *relay)
+/* The HELD rows, or the retries that are due later than any delay could have made them. */
+static bool resume_all(akl_relay *relay, const ackline_fence *fence, bool retries)
 {
-    const ackline_store *store = &relay->outbox->store;
-    uint64_t gained[ACKLINE_OUTBOX_PARTITIONS], changed = 0;
+    ackline_outbox *outbox = relay->outbox;
 
-    for (size_t partition = 0; partition < ACKLINE_OUTBOX_PARTITIONS; partition++) {
-        const uint64_t epoch = relay->known.epochs[partition];
-        gained[partition] = epoch == relay->woken[partition] ? 0 : epoch;
-        changed |= gained[partition] ? AKL_BATCH_ROWS : 0;
-    }
-    const ackline_fence fence = akl_relay_fence(relay, gained);
-    while (changed == AKL_BATCH_ROWS && !akl_relay_is_stopping(relay)) {
-        if (store->resume(&fence, NULL, AKL_BATCH_ROWS, &changed, store->state) != ACKLINE_OK) {
-            akl_relay_store_failed(relay, "resume held rows");
+    for (uint64_t changed = AKL_BATCH_ROWS;
+         changed == AKL_BATCH_ROWS && !akl_relay_is_stopping(relay);) {
+        const uint64_t latest =
+            akl_outbox_unix_after(outbox, relay->destination->max_retry_delay_ns);
+        const ackline_status status =
+            retries
+                ? AKL_STORE_CALL(outbox, resume_retries, fence, latest, AKL_BATCH_ROWS, &changed)
+                : AKL_STORE_CALL(outbox, resume, fence, NULL, AKL_BATCH_ROWS, &changed);
+        if (status != ACKLINE_OK) {
+            akl_relay_store_failed(relay, "resume waiting rows");
             return false;
         }
     }
+    return true;
+}
+
+/*
+ * A new owner may know what the last did not, so it looks at held rows at once. The clock may also
+ * have been set back since they and the retries got their due times.
+ */
+static bool wake_gained_rows(akl_relay *relay)
+{
+    const uint64_t now_unix_ns = akl_outbox_unix_ns(relay->outbox);
+    uint64_t gained[ACKLINE_OUTBOX_PARTITIONS], any = 0;
+
+    if (now_unix_ns + CLOCK_STEP_NS < relay->swept_unix_ns)
+        memset(relay->woken, 0, sizeof relay->woken);
+    relay->swept_unix_ns = now_unix_ns;
+    for (size_t partition = 0; partition < ACKLINE_OUTBOX_PARTITIONS; partition++) {
+        const uint64_t epoch = relay->known.epochs[partition];
+        gained[partition] = epoch == relay->woken[partition] ? 0 : epoch;
+        any |= gained[partition];
+    }
+    const ackline_fence fence = akl_relay_fence(relay, gained);
+    if (any && !resume_all(relay, &fence, false))
+        return false;
+    if (any && relay->outbox->store.resume_retries && !resume_all(relay, &fence, true))
+        return false;
     memcpy(relay->woken, relay->known.epochs, sizeof relay->woken);
     return true;
 }
@@ -113,7 +155,7 @@ static bool trusts_leases(akl_relay *relay)
         return true;
     if (relay->known.heartbeats && relay->renewal_asked_after != relay->known.heartbeats) {
         relay->renewal_asked_after = relay->known.heartbeats;
-        akl_unpark(&relay->outbox->heartbeat_parker);
+        akl_unpark(&relay->outbox->relays->heartbeat_parker);
     }
     return false;
 }
@@ -124,11 +166,11 @@ static void sweep(akl_relay *relay, uint64_t now_ns)
 
     relay->wants_sweep = false;
     relay->sweep_at_ns = akl_add_saturating(now_ns, relay->outbox->options.poll_interval_ns);
-    if (!wake_held_rows(relay))
+    if (!wake_gained_rows(relay))
         return;
     atomic_store(&relay->has_joined, true);
     for (size_t partition = 0; partition < ACKLINE_OUTBOX_PARTITIONS; partition++) {
-        const bool is_kept = relay->known.tenures[partition] == AKL_KEEPING;
+        const bool is_kept = relay->known.states[partition] == AKL_LEASE_HELD;
         epochs[partition] = is_kept ? relay->known.epochs[partition] : 0;
         any |= epochs[partition];
     }
@@ -145,7 +187,7 @@ static void sweep(akl_relay *relay, uint64_t now_ns)
 /* When the next sweep may be; AKL_NEVER if it waits for something that will unpark the sweeper. */
 static uint64_t next_sweep_ns(akl_relay *relay)
 {
-    if (!akl_relay_room(relay) || relay->suspects.first || relay->suspect_on_trial ||
+    if (!akl_relay_room(relay) || relay->suspects.first || relay->running_suspect ||
         akl_relay_is_stopping(relay) || !trusts_leases(relay))
         return AKL_NEVER;
 
@@ -158,27 +200,27 @@ static uint64_t next_sweep_ns(akl_relay *relay)
 }
 
 /* AKL_NEVER while unanswered sends are in nobody's way. */
-static uint64_t next_search_for_silence_ns(const akl_relay *relay)
+static uint64_t next_search_for_stalled_ns(const akl_relay *relay)
 {
     const bool may_matter =
         relay->destination->producer && (akl_relay_is_crowded(relay) || relay->suspects.first);
-    return may_matter ? relay->find_silence_at_ns : AKL_NEVER;
+    return may_matter ? relay->find_stalled_at_ns : AKL_NEVER;
 }
 
-static void search_for_silence(akl_relay *relay)
+static void search_for_stalled(akl_relay *relay)
 {
-    if (!akl_deadline_passed(next_search_for_silence_ns(relay)))
+    if (!akl_deadline_passed(next_search_for_stalled_ns(relay)))
         return;
-    relay->find_silence_at_ns = akl_deadline_after(relay->outbox->options.poll_interval_ns);
-    akl_silence_find(&relay->silence, &relay->flight, akl_now(relay->outbox->environment));
+    relay->find_stalled_at_ns = akl_deadline_after(relay->outbox->options.poll_interval_ns);
+    akl_stalled_find(&relay->stalled, &relay->tasks, akl_now(relay->outbox->environment));
 }
 
 /* Returns when the next turn is due, unless something unparks the sweeper first. */
 static uint64_t take_turn(akl_relay *relay)
 {
-    relay->wants_sweep |= atomic_exchange(&relay->is_prompted, false);
+    relay->wants_sweep |= atomic_exchange(&relay->is_sweep_requested, false);
     collect(relay);
-    search_for_silence(relay);
+    search_for_stalled(relay);
     if (relay->writes.first)
         akl_relay_write(relay);
     hand_over(relay);
@@ -189,12 +231,12 @@ static uint64_t take_turn(akl_relay *relay)
     try_next_suspect(relay);
     akl_relay_send(relay);
 
-    if (atomic_exchange(&relay->in_flight, relay->flight.count) && !relay->flight.count)
+    if (atomic_exchange(&relay->in_flight, relay->tasks.count) && !relay->tasks.count)
         akl_event_notify(&relay->outbox->progress);
     if (relay->writes.first)
         return 0;
     const bool is_refused = relay->sends.first || relay->dead_letters.first;
-    return akl_least(akl_least(next_sweep_ns(relay), next_search_for_silence_ns(relay)),
+    return akl_least(akl_least(next_sweep_ns(relay), next_search_for_stalled_ns(relay)),
                      is_refused ? akl_deadline_after(FULL_RETRY_NS) : AKL_NEVER);
 }
 
@@ -204,7 +246,7 @@ void akl_sweeper_run(void *argument)
 
     for (;;) {
         const uint64_t next_turn_ns = take_turn(relay);
-        if (!relay->flight.count && akl_relay_is_stopping(relay))
+        if (!relay->tasks.count && akl_relay_is_stopping(relay))
             break;
         if (next_turn_ns)
             akl_park(&relay->parker, next_turn_ns, NULL);

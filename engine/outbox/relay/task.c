@@ -52,7 +52,7 @@ akl_task *akl_task_create(ackline_engine *engine, const ackline_row *row, bool w
     return task;
 }
 
-void akl_task_set_reason(akl_task *task, const char *reason)
+void akl_task_note_reason(akl_task *task, const char *reason)
 {
     const size_t size = akl_cut_text(reason, sizeof task->reason - 1);
     memcpy(task->reason, reason, size);
@@ -60,67 +60,67 @@ void akl_task_set_reason(akl_task *task, const char *reason)
     task->update.reason = (ackline_bytes){task->reason, size};
 }
 
-bool akl_flight_init(akl_flight *flight, ackline_engine *engine, uint32_t capacity)
+bool akl_task_set_init(akl_task_set *set, ackline_engine *engine, uint32_t capacity)
 {
     uint32_t buckets = 2;
     while (buckets < 2 * capacity)
         buckets *= 2;
-    *flight = (akl_flight){.capacity = capacity,
-                           .bucket_mask = buckets - 1,
-                           .seed = akl_random(akl_prepared_thread())};
-    flight->tasks = akl_allocate_zeroed(akl_engine_services(engine).environment,
-                                        (capacity + buckets) * sizeof(void *), sizeof(void *));
-    if (flight->tasks)
-        flight->buckets = flight->tasks + capacity;
-    return flight->tasks != NULL;
+    *set = (akl_task_set){.capacity = capacity,
+                          .bucket_mask = buckets - 1,
+                          .seed = akl_random(akl_prepared_thread())};
+    set->tasks = akl_allocate_zeroed(akl_engine_services(engine).environment,
+                                     (capacity + buckets) * sizeof(void *), sizeof(void *));
+    if (set->tasks)
+        set->buckets = set->tasks + capacity;
+    return set->tasks != NULL;
 }
 
-void akl_flight_destroy(akl_flight *flight, ackline_engine *engine)
+void akl_task_set_destroy(akl_task_set *set, ackline_engine *engine)
 {
-    ackline_engine_release(engine, flight->tasks);
+    ackline_engine_release(engine, set->tasks);
 }
 
-static uint64_t hash_of(const akl_flight *flight, ackline_bytes key)
+static uint64_t hash_of(const akl_task_set *set, ackline_bytes key)
 {
-    return XXH64(key.data, key.size, flight->seed);
+    return XXH64(key.data, key.size, set->seed);
 }
 
-void akl_flight_add(akl_flight *flight, akl_task *task, bool holds_key)
+void akl_task_set_add(akl_task_set *set, akl_task *task, bool holds_key)
 {
-    task->index = flight->count++;
-    flight->tasks[task->index] = task;
-    flight->bytes += task->size;
-    flight->in_partition[task->update.partition]++;
+    task->index = set->count++;
+    set->tasks[task->index] = task;
+    set->bytes += task->size;
+    set->in_partition[task->update.partition]++;
     task->holds_key = holds_key && task->update.key.size;
     if (task->holds_key) {
-        task->key_hash = hash_of(flight, task->update.key);
-        akl_task **bucket = &flight->buckets[task->key_hash & flight->bucket_mask];
+        task->key_hash = hash_of(set, task->update.key);
+        akl_task **bucket = &set->buckets[task->key_hash & set->bucket_mask];
         task->next_in_bucket = *bucket;
         *bucket = task;
     }
 }
 
-void akl_flight_remove(akl_flight *flight, akl_task *task)
+void akl_task_set_remove(akl_task_set *set, akl_task *task)
 {
-    akl_task *moved = flight->tasks[--flight->count];
+    akl_task *moved = set->tasks[--set->count];
     moved->index = task->index;
-    flight->tasks[moved->index] = moved;
-    flight->bytes -= task->size;
-    flight->in_partition[task->update.partition]--;
+    set->tasks[moved->index] = moved;
+    set->bytes -= task->size;
+    set->in_partition[task->update.partition]--;
     if (task->holds_key) {
-        akl_task **link = &flight->buckets[task->key_hash & flight->bucket_mask];
+        akl_task **link = &set->buckets[task->key_hash & set->bucket_mask];
         while (*link != task)
             link = &(*link)->next_in_bucket;
         *link = task->next_in_bucket;
     }
 }
 
-const akl_task *akl_flight_holder(const akl_flight *flight, ackline_bytes key)
+const akl_task *akl_task_set_holder(const akl_task_set *set, ackline_bytes key)
 {
     if (!key.size)
         return NULL;
-    const uint64_t hash = hash_of(flight, key);
-    const akl_task *task = flight->buckets[hash & flight->bucket_mask];
+    const uint64_t hash = hash_of(set, key);
+    const akl_task *task = set->buckets[hash & set->bucket_mask];
     while (task && !(task->key_hash == hash && akl_bytes_equal(task->update.key, key)))
         task = task->next_in_bucket;
     return task;
@@ -132,9 +132,9 @@ static int compare_sequences(const void *left, const void *right)
     return (a > b) - (a < b);
 }
 
-void akl_flight_sequences(const akl_flight *flight, uint64_t *out)
+void akl_task_set_sequences(const akl_task_set *set, uint64_t *out)
 {
-    for (uint32_t i = 0; i < flight->count; i++)
-        out[i] = flight->tasks[i]->update.sequence;
-    qsort(out, flight->count, sizeof *out, compare_sequences);
+    for (uint32_t i = 0; i < set->count; i++)
+        out[i] = set->tasks[i]->update.sequence;
+    qsort(out, set->count, sizeof *out, compare_sequences);
 }

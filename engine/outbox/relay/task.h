@@ -1,4 +1,4 @@
-/* A task is one row in flight. A flight is all of one relay's tasks; only its sweeper touches it.
+/* A task is one row in flight. A task set is all of one relay's tasks; only its sweeper touches it.
  */
 #ifndef ACKLINE_ENGINE_OUTBOX_RELAY_TASK_H
 #define ACKLINE_ENGINE_OUTBOX_RELAY_TASK_H
@@ -24,17 +24,17 @@ typedef enum akl_step {
     AKL_STEP_ABANDON, /* nothing was tried: the row is to stay as it was */
 } akl_step;
 
-typedef struct akl_silent_topic akl_silent_topic;
+typedef struct akl_stalled_topic akl_stalled_topic;
 
 typedef struct akl_task {
     struct akl_task *next; /* in the one queue that holds it */
     struct akl_task *next_in_bucket, *next_probe;
     uint64_t key_hash;
-    uint32_t index; /* in the flight */
+    uint32_t index; /* in the task set */
     uint64_t epoch;
     size_t size;
-    uint64_t unanswered_since_ns;   /* on the engine's clock */
-    akl_silent_topic *silent_topic; /* that counts this send, or NULL */
+    uint64_t unanswered_since_ns;     /* on the engine's clock */
+    akl_stalled_topic *stalled_topic; /* that counts this send, or NULL */
 
     akl_step step;
     akl_attempt_outcome outcome;
@@ -91,27 +91,27 @@ static inline akl_tasks akl_tasks_take(akl_tasks *queue)
 akl_task *akl_task_create(ackline_engine *engine, const ackline_row *row, bool with_message);
 
 /* Sets the text that the final write stores. `reason` may not be the task's own. */
-void akl_task_set_reason(akl_task *task, const char *reason);
+void akl_task_note_reason(akl_task *task, const char *reason);
 
-typedef struct akl_flight {
+typedef struct akl_task_set {
     akl_task **tasks;
     akl_task **buckets; /* those that hold a key */
     uint32_t count, capacity, bucket_mask;
     uint64_t seed;
     size_t bytes;
     uint32_t in_partition[ACKLINE_OUTBOX_PARTITIONS];
-} akl_flight;
+} akl_task_set;
 
-bool akl_flight_init(akl_flight *flight, ackline_engine *engine, uint32_t capacity);
-void akl_flight_destroy(akl_flight *flight, ackline_engine *engine);
+bool akl_task_set_init(akl_task_set *set, ackline_engine *engine, uint32_t capacity);
+void akl_task_set_destroy(akl_task_set *set, ackline_engine *engine);
 
-void akl_flight_add(akl_flight *flight, akl_task *task, bool holds_key);
-void akl_flight_remove(akl_flight *flight, akl_task *task);
+void akl_task_set_add(akl_task_set *set, akl_task *task, bool holds_key);
+void akl_task_set_remove(akl_task_set *set, akl_task *task);
 
 /* The task that holds this key, or NULL. */
-const akl_task *akl_flight_holder(const akl_flight *flight, ackline_bytes key);
+const akl_task *akl_task_set_holder(const akl_task_set *set, ackline_bytes key);
 
-/* Writes `flight->count` sequences, ascending. */
-void akl_flight_sequences(const akl_flight *flight, uint64_t *out);
+/* Writes `set->count` sequences, ascending. */
+void akl_task_set_sequences(const akl_task_set *set, uint64_t *out);
 
 #endif

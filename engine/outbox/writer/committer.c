@@ -2,9 +2,11 @@
 
 #include <stdio.h>
 #include <sys/eventfd.h>
+#include <unistd.h>
 
 #include "engine/base/bytes.h"
 #include "engine/base/error.h"
+#include "engine/base/heap.h"
 #include "engine/base/thread.h"
 #include "engine/outbox/writer/submission.h"
 
@@ -13,6 +15,34 @@
 
 /* The outbox whose committer this thread is. */
 static _Thread_local const ackline_outbox *committing_for;
+
+bool akl_writer_create(ackline_outbox *outbox)
+{
+    const bool is_polled = outbox->options.flags & ACKLINE_OUTBOX_POLL;
+    akl_committer *committer =
+        akl_allocate_zeroed(outbox->environment, sizeof *committer, _Alignof(akl_committer));
+
+    outbox->committer = committer;
+    if (!committer)
+        return false;
+    pthread_mutex_init(&committer->lock, NULL);
+    akl_parker_init(&committer->parker, false);
+    committer->receipts_fd = is_polled ? eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK) : -1;
+    return !is_polled || committer->receipts_fd >= 0;
+}
+
+void akl_writer_destroy(ackline_outbox *outbox)
+{
+    akl_committer *committer = outbox->committer;
+
+    if (!committer)
+        return;
+    if (committer->receipts_fd >= 0)
+        close(committer->receipts_fd);
+    akl_parker_destroy(&committer->parker);
+    pthread_mutex_destroy(&committer->lock);
+    ackline_engine_release(outbox->engine, committer);
+}
 
 static void push(akl_submissions *list, akl_submission *submission)
 {
@@ -23,7 +53,7 @@ static void push(akl_submissions *list, akl_submission *submission)
 
 static ackline_status enqueue(ackline_outbox *outbox, akl_submission *submission, bool is_awaited)
 {
-    akl_committer *committer = &outbox->committer;
+    akl_committer *committer = outbox->committer;
     ackline_status status = ACKLINE_OK;
 
     submission->is_awaited = is_awaited;
@@ -59,17 +89,19 @@ ackline_status akl_committer_commit(ackline_outbox *outbox, akl_submission *subm
         return ackline_set_error(ACKLINE_INVALID, "`on_stored` may submit, but not schedule");
     const ackline_status status = enqueue(outbox, submission, true);
     while (status == ACKLINE_OK) {
-        const uint32_t key = akl_event_key(&outbox->committer.committed);
+        const uint32_t key = akl_event_key(&outbox->committer->committed);
         /* [committed] acquire: the result is visible, and the committer has let go. */
         if (atomic_load_explicit(&submission->is_committed, memory_order_acquire))
             break;
-        akl_event_wait(&outbox->committer.committed, key, AKL_NEVER);
+        akl_event_wait(&outbox->committer->committed, key, AKL_NEVER);
     }
     return status;
 }
 
-void akl_committer_close(akl_committer *committer)
+void akl_writer_close(ackline_outbox *outbox)
 {
+    akl_committer *committer = outbox->committer;
+
     pthread_mutex_lock(&committer->lock);
     committer->closed = true;
     pthread_mutex_unlock(&committer->lock);
@@ -90,7 +122,7 @@ static void run_on_stored(ackline_outbox *outbox, const akl_submission *submissi
 /* Frees the submissions, and returns how many there were. */
 static size_t report(ackline_outbox *outbox, akl_submission *first)
 {
-    akl_committer *committer = &outbox->committer;
+    akl_committer *committer = outbox->committer;
     size_t count = 0, bytes = 0;
 
     /* Room comes first, so that a callback can use it. */
@@ -139,7 +171,7 @@ static void detach_receipts(akl_committer *committer, size_t limit)
 
 static size_t serve_receipts(ackline_outbox *outbox, size_t limit)
 {
-    akl_committer *committer = &outbox->committer;
+    akl_committer *committer = outbox->committer;
 
     pthread_mutex_lock(&committer->lock);
     akl_submission *first = committer->polling ? NULL : committer->receipts.first;
@@ -185,15 +217,14 @@ static akl_submission *take_batch(akl_committer *committer, bool *closed)
 static ackline_status append(ackline_outbox *outbox, const ackline_row *const *rows, size_t count,
                              bool *duplicate)
 {
-    akl_committer *committer = &outbox->committer;
+    akl_committer *committer = outbox->committer;
 
     pthread_mutex_lock(&committer->lock);
     const bool is_stopped = committer->is_stopped;
     pthread_mutex_unlock(&committer->lock);
     if (is_stopped)
         return ackline_set_error(ACKLINE_STORE, "an earlier message could not be stored");
-    const ackline_status status =
-        outbox->store.append(rows, count, duplicate, NULL, outbox->store.state);
+    const ackline_status status = AKL_STORE_CALL(outbox, append, rows, count, duplicate, NULL);
     if (status == ACKLINE_OK || status == ACKLINE_CONFLICT)
         return status;
 
@@ -284,33 +315,38 @@ static void commit_batch(ackline_outbox *outbox, akl_submission *first)
         else
             push(&unreported, first);
     }
-    if (unreported.first && outbox->committer.receipts_fd >= 0)
-        leave_for_poll(&outbox->committer, unreported);
+    if (unreported.first && outbox->committer->receipts_fd >= 0)
+        leave_for_poll(outbox->committer, unreported);
     else if (unreported.first)
         report(outbox, unreported.first);
-    akl_event_notify(&outbox->committer.committed);
+    akl_event_notify(&outbox->committer->committed);
 }
 
-void akl_committer_run(void *argument)
+static void run_committer(void *argument)
 {
     ackline_outbox *outbox = argument;
 
     committing_for = outbox;
     for (;;) {
         bool closed;
-        akl_submission *batch = take_batch(&outbox->committer, &closed);
+        akl_submission *batch = take_batch(outbox->committer, &closed);
         if (batch)
             commit_batch(outbox, batch);
         else if (closed)
             return;
         else
-            akl_park(&outbox->committer.parker, AKL_NEVER, NULL);
+            akl_park(&outbox->committer->parker, AKL_NEVER, NULL);
     }
 }
 
-ackline_status akl_committer_flush(ackline_outbox *outbox, uint64_t deadline_ns)
+ackline_status akl_writer_start(ackline_outbox *outbox)
 {
-    akl_committer *committer = &outbox->committer;
+    return akl_outbox_start_thread(outbox, "commit", run_committer, outbox);
+}
+
+ackline_status akl_writer_flush(ackline_outbox *outbox, uint64_t deadline_ns)
+{
+    akl_committer *committer = outbox->committer;
 
     pthread_mutex_lock(&committer->lock);
     const uint64_t submitted = committer->submitted;
@@ -333,11 +369,11 @@ ackline_status ackline_outbox_flush(ackline_outbox *outbox, uint64_t timeout_ns)
 {
     ackline_status status = akl_outbox_check_may_wait(outbox, "flush");
     if (status == ACKLINE_OK)
-        status = akl_committer_flush(outbox, akl_deadline_after(timeout_ns));
+        status = akl_writer_flush(outbox, akl_deadline_after(timeout_ns));
     if (status != ACKLINE_OK)
         return status;
 
-    akl_committer *committer = &outbox->committer;
+    akl_committer *committer = outbox->committer;
     pthread_mutex_lock(&committer->lock);
     if (committer->reported == committer->submitted)
         committer->is_stopped = false;
@@ -347,13 +383,13 @@ ackline_status ackline_outbox_flush(ackline_outbox *outbox, uint64_t timeout_ns)
 
 int ackline_outbox_fd(ackline_outbox *outbox)
 {
-    return akl_outbox_check(outbox) == ACKLINE_OK ? outbox->committer.receipts_fd : -1;
+    return akl_outbox_check(outbox) == ACKLINE_OK ? outbox->committer->receipts_fd : -1;
 }
 
 ackline_status ackline_outbox_poll(ackline_outbox *outbox, size_t limit, size_t *served)
 {
     ackline_status status = akl_outbox_check_may_wait(outbox, "poll");
-    if (status == ACKLINE_OK && outbox->committer.receipts_fd < 0)
+    if (status == ACKLINE_OK && outbox->committer->receipts_fd < 0)
         status = ackline_set_error(ACKLINE_INVALID, "the outbox lacks ACKLINE_OUTBOX_POLL");
     const size_t count = status == ACKLINE_OK ? serve_receipts(outbox, limit) : 0;
     if (served)

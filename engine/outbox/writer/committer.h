@@ -2,15 +2,11 @@
 #ifndef ACKLINE_ENGINE_OUTBOX_WRITER_COMMITTER_H
 #define ACKLINE_ENGINE_OUTBOX_WRITER_COMMITTER_H
 
-#include <ackline/outbox.h>
 #include <pthread.h>
 
 #include "engine/base/event.h"
 #include "engine/base/park.h"
-
-/* The size of one call to the store. */
-#define AKL_BATCH_ROWS 1024
-#define AKL_BATCH_BYTES (8u << 20)
+#include "engine/outbox/writer/writer.h"
 
 typedef struct akl_submission akl_submission;
 
@@ -18,7 +14,7 @@ typedef struct akl_submissions {
     akl_submission *first, *last;
 } akl_submissions;
 
-typedef struct akl_committer {
+struct akl_committer {
     pthread_mutex_t lock;
     akl_submissions queued;
     akl_submissions receipts; /* waiting for a poll */
@@ -30,20 +26,12 @@ typedef struct akl_committer {
     akl_parker parker;
     akl_event committed;
     int receipts_fd; /* -1 without ACKLINE_OUTBOX_POLL */
-} akl_committer;
+};
 
 /* After OK, the submission is the committer's. */
 ackline_status akl_committer_submit(ackline_outbox *outbox, akl_submission *submission);
 
 /* After OK, the submission has its result, and is still the caller's. */
 ackline_status akl_committer_commit(ackline_outbox *outbox, akl_submission *submission);
-
-void akl_committer_close(akl_committer *committer);
-
-/* Serves receipts in poll mode. */
-ackline_status akl_committer_flush(ackline_outbox *outbox, uint64_t deadline_ns);
-
-/* Given the outbox. */
-void akl_committer_run(void *argument);
 
 #endif

@@ -39,10 +39,10 @@ static ackline_status check_sizes(const ackline_outbox *outbox, const request *c
     if (!has_data)
         return ackline_set_error(ACKLINE_INVALID, "a part of the message has a size but NULL data");
 
-    const char *fault = akl_names_fault(message->id, message->topic, message->key,
-                                        ackline_text(call->options.type));
-    if (fault)
-        return ackline_set_error(ACKLINE_TOO_LARGE, "%s", fault);
+    const char *problem = akl_names_fault(message->id, message->topic, message->key,
+                                          ackline_text(call->options.type));
+    if (problem)
+        return ackline_set_error(ACKLINE_TOO_LARGE, "%s", problem);
     if (total > outbox->options.max_message_bytes)
         return ackline_set_error(ACKLINE_TOO_LARGE,
                                  "the message has %llu bytes; the limit (max_message_bytes) is %zu",

@@ -2,8 +2,8 @@
 #ifndef ACKLINE_ENGINE_OUTBOX_WRITER_SUBMISSION_H
 #define ACKLINE_ENGINE_OUTBOX_WRITER_SUBMISSION_H
 
-#include "engine/outbox/outbox.h"
 #include "engine/outbox/spans.h"
+#include "engine/outbox/writer/committer.h"
 
 struct akl_submission {
     akl_submission *next;
