@@ -1,23 +1,29 @@
-/* Confirmed messages a second, beside the peers. */
+/* Confirmed messages a second, beside the peers and any other builds of Ackline. */
 #include "bench/pipelines/flat_out.h"
 
-static void add_job(const char *job, const char *title, size_t batch)
+static void add_job(const char *job, const char *title, job_shape shape, size_t batch,
+                    const pipeline_kind *const *peers)
 {
-    static const pipeline_kind *const kinds[] = {&pipeline_ackline, &pipeline_mutex,
-                                                 &pipeline_ck_ring, &pipeline_atomic_queue,
-                                                 &pipeline_moodycamel};
-    for (size_t senders = 1; senders <= 64; senders *= 4)
-        for (size_t i = 0; i < BENCH_COUNT(kinds); i++)
-            flat_out_add(
-                job, bench_text("senders:%zu", senders),
-                (flat_out_load){{.kind = kinds[i], .senders = senders}, batch, JOB_BODY_BYTES});
-    bench_add_table(
-        &(bench_table){job, title, {FLAT_OUT_RATE, FLAT_OUT_CPU}, FLAT_OUT_RATE, "senders:4"});
+    for (size_t senders = 1; senders <= 16; senders *= 4) {
+        const char *row = bench_text("senders:%zu", senders);
+        flat_out_load load = {{.kind = &pipeline_ackline, .senders = senders, .shape = shape},
+                              batch};
+        flat_out_add(job, row, load);
+        for (size_t i = 0; (load.pipeline.kind = pipeline_other_builds()[i]); i++)
+            flat_out_add(job, row, load);
+        for (size_t i = 0; peers && (load.pipeline.kind = peers[i]); i++)
+            flat_out_add(job, row, load);
+    }
+    bench_add_table(&(bench_table){job, title, {FLAT_OUT_RATE, FLAT_OUT_CPU}, FLAT_OUT_RATE, NULL});
 }
 
 int main(int argc, char **argv)
 {
-    add_job("single", "Confirm job, single sends", 1);
-    add_job("batch", "Confirm job, batches of 64", 64);
+    static const pipeline_kind *const peers[] = {&pipeline_moodycamel, &pipeline_mutex,
+                                                 &pipeline_atomic_queue, &pipeline_ck_ring, NULL};
+
+    add_job("single", "Gateway job, single sends", job_gateway, 1, peers);
+    add_job("batch", "Gateway job, batches of 64", job_gateway, 64, peers);
+    add_job("small", "Small job, single sends", job_small, 1, NULL);
     return bench_main(argc, argv);
 }

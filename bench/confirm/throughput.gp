@@ -1,6 +1,6 @@
 set multiplot layout 1,2
 set logscale x 4
-set xrange [0.8:80]
+set xrange [0.8:20]
 set yrange [0:*]
 set xlabel "Sender threads"
 set ylabel "Million confirmed messages a second"

@@ -7,13 +7,18 @@
 /* Sleeps overshoot, so the last stretch before a send is spent reading the clock. */
 #define SPIN_NS 200000
 
+#define THREAD_START_NS 10000000
+
 #define CPU_METRIC "CPU µs/message"
 
 struct bench_pace {
     bench_run *run;
     uint64_t per_second;
-    size_t count;
-    uint64_t start_ns, start_background_ns;
+    size_t count, senders;
+    void (*send)(uint64_t number, void *user);
+    void *user;
+    uint64_t start_ns, start_cpu_ns;
+    _Atomic uint64_t senders_cpu_ns; /* relaxed: read after they are joined */
     uint64_t *send_ns;
     uint64_t *confirmed_at_ns;   /* zero until then */
     _Atomic uint64_t unexpected; /* relaxed: read after the caller's flush */
@@ -31,16 +36,15 @@ bench_pace *bench_pace_create(bench_run *run, uint64_t per_second)
     return pace;
 }
 
-static uint64_t due_ns(const bench_pace *pace, uint64_t number)
+uint64_t bench_pace_count(const bench_pace *pace)
 {
-    return pace->start_ns + (number + 1) * BENCH_NS_PER_SECOND / pace->per_second;
+    return pace->count;
 }
 
-/* CPU time of every thread but this one, whose own is mostly spent keeping the pace. */
-static uint64_t background_ns(void)
+static uint64_t due_ns(const bench_pace *pace, uint64_t number)
 {
-    uint64_t own_ns = bench_clock_ns(CLOCK_THREAD_CPUTIME_ID);
-    return bench_clock_ns(CLOCK_PROCESS_CPUTIME_ID) - own_ns;
+    return pace->start_ns +
+           (number / pace->senders + 1) * pace->senders * BENCH_NS_PER_SECOND / pace->per_second;
 }
 
 /* Returns the time at which the wait ended. */
@@ -54,15 +58,39 @@ static uint64_t wait_until(uint64_t until_ns)
     return now_ns;
 }
 
-void bench_pace_send(bench_pace *pace, void (*send)(uint64_t number, void *user), void *user)
+static void send_share(size_t sender, uint64_t deadline_ns, void *argument)
 {
-    pace->start_background_ns = background_ns();
-    pace->start_ns = bench_now_ns();
-    for (uint64_t number = 0; number < pace->count; number++) {
+    bench_pace *pace = argument;
+    const uint64_t cpu_ns = bench_clock_ns(CLOCK_THREAD_CPUTIME_ID);
+
+    (void)deadline_ns;
+    for (uint64_t number = sender; number < pace->count; number += pace->senders) {
         uint64_t began_ns = wait_until(due_ns(pace, number));
-        send(number, user);
+        pace->send(number, pace->user);
         pace->send_ns[number] = bench_now_ns() - began_ns;
     }
+    atomic_fetch_add_explicit(&pace->senders_cpu_ns,
+                              bench_clock_ns(CLOCK_THREAD_CPUTIME_ID) - cpu_ns,
+                              memory_order_relaxed);
+}
+
+void bench_pace_send_together(bench_pace *pace, size_t senders,
+                              void (*send)(uint64_t number, void *user), void *user)
+{
+    pace->senders = senders;
+    pace->send = send;
+    pace->user = user;
+    pace->start_cpu_ns = bench_clock_ns(CLOCK_PROCESS_CPUTIME_ID);
+    pace->start_ns = bench_now_ns() + (senders > 1 ? THREAD_START_NS : 0);
+    if (senders > 1)
+        bench_run_threads(senders, 0, send_share, pace);
+    else
+        send_share(0, 0, pace);
+}
+
+void bench_pace_send(bench_pace *pace, void (*send)(uint64_t number, void *user), void *user)
+{
+    bench_pace_send_together(pace, 1, send, user);
 }
 
 void bench_pace_confirmed(bench_pace *pace, uint64_t number)
@@ -76,7 +104,9 @@ void bench_pace_confirmed(bench_pace *pace, uint64_t number)
 
 uint64_t bench_pace_finish(bench_pace *pace)
 {
-    double cpu_ns = (double)background_ns() - (double)pace->start_background_ns;
+    /* The senders' own time is mostly spent keeping the pace, so only their sends count. */
+    double cpu_ns = (double)(bench_clock_ns(CLOCK_PROCESS_CPUTIME_ID) - pace->start_cpu_ns) -
+                    (double)atomic_load_explicit(&pace->senders_cpu_ns, memory_order_relaxed);
     uint64_t sent = pace->count;
     uint64_t confirmed = 0;
     uint64_t *confirm_ns = pace->confirmed_at_ns;

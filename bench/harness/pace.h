@@ -21,8 +21,18 @@ typedef struct bench_pace bench_pace;
 /** A schedule that fills the run's duration, of one message at least. */
 bench_pace *bench_pace_create(bench_run *run, uint64_t per_second);
 
+/** How many messages the schedule has. */
+uint64_t bench_pace_count(const bench_pace *pace);
+
 /** Call `send` on this thread as each message falls due. Their numbers count from zero. */
 void bench_pace_send(bench_pace *pace, void (*send)(uint64_t number, void *user), void *user);
+
+/**
+ * The same on `senders` threads, which share the rate and fall due together, so that their sends
+ * collide. Message `number` is sent by thread `number % senders`.
+ */
+void bench_pace_send_together(bench_pace *pace, size_t senders,
+                              void (*send)(uint64_t number, void *user), void *user);
 
 /** Any thread. */
 void bench_pace_confirmed(bench_pace *pace, uint64_t number);

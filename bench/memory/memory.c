@@ -20,8 +20,14 @@
 /* Count every allocation at once, and let no run inherit resident pages from the one before. */
 const char *malloc_conf = "tcache:false,dirty_decay_ms:0,muzzy_decay_ms:0";
 
-static const pipeline_setup engine = {
-    .kind = &pipeline_ackline, .waiting = PIPELINE_BLOCK, .senders = 1};
+static pipeline *open_engine(void)
+{
+    return job_open(&(pipeline_setup){.kind = &pipeline_ackline,
+                                      .waiting = PIPELINE_BLOCK,
+                                      .senders = 1,
+                                      .shape = job_gateway},
+                    NULL);
+}
 
 /* Of the whole process, so what the engine's dependencies allocate is counted too. */
 typedef struct footprint {
@@ -60,7 +66,7 @@ static footprint read_heap(void)
 
 static void send_and_drain(pipeline *to, uint64_t count)
 {
-    ackline_message message = job_message(JOB_BODY_BYTES);
+    ackline_message message = job_message(&job_gateway);
     for (message.token = 0; message.token < count; message.token++)
         pipeline_send(to, 0, &message, 1);
     to->drain(to, count);
@@ -78,7 +84,7 @@ static void run_footprint(bench_run *run, const void *setup)
         count = SMOKE_MESSAGES;
     const uint64_t resident_before = resident_bytes();
     const footprint before = read_heap();
-    pipeline *opened = job_open(&engine, NULL);
+    pipeline *opened = open_engine();
     const footprint started = read_heap();
     send_and_drain(opened, count);
     const footprint after = read_heap();
@@ -109,7 +115,7 @@ static long switches_of_other_threads(void)
 static void run_idle(bench_run *run, const void *setup)
 {
     const uint64_t count = *(const uint64_t *)setup;
-    pipeline *opened = job_open(&engine, NULL);
+    pipeline *opened = open_engine();
     send_and_drain(opened, count);
     bench_sleep_until(bench_now_ns() + SETTLE_NS);
     const long before = switches_of_other_threads();

@@ -1,7 +1,7 @@
-# Not a group: the confirm job, and the pipelines that several groups run it on.
-add_library(bench-pipelines STATIC job.c flat_out.c engine.c peer.c mutex.c ck_ring.c atomic_queue.cpp
-            moodycamel.cpp)
-target_link_libraries(bench-pipelines PUBLIC bench-harness)
+# Not a group: the jobs, and the pipelines that several groups run them on.
+add_library(bench-pipelines STATIC job.c flat_out.c engine.c library.c broker.c peer.c mutex.c
+            ck_ring.c atomic_queue.cpp moodycamel.cpp)
+target_link_libraries(bench-pipelines PUBLIC bench-harness ${CMAKE_DL_LIBS})
 ackline_strict_warnings(bench-pipelines)
 
 # Debian 13 keeps the headers one folder deeper than Debian 12.

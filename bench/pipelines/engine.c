@@ -1,8 +1,7 @@
-/* Ackline as a pipeline: the public interface of the shared library, and the memory producer. */
+/* Ackline as a pipeline: the public interface of the shared library. */
 #include "bench/harness/threads.h"
 #include "bench/pipelines/job.h"
-
-#include <ackline/ackline.h>
+#include "bench/pipelines/library.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -11,6 +10,7 @@
 
 typedef struct engine_pipeline {
     pipeline base;
+    library calls;
     ackline_engine *engine;
     size_t producer_mask;
     ackline_producer *producers[MAX_PRODUCERS];
@@ -26,7 +26,7 @@ __attribute__((cold)) static size_t after_refusal(const engine_pipeline *self,
         bench_require_ok(status, "send");
     if (self->base.setup.waiting != PIPELINE_BLOCK)
         return 0;
-    bench_require_ok(ackline_send_wait(producer, message, ACKLINE_FOREVER), "wait for room");
+    bench_require_ok(self->calls.send_wait(producer, message, ACKLINE_FOREVER), "wait for room");
     return 1;
 }
 
@@ -36,11 +36,11 @@ static size_t offer(void *target, size_t sender, const ackline_message *messages
     const engine_pipeline *self = target;
     ackline_producer *producer = self->producers[messages->token & self->producer_mask];
     if (count == 1) {
-        ackline_status status = ackline_send(producer, messages);
+        ackline_status status = self->calls.send(producer, messages);
         return status == ACKLINE_OK ? 1 : after_refusal(self, producer, messages, status);
     }
     size_t accepted = 0;
-    ackline_status status = ackline_send_batch(producer, messages, count, &accepted);
+    ackline_status status = self->calls.send_batch(producer, messages, count, &accepted);
     if (status != ACKLINE_OK)
         accepted += after_refusal(self, producer, &messages[accepted], status);
     return accepted;
@@ -48,31 +48,39 @@ static size_t offer(void *target, size_t sender, const ackline_message *messages
 
 static void drain(pipeline *base, uint64_t sent)
 {
+    const engine_pipeline *self = (engine_pipeline *)base;
     (void)sent;
-    bench_require_ok(ackline_engine_flush(((engine_pipeline *)base)->engine, ACKLINE_FOREVER),
-                     "flush");
+    bench_require_ok(self->calls.engine_flush(self->engine, ACKLINE_FOREVER), "flush");
 }
 
 static void destroy(pipeline *base)
 {
-    ackline_engine_destroy(((engine_pipeline *)base)->engine);
+    const engine_pipeline *self = (engine_pipeline *)base;
+    self->calls.engine_destroy(self->engine);
     free(base);
 }
 
-static ackline_producer *create_producer(ackline_engine *engine, size_t tripped_topics)
+static ackline_producer *create_producer(const engine_pipeline *self)
 {
+    const size_t tripped_topics = self->base.setup.tripped_topics;
+    const pipeline_transport transport = self->base.setup.shape.transport;
     const ackline_memory_options memory = ACKLINE_MEMORY_OPTIONS(.on_message = job_on_message);
     const ackline_producer_options fail_fast =
         ACKLINE_PRODUCER_OPTIONS(.flags = ACKLINE_PRODUCER_FAIL_FAST,
                                  .breaker_cooldown_ns = 86400 * BENCH_NS_PER_SECOND);
     ackline_producer *producer = NULL;
-    bench_require_ok(ackline_memory_producer_create(engine, tripped_topics ? &fail_fast : NULL,
-                                                    &memory, &producer),
-                     "create a producer");
+    const ackline_producer_options *options = tripped_topics ? &fail_fast : NULL;
+    if (transport == PIPELINE_MEMORY)
+        bench_require_ok(
+            self->calls.memory_producer_create(self->engine, options, &memory, &producer),
+            "create a producer");
+    else
+        producer =
+            broker_create(&self->calls, self->engine, options, transport == PIPELINE_WITH_OFFSETS);
     for (size_t i = 0; i < tripped_topics; i++) {
         char topic[32];
         snprintf(topic, sizeof topic, "reply.%zu", i);
-        ackline_breaker_trip(ackline_producer_breaker(producer), ackline_text(topic));
+        self->calls.breaker_trip(self->calls.producer_breaker(producer), ackline_text(topic));
     }
     return producer;
 }
@@ -81,21 +89,22 @@ static pipeline *open_engine(const pipeline_setup *setup)
 {
     engine_pipeline *self = bench_allocate(sizeof *self);
     self->base = (pipeline){*setup, offer, self, drain, destroy};
+    self->calls = library_open(setup->kind->library);
     ackline_engine_options options = ACKLINE_ENGINE_OPTIONS(.on_confirm = job_on_confirm);
     if (setup->spins) {
         options.flags = ACKLINE_ENGINE_SPIN;
         options.confirm_threads = 1; /* each spinning thread needs a core */
     }
-    bench_require_ok(ackline_engine_create(&options, &self->engine), "create an engine");
+    bench_require_ok(self->calls.engine_create(&options, &self->engine), "create an engine");
 
     self->producer_mask = setup->producers ? setup->producers - 1 : 0;
     bench_require(self->producer_mask < MAX_PRODUCERS, "hold so many producers");
     for (size_t i = 0; i <= self->producer_mask; i++)
-        self->producers[i] = create_producer(self->engine, setup->tripped_topics);
+        self->producers[i] = create_producer(self);
     if (setup->before_start)
         setup->before_start(self->engine);
-    bench_require_ok(ackline_engine_start(self->engine), "start the engine");
+    bench_require_ok(self->calls.engine_start(self->engine), "start the engine");
     return &self->base;
 }
 
-const pipeline_kind pipeline_ackline = {"ackline", true, open_engine};
+const pipeline_kind pipeline_ackline = {"ackline", true, open_engine, NULL};

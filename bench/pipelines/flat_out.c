@@ -40,7 +40,7 @@ static void run_flat_out(bench_run *run, const void *setup)
     const flat_out_load *load = setup;
     pipeline *opened = job_open(&load->pipeline, NULL);
     flood shared = {
-        .pipeline = opened, .message = job_message(load->body_bytes), .batch = load->batch};
+        .pipeline = opened, .message = job_message(&load->pipeline.shape), .batch = load->batch};
     if (load->pipeline.has_no_parent)
         shared.message.parent = (ackline_span_context){0};
 

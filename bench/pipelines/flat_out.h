@@ -1,4 +1,4 @@
-/* The confirm job with senders that send as fast as they can. */
+/* A job with senders that send as fast as they can. */
 #ifndef BENCH_FLAT_OUT_H
 #define BENCH_FLAT_OUT_H
 
@@ -13,7 +13,6 @@
 typedef struct flat_out_load {
     pipeline_setup pipeline;
     size_t batch; /* a power of two, up to FLAT_OUT_MAX_BATCH */
-    size_t body_bytes;
 } flat_out_load;
 
 /** Add a case that reports the three metrics, with a variant for each way the pipeline can wait. */

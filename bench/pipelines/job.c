@@ -52,9 +52,9 @@ static inline void count_delivery(uint64_t token, const unsigned char *body, siz
     add(&mine()->delivered, (tally){1, token, (uint64_t)body[0] + body[size - 1]});
 }
 
-static inline void count_confirmation(uint64_t token, const unsigned char *id)
+static inline void count_confirmation(uint64_t token, const unsigned char *topic)
 {
-    add(&mine()->confirmed, (tally){1, token, id[0]});
+    add(&mine()->confirmed, (tally){1, token, topic[0]});
     if (running_pace)
         bench_pace_confirmed(running_pace, token);
 }
@@ -64,9 +64,9 @@ void job_on_record(uint64_t token, const void *body, size_t size)
     count_delivery(token, body, size);
 }
 
-void job_on_receipt(uint64_t token, const void *id)
+void job_on_receipt(uint64_t token, const void *topic)
 {
-    count_confirmation(token, id);
+    count_confirmation(token, topic);
 }
 
 void job_on_message(const ackline_message *message, void *user)
@@ -79,16 +79,37 @@ void job_on_confirm(const ackline_confirmation *confirmation, void *user)
 {
     (void)user;
     if (confirmation->outcome == ACKLINE_ACKED)
-        count_confirmation(confirmation->token, confirmation->id.data);
+        count_confirmation(confirmation->token, confirmation->topic.data);
 }
 
-ackline_message job_message(size_t body_bytes)
+const job_shape job_gateway = {sizeof JOB_ID - 1, sizeof JOB_TOPIC - 1, sizeof JOB_KEY - 1, 2,
+                               JOB_BODY_BYTES,    PIPELINE_BROKER};
+const job_shape job_small = {15, 6, 0, 0, 64, PIPELINE_MEMORY};
+
+/* `text`, cut or repeated to `size`. */
+static ackline_bytes stretch(char out[UINT8_MAX], const char *text, size_t size)
+{
+    for (size_t i = 0; i < size; i++)
+        out[i] = text[i % strlen(text)];
+    return (ackline_bytes){out, size};
+}
+
+ackline_message job_message(const job_shape *shape)
 {
     static alignas(BENCH_APART) char body[JOB_MAX_BODY_BYTES];
-    memset(body, BODY_FILL, body_bytes);
-    return (ackline_message)ACKLINE_MESSAGE(.id = ackline_text(JOB_ID),
-                                            .topic = ackline_text(JOB_TOPIC),
-                                            .body = {body, body_bytes},
+    static char id[UINT8_MAX], topic[UINT8_MAX], key[UINT8_MAX];
+    static ackline_header headers[JOB_MAX_HEADERS];
+
+    memset(body, BODY_FILL, shape->body_bytes);
+    for (size_t i = 0; i < JOB_MAX_HEADERS; i += 2) {
+        headers[i] = (ackline_header){ackline_text(JOB_TYPE_NAME), ackline_text(JOB_TYPE)};
+        headers[i + 1] = (ackline_header){ackline_text(JOB_TENANT_NAME), ackline_text(JOB_TENANT)};
+    }
+    return (ackline_message)ACKLINE_MESSAGE(.id = stretch(id, JOB_ID, shape->id_bytes),
+                                            .topic = stretch(topic, JOB_TOPIC, shape->topic_bytes),
+                                            .key = stretch(key, JOB_KEY, shape->key_bytes),
+                                            .headers = headers, .header_count = shape->headers,
+                                            .body = {body, shape->body_bytes},
                                             .parent = {{1}, {2}, ACKLINE_TRACE_SAMPLED, {0}});
 }
 
@@ -124,5 +145,6 @@ void job_close(bench_run *run, pipeline *drained, uint64_t sent, uint64_t token_
     bench_expect_total(run, "sum of body bytes", delivered.byte_sum, sent * 2 * BODY_FILL);
     bench_expect_total(run, "messages confirmed", confirmed.count, sent);
     bench_expect_total(run, "sum of confirmed tokens", confirmed.token_sum, token_sum);
-    bench_expect_total(run, "sum of id bytes", confirmed.byte_sum, sent * (uint64_t)JOB_ID[0]);
+    bench_expect_total(run, "sum of topic bytes", confirmed.byte_sum,
+                       sent * (uint64_t)JOB_TOPIC[0]);
 }

@@ -1,4 +1,4 @@
-/* The confirm job: its message, the work of its callbacks, and the check of its totals. */
+/* A job: its message, the work of its callbacks, and the check of its totals. */
 #ifndef BENCH_JOB_H
 #define BENCH_JOB_H
 
@@ -7,13 +7,23 @@
 
 ACKLINE_BEGIN_DECLS
 
-#define JOB_ID "order-000000001"
-#define JOB_TOPIC "orders"
-#define JOB_BODY_BYTES 64
+/* The gateway job's message. */
+#define JOB_ID "0193f3a2-7c4e-7b1d-9a55-3e0c8d2f6b41"
+#define JOB_TOPIC "gateway.orders.paid"
+#define JOB_KEY "customer-4711"
+#define JOB_TYPE_NAME "content-type"
+#define JOB_TYPE "application/json"
+#define JOB_TENANT_NAME "tenant"
+#define JOB_TENANT "acme-europe"
+#define JOB_BODY_BYTES 256
+
 #define JOB_MAX_BODY_BYTES 65536
+#define JOB_MAX_HEADERS 8
+
+extern const job_shape job_gateway, job_small;
 
 /** Not while a message from an earlier call is being sent. */
-ackline_message job_message(size_t body_bytes);
+ackline_message job_message(const job_shape *shape);
 
 /** Start a pipeline; one runs at a time. `pace`, unless NULL, hears of each confirmation. */
 pipeline *job_open(const pipeline_setup *setup, bench_pace *pace);
@@ -29,7 +39,7 @@ static inline uint64_t job_token_sum(uint64_t count)
 
 /* The callbacks: one call for each message at each stage, for a peer as for Ackline. */
 void job_on_record(uint64_t token, const void *body, size_t size);
-void job_on_receipt(uint64_t token, const void *id);
+void job_on_receipt(uint64_t token, const void *topic);
 void job_on_message(const ackline_message *message, void *user);
 void job_on_confirm(const ackline_confirmation *confirmation, void *user);
 

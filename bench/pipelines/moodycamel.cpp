@@ -106,4 +106,4 @@ pipeline *open_queues(const pipeline_setup *setup)
 
 } // namespace
 
-const pipeline_kind pipeline_moodycamel = {"moodycamel", true, open_queues};
+const pipeline_kind pipeline_moodycamel = {"moodycamel", true, open_queues, nullptr};

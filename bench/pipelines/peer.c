@@ -61,7 +61,7 @@ static void *run_confirmer(void *argument)
             if (receipts[i].token & TOTAL_MARK)
                 total = receipts[i].token ^ TOTAL_MARK;
             else
-                job_on_receipt(receipts[i].token, receipts[i].id);
+                job_on_receipt(receipts[i].token, receipts[i].topic);
         }
         seen += count;
     }
@@ -71,7 +71,7 @@ static void *run_confirmer(void *argument)
 static void drain(pipeline *base, uint64_t sent)
 {
     const peer_pipeline *self = (peer_pipeline *)base;
-    ackline_message last = job_message(JOB_BODY_BYTES);
+    ackline_message last = job_message(&job_gateway);
     last.token = sent | TOTAL_MARK;
     pipeline_send(base, 0, &last, 1);
     pthread_join(self->pump, NULL);

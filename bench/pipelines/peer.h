@@ -25,6 +25,9 @@ typedef struct peer_receipt {
 
 typedef struct peer_record {
     peer_receipt receipt;
+    char key[sizeof JOB_KEY - 1];
+    char type_name[sizeof JOB_TYPE_NAME - 1], type[sizeof JOB_TYPE - 1];
+    char tenant_name[sizeof JOB_TENANT_NAME - 1], tenant[sizeof JOB_TENANT - 1];
     char body[JOB_BODY_BYTES];
 } peer_record;
 
@@ -35,6 +38,11 @@ static inline void peer_fill(peer_record *record, const ackline_message *message
     record->receipt.context = message->parent;
     memcpy(record->receipt.id, message->id.data, sizeof record->receipt.id);
     memcpy(record->receipt.topic, message->topic.data, sizeof record->receipt.topic);
+    memcpy(record->key, message->key.data, sizeof record->key);
+    memcpy(record->type_name, message->headers[0].name.data, sizeof record->type_name);
+    memcpy(record->type, message->headers[0].value.data, sizeof record->type);
+    memcpy(record->tenant_name, message->headers[1].name.data, sizeof record->tenant_name);
+    memcpy(record->tenant, message->headers[1].value.data, sizeof record->tenant);
     memcpy(record->body, message->body.data, sizeof record->body);
 }
 

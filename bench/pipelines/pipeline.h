@@ -17,10 +17,24 @@ typedef enum pipeline_waiting {
 
 typedef struct pipeline_kind pipeline_kind;
 
+/** Where Ackline sends. */
+typedef enum pipeline_transport {
+    PIPELINE_BROKER,       /* behaves as a broker's does: timed, checked, and settled from poll */
+    PIPELINE_WITH_OFFSETS, /* the same, with a partition and an offset in each ack */
+    PIPELINE_MEMORY,
+} pipeline_transport;
+
+/** A message's sizes, and its transport. The peers take only job_gateway. */
+typedef struct job_shape {
+    size_t id_bytes, topic_bytes, key_bytes, headers, body_bytes;
+    pipeline_transport transport;
+} job_shape;
+
 typedef struct pipeline_setup {
     const pipeline_kind *kind;
     pipeline_waiting waiting;
     size_t senders;
+    job_shape shape;
     /* The rest is for Ackline alone, and zero leaves the defaults. */
     bool spins;
     size_t producers;      /* a power of two; each sender takes them in turn */
@@ -49,10 +63,14 @@ struct pipeline_kind {
     const char *name;
     bool can_block;
     pipeline *(*open)(const pipeline_setup *setup);
+    const char *library; /* the path of another build of Ackline */
 };
 
 extern const pipeline_kind pipeline_ackline, pipeline_mutex, pipeline_ck_ring,
     pipeline_atomic_queue, pipeline_moodycamel;
+
+/** The builds of Ackline that BENCH_AGAINST names, a NAME=PATH on each line; then NULL. */
+const pipeline_kind *const *pipeline_other_builds(void);
 
 void pipeline_wait(pipeline_waiting waiting);
 

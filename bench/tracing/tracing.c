@@ -1,4 +1,4 @@
-/* What tracing costs: the confirm job with 1% exported against none, and one sampled span. */
+/* What tracing costs: the gateway job with 1% exported against none, and one sampled span. */
 #include "bench/harness/threads.h"
 #include "bench/pipelines/flat_out.h"
 #include "bench/tracing/collector.h"
@@ -69,7 +69,7 @@ static ackline_producer *inline_producer(ackline_engine *engine)
 
 static void send_burst(ackline_producer *producer, ackline_otlp *flushed, cost *total)
 {
-    const ackline_message message = job_message(JOB_BODY_BYTES);
+    const ackline_message message = job_message(&job_gateway);
     const uint64_t process_ns = bench_clock_ns(CLOCK_PROCESS_CPUTIME_ID);
     const uint64_t sender_ns = bench_clock_ns(CLOCK_THREAD_CPUTIME_ID);
     for (size_t i = 0; i < BURST; i++)
@@ -117,16 +117,17 @@ int main(int argc, char **argv)
         const char *row = bench_text("senders:%zu", senders);
         const pipeline_setup with = {.kind = &traced,
                                      .senders = senders,
+                                     .shape = job_gateway,
                                      .has_no_parent = true,
                                      .before_start = export_one_percent,
                                      .before_destroy = report_shares};
         const pipeline_setup without = {
-            .kind = &untraced, .senders = senders, .has_no_parent = true};
-        flat_out_add("tracing", row, (flat_out_load){with, 1, JOB_BODY_BYTES});
-        flat_out_add("tracing", row, (flat_out_load){without, 1, JOB_BODY_BYTES});
+            .kind = &untraced, .senders = senders, .shape = job_gateway, .has_no_parent = true};
+        flat_out_add("tracing", row, (flat_out_load){with, 1});
+        flat_out_add("tracing", row, (flat_out_load){without, 1});
     }
     bench_add_table(&(bench_table){.job = "tracing",
-                                   .title = "Confirm job, with 1% of traces exported",
+                                   .title = "Gateway job, with 1% of traces exported",
                                    .metrics = {FLAT_OUT_RATE, FLAT_OUT_CPU, SAMPLED, DROPPED},
                                    .compared = FLAT_OUT_RATE});
 
