@@ -55,6 +55,8 @@ class Durable(NginxTest):
         self.store("/durable?id=a", b"first")
         self.assert_answer(self.nginx.post("/durable?id=a", b"other"), 409, "refused: conflict\n")
         self.assertEqual(self.nginx.metric("outbox_duplicates_total"), 0)
+        self.assertEqual(self.nginx.metric("outbox_schedule_errors_total"), 1)
+        self.nginx.await_log("the outbox refused a request")
         self.nginx.await_metric("outbox_attempts_total", 1, "completed")
         self.assertEqual(self.kafka.bodies("durable"), ["first"])
 

@@ -100,6 +100,9 @@ void akl_request_on_confirm(const ackline_confirmation *confirmation, void *user
 void akl_request_on_stored(const ackline_receipt *receipt, void *user)
 {
     (void)user;
+    if (receipt->status == ACKLINE_CONFLICT)
+        ackline_engine_log(akl_worker_engine(), ACKLINE_LOG_WARNING,
+                           "the outbox refused a request: %s", receipt->error);
     resolve_token(receipt->token, akl_answer_for_receipt(receipt));
 }
 
