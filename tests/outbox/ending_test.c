@@ -198,6 +198,19 @@ Test(ending, a_silent_store_holds_up_neither_a_drain_nor_the_destroy_after_a_tim
     destroy_outbox();
 }
 
+Test(ending, a_closing_outbox_waits_out_only_one_timeout_of_its_store)
+{
+    SERVE(.handler = scripted_handler);
+    drain();
+    faults.is_silent = true;
+    AWAIT(faults.silent_calls == 1);                                 /* a heartbeat */
+    ASSERT_STATUS(ackline_outbox_drain(outbox, 0), ACKLINE_TIMEOUT); /* so it has waited a second */
+    ASSERT_STATUS(ackline_outbox_close(outbox, 0), ACKLINE_TIMEOUT);
+    gate_open(&faults.silent_gate);
+    ASSERT_OK(ackline_outbox_close(outbox, GUARD_NS));
+    cr_assert_eq(faults.silent_calls, 2, "it does not try to release its leases");
+}
+
 static ackline_status ignore_text(ackline_bytes text, void *user)
 {
     (void)text, (void)user;

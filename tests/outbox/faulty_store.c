@@ -17,20 +17,18 @@ static void pass(_Atomic(gate *) *slot)
         gate_pass(at);
 }
 
-static gate interruption;
-
 static void interrupt(bool is_interrupted, void *state)
 {
     (void)state;
     faults.is_interrupted = is_interrupted;
     if (is_interrupted && faults.is_silent)
-        gate_open(&interruption);
+        gate_open(&faults.silent_gate);
 }
 
 static ackline_status await_interrupt(void)
 {
     faults.silent_calls++;
-    gate_pass(&interruption);
+    gate_pass(&faults.silent_gate);
     return ackline_set_error(ACKLINE_STORE, "interrupted");
 }
 

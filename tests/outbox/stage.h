@@ -24,6 +24,7 @@ extern struct faults {
     _Atomic bool
         is_silent; /* appends, heartbeats, counts and drains' questions wait for an interrupt */
     _Atomic uint32_t silent_calls; /* that have waited so */
+    gate silent_gate;              /* where they wait; they fail when it opens */
     _Atomic bool is_interrupted;
     _Atomic(const char *) unreadable_id;
     _Atomic(const char *) uncommitted_id; /* fetches do not see it */
