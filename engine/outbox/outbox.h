@@ -7,7 +7,7 @@
  *     workers     each relay   run handlers
  *     heartbeat   one          keeps the leases, and does nothing else that could delay it
  *     upkeep      one          defers unserved rows, releases keys, purges, and counts for the caps
- *     drain       one          asks the store whether a drain is over; started by the first
+ *     drain       one          asks the store whether a drain is over; the first drain starts it
  *     listener    one          turns the store's commit hints into sweeps
  *
  * writer/ stores messages and relay/ delivers them. They share only what is in this folder.

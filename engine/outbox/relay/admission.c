@@ -69,7 +69,7 @@ static akl_task *add_task(sweep *current, const ackline_row *row, bool with_mess
     return task;
 }
 
-/* This runs inside the store, so it calls no observer. A problem is left in the task's reason. */
+/* This runs inside the store, so it calls no observer. An error is left in the task's reason. */
 static void visit_row(const ackline_row *row, void *user)
 {
     sweep *current = user;

@@ -87,9 +87,12 @@ static void release_keys(ackline_outbox *outbox)
         }
         may_rest = may_rest && !any;
     }
+    /* The shorter of two, so that one stall of the store does not put the search off for long. */
+    const uint64_t took_ns = akl_monotonic_ns() - began_ns;
     if (may_rest)
-        outbox->relays->search_at_ns =
-            akl_deadline_after((akl_monotonic_ns() - began_ns) * SEARCH_REST_FACTOR);
+        outbox->relays->search_at_ns = akl_deadline_after(
+            akl_least(took_ns, outbox->relays->search_took_ns) * SEARCH_REST_FACTOR);
+    outbox->relays->search_took_ns = took_ns;
 }
 
 static ackline_status purge_batch(akl_relay *relay, uint64_t through_unix_ns, uint64_t *changed)

@@ -29,7 +29,7 @@ struct akl_relays {
     /* The upkeep thread's alone. */
     akl_relay *unserved; /* for destinations that nobody serves */
     ackline_destination unserved_destination;
-    uint64_t search_at_ns; /* for stranded keys */
+    uint64_t search_at_ns, search_took_ns; /* for stranded keys */
 };
 
 struct akl_relay {

@@ -132,15 +132,25 @@ static uint64_t attempts_ended(const ackline_outbox *outbox)
     return total;
 }
 
-ackline_status akl_relays_find_unfinished(ackline_outbox *outbox, bool *any)
+static ackline_status find_in_any(ackline_outbox *outbox, bool *any)
 {
-    const uint64_t ended_before = attempts_ended(outbox);
     ackline_status status = ACKLINE_OK;
 
     for (size_t i = 0; i < outbox->relays->count && !*any && status == ACKLINE_OK; i++)
         status = find_deliverable(outbox, outbox->relays->all[i], any);
+    return status;
+}
+
+ackline_status akl_relays_find_unfinished(ackline_outbox *outbox, bool *any)
+{
+    const uint64_t ended_before = attempts_ended(outbox);
+    ackline_status status = find_in_any(outbox, any);
+
     for (size_t i = 0; i < outbox->relays->count && !*any && status == ACKLINE_OK; i++)
         status = akl_relay_release_keys(outbox->relays->all[i], any);
+    /* Another thread or instance may have released a key between the two questions. */
+    if (status == ACKLINE_OK)
+        status = find_in_any(outbox, any);
     /* A handler that ended meanwhile may have scheduled for a destination already found empty. */
     *any = *any || attempts_ended(outbox) != ended_before;
     return status;
