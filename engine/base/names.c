@@ -1,4 +1,5 @@
 /* The fixed texts of the version and the enums. */
+#include <ackline/health.h>
 #include <ackline/message.h>
 
 #define TEXT_OF(name, text) text,
@@ -26,4 +27,10 @@ const char *ackline_cause_text(ackline_cause cause)
 {
     static const char *const texts[] = {ACKLINE_CAUSE_TABLE(TEXT_OF)};
     return LOOK_UP(texts, cause, "invalid");
+}
+
+const char *ackline_health_text(ackline_health_state state)
+{
+    static const char *const texts[] = {"invalid", "connecting", "ready", "blocked", "down"};
+    return LOOK_UP(texts, state, "invalid");
 }

@@ -28,12 +28,19 @@
 /* An open topic's count is offered more room at each multiple of this many trips. */
 #define STORM_TRIPS 4096
 
+/* What a trip does to a closed circuit. */
+typedef enum weight {
+    ISOLATED, /* nothing */
+    NOISE,    /* counts towards the threshold, but acks outweigh it */
+    OUTAGE,   /* opens it, if the threshold is met */
+} weight;
+
 typedef struct snapshot {
     uint64_t word; /* zero, which is closed, if the topic is absent */
     uint64_t open_until_ns;
 } snapshot;
 
-void akl_breaker_init(ackline_breaker *breaker, const akl_environment *environment,
+bool akl_breaker_init(ackline_breaker *breaker, const akl_environment *environment,
                       akl_circuit_listener *on_change, const ackline_producer_options *options)
 {
     const uint64_t first =
@@ -47,12 +54,16 @@ void akl_breaker_init(ackline_breaker *breaker, const akl_environment *environme
     breaker->threshold = options->breaker_threshold ? options->breaker_threshold : 1;
     breaker->cooldown_ns = first < most ? first : most;
     breaker->max_cooldown_ns = most;
+    breaker->failure_percent =
+        options->breaker_failure_percent ? (uint32_t)options->breaker_failure_percent : 50;
     akl_topics_init(&breaker->table,
                     options->breaker_max_topics ? options->breaker_max_topics : AKL_MAX_TOPICS);
+    return akl_histories_init(&breaker->histories, environment, breaker->table.capacity, most);
 }
 
 void akl_breaker_destroy(ackline_breaker *breaker)
 {
+    akl_histories_destroy(&breaker->histories, breaker->environment);
     akl_topics_destroy(&breaker->table, breaker->environment);
 }
 
@@ -217,7 +228,7 @@ static bool count_without_change(ackline_breaker *breaker, ackline_bytes name, u
 
 /* Under the mutex. True if the circuit opened. */
 static bool count_with_change(ackline_breaker *breaker, akl_topic *topic, uint64_t probe,
-                              uint64_t now_ns)
+                              weight how, uint64_t now_ns)
 {
     const uint64_t last_ns = atomic_load_explicit(&topic->last_trip_ns, memory_order_relaxed);
 
@@ -231,17 +242,18 @@ static bool count_with_change(ackline_breaker *breaker, akl_topic *topic, uint64
                      now_ns);
         return true;
     }
-    /* Acks never touch the table, so it is time that tells old failures from a run of them. */
     if (now_ns > akl_add_saturating(last_ns, breaker->max_cooldown_ns))
         topic->failures = 0;
-    if (++topic->failures < breaker->threshold)
+    if (how != ISOLATED && topic->failures < breaker->threshold)
+        topic->failures++;
+    if (how != OUTAGE || topic->failures < breaker->threshold)
         return false;
     open_circuit(breaker, topic, breaker->cooldown_ns, now_ns);
     return true;
 }
 
 __attribute__((noinline)) static void trip_under_mutex(ackline_breaker *breaker, ackline_bytes name,
-                                                       uint64_t probe, uint64_t now_ns)
+                                                       uint64_t probe, weight how, uint64_t now_ns)
 {
     akl_topic_table *table = &breaker->table;
     akl_topic *evicted = NULL;
@@ -254,7 +266,7 @@ __attribute__((noinline)) static void trip_under_mutex(ackline_breaker *breaker,
         topic = akl_topics_add(table, breaker->environment, name, now_ns, &evicted);
     if (!topic)
         table->trips_of_absent++;
-    const bool has_opened = topic && count_with_change(breaker, topic, probe, now_ns);
+    const bool has_opened = topic && count_with_change(breaker, topic, probe, how, now_ns);
     if (evicted && akl_circuit_of(read_word(evicted)) != ACKLINE_CIRCUIT_CLOSED) {
         atomic_fetch_sub_explicit(&breaker->not_closed, 1, memory_order_relaxed);
         evicted_size = evicted->size;
@@ -269,23 +281,47 @@ __attribute__((noinline)) static void trip_under_mutex(ackline_breaker *breaker,
         breaker->on_change(breaker, name, ACKLINE_CIRCUIT_OPEN);
 }
 
-void akl_breaker_fail(ackline_breaker *breaker, ackline_bytes topic, uint64_t probe)
+static void trip(ackline_breaker *breaker, ackline_bytes topic, uint64_t probe, weight how)
 {
     if (topic.size && !count_without_change(breaker, topic, probe))
-        trip_under_mutex(breaker, topic, probe, akl_now(breaker->environment));
+        trip_under_mutex(breaker, topic, probe, how, akl_now(breaker->environment));
 }
 
-void akl_breaker_succeed(ackline_breaker *breaker, ackline_bytes topic, uint64_t probe)
+void akl_breaker_fail(ackline_breaker *breaker, ackline_bytes topic, uint64_t probe)
+{
+    const akl_histories *histories = &breaker->histories;
+    const uint32_t percent = akl_history_add(histories, akl_history_hash(histories, topic), true,
+                                             akl_coarse_now(breaker->environment));
+
+    trip(breaker, topic, probe, percent >= breaker->failure_percent ? OUTAGE : NOISE);
+}
+
+void akl_breaker_count_isolated(ackline_breaker *breaker, ackline_bytes topic, uint64_t probe)
+{
+    akl_breaker_withdraw(breaker, topic, probe);
+    trip(breaker, topic, 0, ISOLATED);
+}
+
+static void close_circuit(ackline_breaker *breaker, ackline_bytes topic, uint64_t probe)
 {
     pthread_mutex_lock(&breaker->table.mutex);
     akl_topic *entry = akl_topics_find(&breaker->table, topic);
     const bool closes = entry && (probe == PROBE_BY_HAND || decides(entry, probe, 0));
     const bool is_change = closes && akl_circuit_of(read_word(entry)) != ACKLINE_CIRCUIT_CLOSED;
+    if (is_change)
+        akl_history_forget(&breaker->histories, akl_history_hash(&breaker->histories, topic));
     if (closes)
         begin_generation(breaker, entry, ACKLINE_CIRCUIT_CLOSED);
     pthread_mutex_unlock(&breaker->table.mutex);
     if (is_change)
         breaker->on_change(breaker, topic, ACKLINE_CIRCUIT_CLOSED);
+}
+
+void akl_breaker_succeed(ackline_breaker *breaker, ackline_bytes topic, uint64_t probe)
+{
+    if (probe)
+        close_circuit(breaker, topic, probe);
+    akl_history_add_ack(&breaker->histories, topic, akl_coarse_now(breaker->environment));
 }
 
 static bool can_hold(const ackline_breaker *breaker, ackline_bytes topic)
@@ -297,13 +333,13 @@ static bool can_hold(const ackline_breaker *breaker, ackline_bytes topic)
 void ackline_breaker_trip(ackline_breaker *breaker, ackline_bytes topic)
 {
     if (can_hold(breaker, topic))
-        akl_breaker_fail(breaker, topic, PROBE_BY_HAND);
+        trip(breaker, topic, PROBE_BY_HAND, OUTAGE);
 }
 
 void ackline_breaker_reset(ackline_breaker *breaker, ackline_bytes topic)
 {
     if (can_hold(breaker, topic))
-        akl_breaker_succeed(breaker, topic, PROBE_BY_HAND);
+        close_circuit(breaker, topic, PROBE_BY_HAND);
 }
 
 ackline_circuit ackline_breaker_state(ackline_breaker *breaker, ackline_bytes topic)

@@ -87,7 +87,9 @@ static void add_each(akl_text *text, akl_family family, akl_label name, const ch
 static void add_producer(akl_text *text, ackline_producer *producer)
 {
     ackline_producer_stats stats = {.struct_size = sizeof stats};
-    if (ackline_producer_read_stats(producer, &stats) != ACKLINE_OK)
+    ackline_health health = ACKLINE_HEALTH();
+    if (ackline_producer_read_stats(producer, &stats) != ACKLINE_OK ||
+        ackline_producer_health(producer, &health) != ACKLINE_OK)
         return;
 
     const akl_label name = {"producer", ackline_text(ackline_producer_name(producer))};
@@ -100,6 +102,7 @@ static void add_producer(akl_text *text, ackline_producer *producer)
     const akl_labelled_count outcomes[] = {
         {"acked", stats.acked}, {"failed", stats.failed}, {"unknown", stats.unknown}, {0}};
 
+    akl_text_add_count(text, AKL_FAMILY_UP, labels, health.state == ACKLINE_HEALTH_READY);
     akl_text_add_count(text, AKL_FAMILY_ACCEPTED, labels, stats.accepted);
     add_each(text, AKL_FAMILY_REFUSED, name, "cause", refusals);
     add_each(text, AKL_FAMILY_CONFIRMED, name, "outcome", outcomes);

@@ -36,6 +36,7 @@ static ackline_status read_options(ackline_producer_options *ours,
         check_limit("ring_bytes", ours->ring_bytes, LARGEST_RING_BYTES) ||
         check_limit("max_in_flight", ours->max_in_flight, AKL_MAX_SLOTS) ||
         check_limit("max_delayed", ours->max_delayed, AKL_MAX_SLOTS) ||
+        check_limit("breaker_failure_percent", ours->breaker_failure_percent, 100) ||
         check_limit("breaker_max_topics", ours->breaker_max_topics, AKL_MAX_TOPICS))
         return ACKLINE_INVALID;
     if (ours->breaker_max_cooldown_ns && ours->breaker_max_cooldown_ns < ours->breaker_cooldown_ns)
@@ -58,7 +59,9 @@ static ackline_status read_transport(ackline_transport *ours, const ackline_tran
                                      const ackline_engine *engine)
 {
     if (akl_read_struct(ours, sizeof *ours, theirs, "ackline_transport") ||
-        akl_check_flags(ours->flags, ACKLINE_TRANSPORT_INLINE | ACKLINE_TRANSPORT_TIMED,
+        akl_check_flags(ours->flags,
+                        ACKLINE_TRANSPORT_INLINE | ACKLINE_TRANSPORT_TIMED |
+                            ACKLINE_TRANSPORT_CONNECTS,
                         "ackline_transport") ||
         check_text("system", ours->system, AKL_MAX_NAME_BYTES))
         return ACKLINE_INVALID;
@@ -117,7 +120,9 @@ static void configure(ackline_producer *producer, const ackline_producer_options
     producer->parker.event_fd = -1;
     atomic_init(&producer->close_deadline_ns, AKL_NEVER);
     akl_delays_init(&producer->delays, (uint32_t)options->max_delayed, options->ring_bytes);
-    akl_breaker_init(&producer->breaker, environment, call_on_circuit, options);
+    akl_health_init(&producer->health, transport->flags & ACKLINE_TRANSPORT_CONNECTS
+                                           ? ACKLINE_HEALTH_CONNECTING
+                                           : ACKLINE_HEALTH_READY);
 }
 
 static ackline_status reserve_memory(ackline_producer *producer,
@@ -136,6 +141,8 @@ static ackline_status reserve_memory(ackline_producer *producer,
         return ackline_set_error(ACKLINE_NO_MEMORY, "no memory for a ring of %zu bytes",
                                  options->ring_bytes);
     akl_ring_init(&producer->ring, memory, lines, record_lines, 0);
+    if (!akl_breaker_init(&producer->breaker, environment, call_on_circuit, options))
+        return ackline_set_error(ACKLINE_NO_MEMORY, "no memory for a circuit breaker");
     if (!akl_slots_init(&producer->slots, environment, (uint32_t)options->max_in_flight) ||
         !akl_texts_init(&producer->pump.texts, environment, &producer->slots))
         return ackline_set_error(ACKLINE_NO_MEMORY, "no memory for %zu messages in flight",
@@ -150,6 +157,7 @@ static void release(ackline_producer *producer)
 {
     ackline_engine *engine = producer->engine;
 
+    akl_health_destroy(&producer->health);
     akl_breaker_destroy(&producer->breaker);
     akl_delays_destroy(&producer->delays, engine);
     akl_parker_destroy(&producer->parker);

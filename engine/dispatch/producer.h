@@ -4,6 +4,7 @@
 
 #include "engine/breaker/breaker.h"
 #include "engine/dispatch/engine.h"
+#include "engine/dispatch/health.h"
 #include "engine/dispatch/pump/pump.h"
 #include "engine/dispatch/send/delays.h"
 #include "engine/dispatch/slots.h"
@@ -33,7 +34,9 @@ struct ackline_producer {
     akl_slots slots;
     _Atomic bool is_closing; /* set after the ring and the timer queue are closed */
     _Atomic bool must_give_up;
-    _Atomic bool needs_slot; /* the pump sleeps until one is freed */
+    _Atomic bool refuses_all;  /* it is fail-fast, and down */
+    _Atomic bool has_timeouts; /* some message has had one */
+    _Atomic bool needs_slot;   /* the pump sleeps until one is freed */
     _Atomic uint64_t close_deadline_ns;
     _Atomic(pthread_t) pump_thread; /* zero unless the pump is running */
 
@@ -54,6 +57,7 @@ struct ackline_producer {
     _Atomic bool is_finished; /* the pump has ended, or will never start */
 
     akl_delays delays;
+    akl_health health;
     bool has_thread; /* under the engine's control mutex */
     pthread_t thread;
     cpu_set_t cpus;
@@ -84,6 +88,12 @@ static inline void akl_count_outcome(ackline_producer *producer, ackline_outcome
                                      uint64_t count)
 {
     atomic_fetch_add_explicit(&producer->outcomes[outcome], count, memory_order_relaxed);
+}
+
+AKL_INLINE bool akl_refuses_all(const ackline_producer *producer)
+{
+    /* Relaxed: a change that overlaps the caller may count as before it or after. */
+    return AKL_UNLIKELY(atomic_load_explicit(&producer->refuses_all, memory_order_relaxed));
 }
 
 /* Where ackline_send_wait sleeps. In poll mode it must also wake to serve confirmations. */

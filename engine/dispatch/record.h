@@ -14,11 +14,13 @@
 #include <ackline/message.h>
 #include <endian.h>
 
+#include "engine/base/deadline.h"
 #include "ring/ring.h"
 
 #define AKL_RECORD_TIMED 1u
 #define AKL_RECORD_EXTRAS 2u
 #define AKL_RECORD_KEY 4u
+#define AKL_RECORD_EXPIRED 8u /* set by the pump: it has been confirmed while it waited */
 
 typedef struct akl_record {
     /* From the top: the record's size in bytes (32 bits); the number of headers; the topic's size,
@@ -33,10 +35,10 @@ typedef struct akl_record {
 typedef struct akl_extras {
     uint64_t probe;
     struct akl_completion *completion;
-    uint64_t timeout_ns;
+    uint64_t timeout_ns, confirm_timeout_ns;
     int64_t partition;
-    uint64_t message_flags;
-} akl_extras;
+    uint32_t message_flags;
+} __attribute__((packed)) akl_extras;
 
 #define AKL_RECORD_FIXED_BYTES (offsetof(akl_record, flags) + 1)
 #define AKL_HEADER_OVERHEAD (2 * sizeof(uint32_t))
@@ -165,8 +167,9 @@ AKL_INLINE unsigned char *akl_record_write_admission(akl_record *record, uint32_
     if (flags & AKL_RECORD_TIMED)
         to = akl_put(to, &admission->accepted_ns, sizeof(uint64_t));
     if (flags & AKL_RECORD_EXTRAS) {
-        const akl_extras extras = {admission->probe, admission->completion, message->timeout_ns,
-                                   message->partition, message->flags};
+        const akl_extras extras = {admission->probe,    admission->completion,
+                                   message->timeout_ns, message->confirm_timeout_ns,
+                                   message->partition,  message->flags};
         to = akl_put(to, &extras, sizeof extras);
     }
     return to;
@@ -199,6 +202,32 @@ AKL_INLINE uint64_t akl_record_write(akl_record *restrict record,
     return (uint64_t)layout.size << 32 | header_count << 24 | topic_size << 16 | id_size << 8;
 }
 
+AKL_INLINE bool akl_has_timeout(const ackline_message *message)
+{
+    return message->timeout_ns | message->confirm_timeout_ns;
+}
+
+/* A timeout of zero is none. */
+AKL_INLINE uint64_t akl_end_of_timeout(uint64_t accepted_ns, uint64_t timeout_ns)
+{
+    return timeout_ns ? akl_add_saturating(accepted_ns, timeout_ns) : AKL_NEVER;
+}
+
+/* When it becomes too late to send; AKL_NEVER if it never does, or has already been expired. */
+static inline uint64_t akl_record_expiry_ns(const akl_record *record)
+{
+    const uint32_t needed = AKL_RECORD_TIMED | AKL_RECORD_EXTRAS;
+    const unsigned char *from = akl_record_names(record) + akl_record_names_size(record);
+    uint64_t accepted_ns;
+    akl_extras extras;
+
+    if ((record->flags & (needed | AKL_RECORD_EXPIRED)) != needed)
+        return AKL_NEVER;
+    akl_take(&extras, akl_take(&accepted_ns, from, sizeof accepted_ns), sizeof extras);
+    return akl_least(akl_end_of_timeout(accepted_ns, extras.timeout_ns),
+                     akl_end_of_timeout(accepted_ns, extras.confirm_timeout_ns));
+}
+
 /* Points all of `message`, but for its `struct_size`, into the record and into `headers`. */
 AKL_INLINE akl_admission akl_record_read(const akl_record *restrict record,
                                          const ackline_bytes *default_topic,
@@ -222,8 +251,9 @@ AKL_INLINE akl_admission akl_record_read(const akl_record *restrict record,
 
     akl_record_read_context(record, &message->parent);
     message->token = record->token;
-    message->flags = (uint32_t)extras.message_flags;
+    message->flags = extras.message_flags;
     message->timeout_ns = extras.timeout_ns;
+    message->confirm_timeout_ns = extras.confirm_timeout_ns;
     message->partition = extras.partition;
     message->id = (ackline_bytes){id, id_size};
     message->topic = topic_size ? (ackline_bytes){id + id_size, topic_size} : *default_topic;

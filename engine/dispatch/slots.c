@@ -2,13 +2,15 @@
 
 #define SMALLEST_WINDOW 1024
 
-bool akl_slots_init(akl_slots *slots, const akl_environment *environment, uint32_t capacity)
+bool akl_slots_init(akl_slots *slots, const akl_environment *environment, uint32_t limit)
 {
+    const uint32_t capacity = limit + AKL_SPARE_SLOTS;
     size_t ready = 1;
     while (ready < capacity)
         ready *= 2;
 
     *slots = (akl_slots){
+        .limit = limit,
         .capacity = capacity,
         .ready_mask = (uint32_t)ready - 1,
         .all = akl_allocate(environment, capacity * sizeof *slots->all, 2 * AKL_LINE),
@@ -51,20 +53,20 @@ static void end_lap(akl_slot_cursor *cursor, uint32_t capacity, uint64_t need)
 bool akl_slots_seek(const akl_slots *slots, akl_slot_cursor *cursor, uint64_t known_occupied)
 {
     /* Slots are mostly freed in the order they were taken, so a search would meet all of these. */
-    if (known_occupied > cursor->window / 2 && cursor->window < slots->capacity)
+    if (known_occupied > cursor->window / 2 && cursor->window < slots->limit)
         cursor->next = cursor->window;
 
     /* Only a run of occupied slots within the widest window proves that none is free. */
-    for (uint32_t run = 0, met = 0; run < slots->capacity;
+    for (uint32_t run = 0, met = 0; run < slots->limit;
          cursor->next++, cursor->passed_over++, met++) {
         /* All that this search has met counts, or a short lap could narrow the window under it,
          * again and again. */
         if (cursor->next == cursor->window)
-            end_lap(cursor, slots->capacity,
+            end_lap(cursor, slots->limit,
                     akl_greatest(known_occupied, akl_greatest(cursor->passed_over, met)));
         if (!akl_slot_occupant(slots, cursor->next))
             return true;
-        run = cursor->window == slots->capacity ? run + 1 : 0;
+        run = cursor->window == slots->limit ? run + 1 : 0;
     }
     return false;
 }

@@ -17,8 +17,11 @@
 #include "engine/base/environment.h"
 #include "engine/dispatch/record.h"
 
-#define AKL_SLOT_INDEX_BITS 24
-#define AKL_MAX_SLOTS (UINT32_C(1) << AKL_SLOT_INDEX_BITS)
+#define AKL_MAX_SLOTS (UINT32_C(1) << 24)
+/* Beyond the limit, so that a message can expire in the ring while the transport has all the rest.
+ */
+#define AKL_SPARE_SLOTS 256
+#define AKL_SLOT_INDEX_BITS 25
 
 /* An occupant is zero when free; else its ring position plus one, or this bit and its due time. */
 #define AKL_OCCUPANT_DELAYED (UINT64_C(1) << 63)
@@ -45,6 +48,7 @@ typedef union akl_slot {
 typedef struct akl_offered {
     ackline_delivery delivery; /* loses AKL_DELIVERY_UNSETTLED when it is settled */
     uint64_t accepted_ns;
+    uint64_t deadline_ns; /* for its confirmation, or AKL_NEVER */
 } akl_offered;
 
 /* Set if the record had extras. */
@@ -60,7 +64,7 @@ typedef struct akl_result {
 } akl_result;
 
 typedef struct akl_slots {
-    uint32_t capacity;
+    uint32_t limit, capacity; /* without the spare slots, and with them */
     uint32_t ready_mask;
     akl_slot *all;
     _Atomic uint64_t *occupants;
@@ -76,7 +80,7 @@ typedef struct akl_slot_cursor {
     uint32_t passed_over; /* occupied slots met in this lap */
 } akl_slot_cursor;
 
-bool akl_slots_init(akl_slots *slots, const akl_environment *environment, uint32_t capacity);
+bool akl_slots_init(akl_slots *slots, const akl_environment *environment, uint32_t limit);
 void akl_slots_destroy(akl_slots *slots, const akl_environment *environment);
 
 /* Moves the cursor to a free slot. False if there is none. */
@@ -99,7 +103,7 @@ AKL_INLINE ackline_delivery akl_delivery_for(uint64_t serial, uint32_t index)
 
 AKL_INLINE uint32_t akl_slot_of(ackline_delivery delivery)
 {
-    return (uint32_t)delivery & (AKL_MAX_SLOTS - 1);
+    return (uint32_t)delivery & ((UINT32_C(1) << AKL_SLOT_INDEX_BITS) - 1);
 }
 
 AKL_INLINE bool akl_slot_is_unsettled(const akl_slots *slots, uint32_t index)
@@ -111,6 +115,14 @@ AKL_INLINE uint64_t akl_slot_occupant(const akl_slots *slots, uint32_t index)
 {
     /* [slot-free] acquire: a free slot's last confirmation is wholly over. */
     return atomic_load_explicit(&slots->occupants[index], memory_order_acquire);
+}
+
+/* The pump, for a free slot and the record at `position`. */
+AKL_INLINE void akl_slot_occupy(const akl_slots *slots, uint32_t index, uint64_t position)
+{
+    /* [slot-free] release: a flush that finds the new occupant, and never the zero before it,
+     * must still see all that the last one's callbacks did. */
+    atomic_store_explicit(&slots->occupants[index], position + 1, memory_order_release);
 }
 
 AKL_INLINE bool akl_slot_try_take(const akl_slots *slots, uint32_t index, uint64_t occupant)

@@ -8,7 +8,7 @@ ackline_add_test(core LIBRARIES ackline-core-fixture SOURCES
                  back_pressure.c batch.c breaker.c breaker_model.c closing.c confirming.c counters.c
                  delays.c flushing.c forking.c guest.c inline_mode.c limits.c logging.c observers.c
                  options.c poll_mode.c reentry.c sending.c settling.c socket_transport.c starting.c
-                 traceparent.c)
+                 traceparent.c breaker_noise.c deadlines.c health.c texts.c)
 
 # On its own, because it replaces pthread_create.
 ackline_add_test(core-exhaustion SOURCES exhaustion.c LIBRARIES ackline-core-fixture)
@@ -18,6 +18,13 @@ ackline_add_test(core-late-yields SOURCES late_yields.c LIBRARIES ackline-core-f
 
 ackline_add_test(core-destroy-deadline SOURCES destroy_deadline.c LIBRARIES ackline-core-fixture
                  SLOW NO_SANITIZERS)
+
+# Its symbols are private to the library, so its source is built in.
+ackline_add_test(core-cpu-quota SOURCES cpu_quota.c ${PROJECT_SOURCE_DIR}/engine/base/cpus.c
+                 LIBRARIES ackline::ackline)
+
+# On its own, because it replaces getrandom.
+ackline_add_test(core-no-getrandom SOURCES no_getrandom.c LIBRARIES ackline-core-fixture)
 
 # The cursor's symbols are private to the library, so its source is built in.
 ackline_add_test(core-cursor SOURCES cursor.c ${PROJECT_SOURCE_DIR}/engine/dispatch/confirm/cursor.c)

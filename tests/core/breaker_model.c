@@ -19,6 +19,9 @@ typedef struct model_circuit {
     uint64_t trips, failures_while_closed, last_failure_ns, cooldown_ns, open_until_ns;
     uint64_t period; /* counts the half-open periods */
     bool probing;
+    bool has_failed[STEPS]; /* its outcomes; those from `first_outcome` on count */
+    uint32_t first_outcome, outcomes;
+    uint64_t last_ack_ns;
 } model_circuit;
 
 typedef struct pending_message {
@@ -29,7 +32,7 @@ typedef struct pending_message {
 
 static model_circuit circuits[TOPICS] = {{.topic = "a"}, {.topic = "ab"}, {.topic = "b"}};
 static pending_message pending[MAX_PENDING];
-static uint32_t pending_count, sent, probes_decided;
+static uint32_t pending_count, sent, probes_decided, noise_ignored;
 static unsigned short random_state[3];
 
 static uint32_t below(uint32_t bound)
@@ -46,20 +49,47 @@ static void model_open(model_circuit *circuit, uint64_t cooldown_ns)
 
 static void model_close(model_circuit *circuit)
 {
+    if (circuit->state != ACKLINE_CIRCUIT_CLOSED)
+        circuit->first_outcome = circuit->outcomes;
     circuit->state = ACKLINE_CIRCUIT_CLOSED;
     circuit->failures_while_closed = 0;
 }
 
-static void model_fail(model_circuit *circuit, bool is_probe)
+/* Whether failures are then at least half of the recent outcomes. */
+static bool model_outcome(model_circuit *circuit, bool is_failure)
+{
+    uint32_t failures = 0;
+
+    if (!circuit->outcomes)
+        circuit->last_ack_ns = test_clock_now(NULL);
+    if (test_clock_now(NULL) - circuit->last_ack_ns > MAX_COOLDOWN_NS)
+        circuit->first_outcome = circuit->outcomes;
+    if (!is_failure)
+        circuit->last_ack_ns = test_clock_now(NULL);
+    circuit->has_failed[circuit->outcomes++] = is_failure;
+    if (circuit->outcomes - circuit->first_outcome > 100)
+        circuit->first_outcome++;
+    for (uint32_t i = circuit->first_outcome; i < circuit->outcomes; i++)
+        failures += circuit->has_failed[i];
+    return 2 * failures >= circuit->outcomes - circuit->first_outcome;
+}
+
+static void model_trip(model_circuit *circuit)
 {
     circuit->trips++;
     if (test_clock_now(NULL) - circuit->last_failure_ns > MAX_COOLDOWN_NS)
         circuit->failures_while_closed = 0;
     circuit->last_failure_ns = test_clock_now(NULL);
+}
+
+static void model_fail(model_circuit *circuit, bool is_probe, bool is_outage)
+{
+    model_trip(circuit);
+    noise_ignored += !is_outage && circuit->state == ACKLINE_CIRCUIT_CLOSED;
     if (circuit->state == ACKLINE_CIRCUIT_HALF_OPEN && is_probe)
         model_open(circuit, 2 * circuit->cooldown_ns);
     else if (circuit->state == ACKLINE_CIRCUIT_CLOSED &&
-             ++circuit->failures_while_closed >= producer_options.breaker_threshold)
+             ++circuit->failures_while_closed >= producer_options.breaker_threshold && is_outage)
         model_open(circuit, COOLDOWN_NS);
 }
 
@@ -93,6 +123,9 @@ static void settle_one(void)
 {
     static const ackline_settlement results[] = {
         ACKLINE_SETTLEMENT(.outcome = ACKLINE_ACKED),
+        ACKLINE_SETTLEMENT(.outcome = ACKLINE_ACKED),
+        ACKLINE_SETTLEMENT(.outcome = ACKLINE_ACKED),
+        ACKLINE_SETTLEMENT(.outcome = ACKLINE_FAILED, .cause = ACKLINE_CAUSE_TOO_LARGE),
         ACKLINE_SETTLEMENT(.outcome = ACKLINE_FAILED, .cause = ACKLINE_CAUSE_REJECTED),
         ACKLINE_SETTLEMENT(.outcome = ACKLINE_UNKNOWN, .cause = ACKLINE_CAUSE_DISCONNECTED),
         ACKLINE_SETTLEMENT(.outcome = ACKLINE_FAILED, .cause = ACKLINE_CAUSE_EXPIRED),
@@ -108,12 +141,17 @@ static void settle_one(void)
     const bool is_probe =
         circuit->state == ACKLINE_CIRCUIT_HALF_OPEN && message.period == circuit->period;
     probes_decided += is_probe;
-    if (result->cause == ACKLINE_CAUSE_EXPIRED)
+    if (result->cause == ACKLINE_CAUSE_EXPIRED || result->cause == ACKLINE_CAUSE_TOO_LARGE) {
         circuit->probing &= !is_probe;
-    else if (result->outcome != ACKLINE_ACKED)
-        model_fail(circuit, is_probe);
-    else if (is_probe)
-        model_close(circuit);
+        if (result->cause == ACKLINE_CAUSE_TOO_LARGE)
+            model_trip(circuit);
+    } else if (result->outcome != ACKLINE_ACKED) {
+        model_fail(circuit, is_probe, model_outcome(circuit, true));
+    } else {
+        if (is_probe)
+            model_close(circuit);
+        model_outcome(circuit, false);
+    }
 }
 
 static void take_a_step(void)
@@ -125,7 +163,7 @@ static void take_a_step(void)
         model_close(circuit);
     } else if (choice == 1) {
         ackline_breaker_trip(breaker, ackline_text(circuit->topic));
-        model_fail(circuit, true);
+        model_fail(circuit, true, true);
     } else if (choice < 6) {
         pass_time();
     } else if (pending_count == 0 || (choice < 14 && pending_count < MAX_PENDING)) {
@@ -165,7 +203,7 @@ static void run_history(unsigned short seed, uint32_t flags, uint32_t threshold)
         take_a_step();
         compare_with_model();
     }
-    REQUIRE(probes_decided > 30);
+    REQUIRE(probes_decided > 30 && noise_ignored > 10);
     ASSERT_OK(ackline_engine_close_begin(engine, 0));
 }
 

@@ -171,7 +171,7 @@ Test(guest, nothing_is_allocated_for_a_message)
     engine_options.on_confirm = NULL;
     engine_options.on_log = NULL;
     engine_options.log_level = ACKLINE_LOG_ERROR;
-    producer_options.max_in_flight = 512; /* the texts of so many are set aside from the start */
+    producer_options.max_in_flight = 256; /* the texts of so many are set aside from the start */
     open_memory();
     observe((ackline_observer)ACKLINE_OBSERVER());
     use_every_path();

@@ -18,6 +18,18 @@ tests:
           - exp_labels: {producer: sick, severity: critical}
             exp_annotations: {summary: Over 1% of the messages of sick are not acked.}
 
+  - name: a producer that stays down fires, and a reconnection does not
+    interval: 1m
+    input_series:
+      - {series: 'ackline_producer_up{producer="down"}', values: 1+0x4 0+0x10}
+      - {series: 'ackline_producer_up{producer="back"}', values: 1+0x8 0+0x1 1+0x5}
+    alert_rule_test:
+      - eval_time: 10m
+        alertname: AcklineProducerDown
+        exp_alerts:
+          - exp_labels: {producer: down, severity: critical}
+            exp_annotations: {summary: 'The broker of down is down, or is blocking it.'}
+
   - name: a ring that stays full fires, and one burst does not
     interval: 1m
     input_series:

@@ -11,6 +11,13 @@ groups:
         annotations:
           summary: Over 1% of the messages of {{ $labels.producer }} are not acked.
 
+      - alert: AcklineProducerDown
+        expr: ackline_producer_up == 0
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: The broker of {{ $labels.producer }} is down, or is blocking it.
+
       - alert: AcklineRingFull
         expr: rate(ackline_messages_refused_total{cause="full"}[2m]) > 0
         for: 5m

@@ -51,8 +51,8 @@ static bool blames_broker(ackline_cause cause)
            cause != ACKLINE_CAUSE_CLOSED && cause != ACKLINE_CAUSE_TRIPPED;
 }
 
-AKL_COLD static void tell_breaker(const ackline_confirmation *confirmation,
-                                  const ackline_span_context *context, uint64_t probe)
+static void tell_breaker(const ackline_confirmation *confirmation,
+                         const ackline_span_context *context, uint64_t probe)
 {
     ackline_breaker *breaker = &confirmation->producer->breaker;
     akl_frame frame;
@@ -60,10 +60,13 @@ AKL_COLD static void tell_breaker(const ackline_confirmation *confirmation,
     akl_frame_enter(&frame, breaker->environment, context);
     if (confirmation->outcome == ACKLINE_ACKED)
         akl_breaker_succeed(breaker, confirmation->topic, probe);
-    else if (blames_broker(confirmation->cause))
-        akl_breaker_fail(breaker, confirmation->topic, probe);
-    else if (probe)
+    else if (!blames_broker(confirmation->cause))
         akl_breaker_withdraw(breaker, confirmation->topic, probe);
+    else if (confirmation->flags & ACKLINE_CONFIRMATION_ISOLATED ||
+             confirmation->cause == ACKLINE_CAUSE_TOO_LARGE)
+        akl_breaker_count_isolated(breaker, confirmation->topic, probe);
+    else
+        akl_breaker_fail(breaker, confirmation->topic, probe);
     akl_frame_leave(&frame);
 }
 
@@ -94,8 +97,7 @@ static void report(const ackline_confirmation *confirmation, uint64_t accepted_n
     if (akl_log_admits(&engine->log, level))
         log_outcome(confirmation, &settle->context, level);
 
-    if (probe || !is_acked)
-        tell_breaker(confirmation, &settle->context, probe);
+    tell_breaker(confirmation, &settle->context, probe);
 }
 
 static void call_on_confirm(const ackline_confirmation *confirmation, const akl_settle_span *settle,

@@ -65,6 +65,7 @@ AKL_INLINE void describe_message(ackline_confirmation *confirmation, const akl_s
 typedef struct confirmer {
     ackline_confirmation confirmation; /* an ack, between messages */
     ackline_span_context unsampled;    /* the settle span's, if no observer will see that */
+    uint64_t coarse_ns;
     bool reports_every_ack;
     uint8_t wanted_trace_flags;
 } confirmer;
@@ -85,10 +86,13 @@ AKL_INLINE void confirm_slot(ackline_producer *producer, uint32_t index, confirm
         akl_set_result(confirmation, &slots->results[index]);
     run->unsampled.flags = AKL_CONTEXT_UNMADE;
     if (AKL_UNLIKELY(run->reports_every_ack || (record->trace_flags & run->wanted_trace_flags) ||
-                     probe || confirmation->outcome != ACKLINE_ACKED))
+                     probe || confirmation->outcome != ACKLINE_ACKED)) {
         akl_confirm(confirmation, slots->offered[index].accepted_ns, probe, frame);
-    else if (options->on_confirm)
-        options->on_confirm(confirmation, options->user);
+    } else {
+        akl_history_add_ack(&producer->breaker.histories, confirmation->topic, run->coarse_ns);
+        if (options->on_confirm)
+            options->on_confirm(confirmation, options->user);
+    }
     if (flags & AKL_SLOT_RESULT)
         akl_set_result(confirmation, &acked);
     akl_slot_free(slots, index);
@@ -105,6 +109,7 @@ AKL_INLINE void serve_entries(turn *self, const bool in_run)
     const uint64_t first = self->next, allowed = self->limit - self->served;
     const uint64_t end = self->end - first > allowed ? first + allowed : self->end;
     confirmer run = {.confirmation = akl_blank_confirmation(producer),
+                     .coarse_ns = akl_coarse_now(&engine->environment),
                      .reports_every_ack = akl_reports_every_ack(engine),
                      .wanted_trace_flags = is_traced ? ACKLINE_TRACE_SAMPLED : 0};
     uint64_t next = first;

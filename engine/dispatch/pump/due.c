@@ -10,10 +10,14 @@ static void admit_delayed(ackline_producer *producer, akl_delayed *entry)
     akl_admission admission = {.accepted_ns = akl_now(&producer->engine->environment)};
 
     akl_record_read(record, &producer->topic, message, producer->pump.headers);
+    /* [has-timeouts] relaxed: the pump is the reader. */
+    if (akl_has_timeout(message))
+        atomic_store_explicit(&producer->has_timeouts, true, memory_order_relaxed);
     entry->is_admitted = true;
     entry->refused = entry->dropped;
-    if (!entry->refused && !akl_breaker_admit(&producer->breaker, message->topic,
-                                              producer->is_fail_fast, &admission.probe))
+    if (!entry->refused &&
+        (akl_refuses_all(producer) || !akl_breaker_admit(&producer->breaker, message->topic,
+                                                         producer->is_fail_fast, &admission.probe)))
         entry->refused = ACKLINE_CAUSE_TRIPPED;
     akl_record_write_admission(record, record->flags, message, &admission,
                                akl_record_names_size(record));
@@ -37,7 +41,7 @@ static akl_pump_halt offer_delayed(ackline_producer *producer, akl_delayed *entr
 
     if (!entry->is_admitted)
         admit_delayed(producer, entry);
-    if (!akl_pump_offer(producer, entry->record, entry->refused))
+    if (!akl_pump_offer(producer, producer->pump.cursor.next, entry->record, entry->refused))
         return AKL_HALT_BUSY;
 
     if (akl_delays_finish(&producer->delays, producer->engine, entry))

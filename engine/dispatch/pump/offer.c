@@ -16,7 +16,7 @@ __attribute__((noinline)) static bool seek_slot(ackline_producer *producer)
     const uint64_t known_occupied = pump->unsettled + (pump->settled - pump->published) +
                                     akl_lane_backlog_approx(producer->lane);
 
-    return known_occupied < producer->slots.capacity &&
+    return known_occupied < producer->slots.limit &&
            akl_slots_seek(&producer->slots, &pump->cursor, known_occupied);
 }
 
@@ -64,7 +64,7 @@ AKL_INLINE bool fill_slot(ackline_producer *producer, uint32_t index, const akl_
     /* A consumer touched these last. */
     akl_prefetch_to_write(slot, SLOT_LOOKAHEAD * sizeof *slot);
     akl_prefetch_to_write(&slots->occupants[index], 4 * AKL_LINE);
-    slots->offered[index] = (akl_offered){delivery, admission.accepted_ns};
+    slots->offered[index] = (akl_offered){delivery, admission.accepted_ns, AKL_NEVER};
     if (record->flags & AKL_RECORD_EXTRAS)
         slots->extras[index] = (akl_slot_extras){admission.probe, admission.completion};
     memcpy(slot->lines[0], record, AKL_LINE);
@@ -77,33 +77,36 @@ AKL_INLINE bool fill_slot(ackline_producer *producer, uint32_t index, const akl_
     return true;
 }
 
-static uint64_t expiry_of(const ackline_producer *producer, uint32_t slot)
+static const char *reason_for_refusal(ackline_cause refusal)
 {
-    return akl_add_saturating(producer->slots.offered[slot].accepted_ns,
-                              producer->pump.message.timeout_ns);
+    return refusal == ACKLINE_CAUSE_EXPIRED     ? "expired before it was sent"
+           : refusal == ACKLINE_CAUSE_CANCELLED ? "cancelled before it was due"
+           : refusal == ACKLINE_CAUSE_CLOSED
+               ? "closed before it was due"
+               : "the producer was down, or the topic's circuit open, when it came due";
 }
 
-/* True if it has been failed, and is not to be sent. */
-__attribute__((noinline)) static bool fail_unsent(ackline_producer *producer, uint32_t slot,
-                                                  ackline_cause refusal)
+/* Fails a message that is not to be sent, or else starts to watch its deadline and returns true. */
+__attribute__((noinline)) static bool may_send(ackline_producer *producer, uint32_t slot,
+                                               const akl_record *record, ackline_cause refusal)
 {
-    const char *reason;
+    akl_pump *pump = &producer->pump;
+    akl_offered *offered = &producer->slots.offered[slot];
 
-    if (refusal) {
-        reason = refusal == ACKLINE_CAUSE_CANCELLED ? "cancelled before it was due"
-                 : refusal == ACKLINE_CAUSE_CLOSED
-                     ? "closed before it was due"
-                     : "the topic's circuit was open when it came due";
-    } else if (producer->pump.has_given_up) {
-        refusal = ACKLINE_CAUSE_CLOSED;
-        reason = "closed before it was sent";
-    } else if (akl_now(&producer->engine->environment) >= expiry_of(producer, slot)) {
-        refusal = ACKLINE_CAUSE_EXPIRED;
-        reason = "expired before it was sent";
-    } else {
+    if (!refusal && pump->has_given_up) {
+        akl_pump_fail(producer, slot, ACKLINE_FAILED, ACKLINE_CAUSE_CLOSED,
+                      "closed before it was sent");
         return false;
     }
-    akl_pump_fail(producer, slot, ACKLINE_FAILED, refusal, reason);
+    if (!refusal && akl_now(&producer->engine->environment) >= akl_record_expiry_ns(record))
+        refusal = ACKLINE_CAUSE_EXPIRED;
+    if (refusal) {
+        akl_pump_fail(producer, slot, ACKLINE_FAILED, refusal, reason_for_refusal(refusal));
+        return false;
+    }
+    offered->deadline_ns =
+        akl_end_of_timeout(offered->accepted_ns, pump->message.confirm_timeout_ns);
+    pump->expiry.in_slots_ns = akl_least(pump->expiry.in_slots_ns, offered->deadline_ns);
     return true;
 }
 
@@ -113,12 +116,14 @@ AKL_COLD static void take_back(ackline_producer *producer, uint32_t slot)
 
     producer->slots.offered[slot].delivery = 0;
     akl_slot_free(&producer->slots, slot);
-    pump->cursor.next = slot;
+    if (slot < producer->slots.limit)
+        pump->cursor.next = slot;
     pump->unsettled--;
 }
 
 /* For an unsettled delivery that was neither acked nor rightly taken. False if it has to wait. */
-AKL_COLD static bool act_on_refusal(ackline_producer *producer, uint32_t slot, ackline_offer answer)
+AKL_COLD static bool act_on_refusal(ackline_producer *producer, uint32_t slot,
+                                    const akl_record *record, ackline_offer answer)
 {
     akl_pump *pump = &producer->pump;
 
@@ -127,16 +132,15 @@ AKL_COLD static bool act_on_refusal(ackline_producer *producer, uint32_t slot, a
                       AKL_NO_ANSWER_REASON);
         return true;
     }
-    if (pump->message.timeout_ns)
-        pump->timer_ns = akl_least(pump->timer_ns, expiry_of(producer, slot));
+    pump->timer_ns = akl_least(pump->timer_ns, akl_record_expiry_ns(record));
     take_back(producer, slot);
     return false;
 }
 
-AKL_INLINE bool offer(ackline_producer *producer, const akl_record *record, ackline_cause refusal)
+AKL_INLINE bool offer(ackline_producer *producer, uint32_t slot, const akl_record *record,
+                      ackline_cause refusal)
 {
     akl_pump *pump = &producer->pump;
-    const uint32_t slot = pump->cursor.next++;
     const ackline_delivery delivery = akl_delivery_for(++pump->offers, slot);
     const akl_admission admission =
         akl_record_read(record, &producer->topic, &pump->message, pump->headers);
@@ -147,8 +151,8 @@ AKL_INLINE bool offer(ackline_producer *producer, const akl_record *record, ackl
         pump->recheck_ns = akl_deadline_after(NO_MEMORY_RETRY_NS);
         return false;
     }
-    if (AKL_UNLIKELY(refusal || pump->message.timeout_ns || pump->has_given_up) &&
-        fail_unsent(producer, slot, refusal))
+    if (AKL_UNLIKELY(refusal || akl_has_timeout(&pump->message) || pump->has_given_up) &&
+        !may_send(producer, slot, record, refusal))
         return true;
 
     const ackline_offer answer =
@@ -157,14 +161,17 @@ AKL_INLINE bool offer(ackline_producer *producer, const akl_record *record, ackl
         !akl_slot_is_unsettled(&producer->slots, slot))
         return true;
     if (AKL_UNLIKELY(answer != ACKLINE_OFFER_ACKED))
-        return act_on_refusal(producer, slot, answer);
+        return act_on_refusal(producer, slot, record, answer);
     akl_pump_settle(producer, slot, NULL);
     return true;
 }
 
-bool akl_pump_offer(ackline_producer *producer, const akl_record *record, ackline_cause refusal)
+bool akl_pump_offer(ackline_producer *producer, uint32_t slot, const akl_record *record,
+                    ackline_cause refusal)
 {
-    return offer(producer, record, refusal);
+    if (slot < producer->slots.limit)
+        producer->pump.cursor.next = slot + 1;
+    return offer(producer, slot, record, refusal);
 }
 
 void akl_pump_end_batch(ackline_producer *producer)
@@ -187,20 +194,24 @@ static akl_pump_halt offer_records(ackline_producer *producer, uint32_t *count)
 
     for (; offered < limit && !akl_must_stop_offering(producer); offered++) {
         const akl_record *record = akl_ring_peek(ring, head);
-        if (AKL_UNLIKELY(!record || !has_slot(producer))) {
-            halt = record ? AKL_HALT_NO_SLOT : AKL_HALT_EMPTY;
+        if (AKL_UNLIKELY(!record)) {
+            halt = AKL_HALT_EMPTY;
             break;
         }
         const uint32_t lines = akl_record_lines(record);
         if (head + 2 * AKL_RING_LOOKAHEAD < claimed)
             akl_ring_prefetch(record, lines);
-        /* [slot-free] release: a flush that finds the new occupant, and never the zero before it,
-         * must still see all that the last one's callbacks did. */
-        atomic_store_explicit(&producer->slots.occupants[producer->pump.cursor.next], head + 1,
-                              memory_order_release);
-        if (AKL_UNLIKELY(!offer(producer, record, ACKLINE_CAUSE_NONE))) {
-            halt = AKL_HALT_BUSY;
-            break;
+        if (AKL_LIKELY(!(record->flags & AKL_RECORD_EXPIRED))) {
+            if (AKL_UNLIKELY(!has_slot(producer))) {
+                halt = AKL_HALT_NO_SLOT;
+                break;
+            }
+            const uint32_t slot = producer->pump.cursor.next++;
+            akl_slot_occupy(&producer->slots, slot, head);
+            if (AKL_UNLIKELY(!offer(producer, slot, record, ACKLINE_CAUSE_NONE))) {
+                halt = AKL_HALT_BUSY;
+                break;
+            }
         }
         akl_ring_scrub(ring, head, lines);
         head += lines;

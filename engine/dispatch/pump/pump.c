@@ -49,7 +49,7 @@ static bool find_or_await_slot(ackline_producer *producer)
     /* [needs-slot] Either this search sees the free slot, or its freer sees the flag. */
     atomic_store_explicit(&producer->needs_slot, true, memory_order_relaxed);
     akl_fence();
-    producer->pump.recheck_ns = akl_lane_bound_wait(producer->lane, AKL_NEVER);
+    producer->pump.recheck_ns = akl_lane_bound_wait(producer->lane, producer->pump.recheck_ns);
     return akl_slots_seek(&producer->slots, &producer->pump.cursor, 0);
 }
 
@@ -217,6 +217,9 @@ static void pump_until_closed(ackline_producer *producer)
         const uint64_t offers = producer->pump.offers;
         const akl_pump_halt halt = offer_messages(producer);
         const ackline_watch watch = poll_transport(producer);
+        /* [has-timeouts] After the poll, so that an answer that has arrived counts. */
+        if (atomic_load_explicit(&producer->has_timeouts, memory_order_relaxed))
+            akl_pump_expire(producer, halt);
         announce_room(producer, halt != AKL_HALT_NONE);
         if (is_closing && has_handled_everything(producer))
             return;

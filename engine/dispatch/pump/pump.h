@@ -14,11 +14,20 @@ typedef enum akl_pump_halt {
     AKL_HALT_NO_SLOT, /* the in-flight limit */
 } akl_pump_halt;
 
+/* What expiry.c knows. Times are the engine's, but for the tick. */
+typedef struct akl_expiry {
+    uint64_t in_slots_ns, in_ring_ns; /* no deadline there is earlier */
+    uint64_t searched;                /* the ring position up to which `in_ring_ns` holds */
+    uint64_t claimed_at_tick, next_tick_ns;
+    uint32_t next_spare;
+} akl_expiry;
+
 /* Only the pump's own thread touches this. */
 typedef struct akl_pump {
     uint64_t head;
     akl_slot_cursor cursor;
     akl_texts texts;
+    akl_expiry expiry;
     uint64_t offers;    /* numbers the deliveries */
     uint32_t unsettled; /* with the transport */
     uint32_t batch_limit;
@@ -30,7 +39,7 @@ typedef struct akl_pump {
     bool has_barrier;
     uint64_t barrier;
     uint64_t timer_ns;    /* by the engine's clock, when a message next comes due or times out */
-    uint64_t recheck_ns;  /* by real time, when to look for a free slot unprompted */
+    uint64_t recheck_ns;  /* by real time, when to look again unprompted */
     uint64_t pool_cursor; /* the lane's cursor when the pump last let the pool catch up */
 
     akl_spin spin;
@@ -49,14 +58,18 @@ akl_pump_halt akl_pump_offer_ring(ackline_producer *producer);
 /* The same for the timer queue. */
 akl_pump_halt akl_pump_offer_delayed(ackline_producer *producer);
 
+/* Confirms the messages whose time is up, and sets the timers for the rest. */
+void akl_pump_expire(ackline_producer *producer, akl_pump_halt halt);
+
 /* Moves the cursor to a free slot, if there is one. The caller then occupies it. */
 bool akl_pump_has_slot(ackline_producer *producer);
 
 /*
- * Fills that slot and offers the record; or, with a `refusal`, fails it for that cause. False, with
- * the slot free again, if the record has to wait.
+ * Fills an occupied slot and offers the record; or, with a `refusal`, fails it for that cause.
+ * False, with the slot free again, if the record has to wait.
  */
-bool akl_pump_offer(ackline_producer *producer, const akl_record *record, ackline_cause refusal);
+bool akl_pump_offer(ackline_producer *producer, uint32_t slot, const akl_record *record,
+                    ackline_cause refusal);
 
 /* Hands over what is settled, and tells those who wait. */
 void akl_pump_end_batch(ackline_producer *producer);

@@ -1,7 +1,7 @@
 #include "engine/dispatch/pump/texts.h"
 
-/* Just under 1 MiB. */
-#define MOST_CHUNK_BLOCKS 3968
+/* Just under 512 KiB. */
+#define MOST_CHUNK_BLOCKS 1984
 /* Twice what a message can take, so that a chunk of this many for each slot never needs another. */
 #define BLOCKS_PER_SLOT 6
 

@@ -30,7 +30,7 @@ AKL_INLINE ackline_status check_delivery(const ackline_producer *producer,
             pthread_self(), atomic_load_explicit(&producer->pump_thread, memory_order_relaxed))))
         return ackline_set_error(ACKLINE_INVALID,
                                  "only the producer's own send, poll or stop may name a delivery");
-    return AKL_LIKELY((delivery & AKL_DELIVERY_UNSETTLED) && slot < producer->slots.capacity &&
+    return AKL_LIKELY((delivery & AKL_DELIVERY_UNSETTLED) && slot < producer->slots.limit &&
                       producer->slots.offered[slot].delivery == delivery)
                ? ACKLINE_OK
                : ACKLINE_NOT_FOUND;
@@ -38,7 +38,8 @@ AKL_INLINE ackline_status check_delivery(const ackline_producer *producer,
 
 static ackline_status read_settlement(ackline_settlement *ours, const ackline_settlement *theirs)
 {
-    const uint32_t known = ACKLINE_CONFIRMATION_RETRIABLE | ACKLINE_CONFIRMATION_OFFSET;
+    const uint32_t known = ACKLINE_CONFIRMATION_RETRIABLE | ACKLINE_CONFIRMATION_OFFSET |
+                           ACKLINE_CONFIRMATION_ISOLATED;
 
     if (theirs->struct_size == sizeof *ours)
         *ours = *theirs;

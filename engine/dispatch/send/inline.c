@@ -15,8 +15,8 @@ static bool take_slot(ackline_producer *producer, uint64_t ticket, uint32_t *slo
 {
     const akl_slots *slots = &producer->slots;
 
-    for (uint32_t i = 0; i < slots->capacity; i++) {
-        *slot = (uint32_t)((ticket % USUAL_SLOTS + i) % slots->capacity);
+    for (uint32_t i = 0; i < slots->limit; i++) {
+        *slot = (uint32_t)((ticket % USUAL_SLOTS + i) % slots->limit);
         if (!akl_slot_occupant(slots, *slot) && akl_slot_try_take(slots, *slot, ticket))
             return true;
     }

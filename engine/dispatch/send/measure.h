@@ -102,7 +102,7 @@ AKL_INLINE ackline_status akl_measure(const ackline_producer *producer,
     layout->size += (uint32_t)stored;
     if (message->key.size)
         akl_layout_add(layout, AKL_RECORD_KEY);
-    if (message->flags | message->timeout_ns)
+    if (message->flags || akl_has_timeout(message))
         akl_layout_add(layout, AKL_RECORD_TIMED | AKL_RECORD_EXTRAS);
 
     if (!producer->transport.check)

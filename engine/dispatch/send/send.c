@@ -8,10 +8,19 @@
 /* The most messages that one claim takes, so that a long batch neither hogs nor delays. */
 #define CHUNK 64
 
-AKL_INLINE uint64_t acceptance_time(const ackline_producer *producer, bool has_timeout)
+AKL_COLD static void tell_pump_of_timeouts(ackline_producer *producer)
+{
+    /* [has-timeouts] relaxed: [unpark] follows, and the pump then watches every later record. */
+    atomic_store_explicit(&producer->has_timeouts, true, memory_order_relaxed);
+    akl_unpark(&producer->parker);
+}
+
+AKL_INLINE uint64_t acceptance_time(ackline_producer *producer, bool has_timeout)
 {
     const akl_environment *environment = &producer->engine->environment;
 
+    if (has_timeout && !atomic_load_explicit(&producer->has_timeouts, memory_order_relaxed))
+        tell_pump_of_timeouts(producer);
     if (has_timeout || producer->has_exact_times)
         return akl_now(environment);
     return producer->is_timed ? akl_coarse_now(environment) : 0;
@@ -113,11 +122,13 @@ AKL_INLINE ackline_status submit(ackline_producer *producer, const ackline_messa
     if (AKL_UNLIKELY(status != ACKLINE_OK))
         return status;
 
-    akl_admission admission = {acceptance_time(producer, message->timeout_ns), 0, completion};
-    if (AKL_UNLIKELY(!akl_breaker_is_quiet(&producer->breaker))) {
+    akl_admission admission = {acceptance_time(producer, akl_has_timeout(message)), 0, completion};
+    /* A client keeps its messages, and so loses nothing by waiting in the ring. */
+    const bool is_refused = akl_refuses_all(producer) && !completion;
+    if (AKL_UNLIKELY(is_refused || !akl_breaker_is_quiet(&producer->breaker))) {
         uint64_t probe;
-        if (!akl_breaker_admit(&producer->breaker, akl_wire_topic(producer, message),
-                               completion || producer->is_fail_fast, &probe))
+        if (is_refused || !akl_breaker_admit(&producer->breaker, akl_wire_topic(producer, message),
+                                             completion || producer->is_fail_fast, &probe))
             return akl_ring_flags(&producer->ring) & AKL_TAIL_CLOSED ? ACKLINE_CLOSED
                                                                      : ACKLINE_TRIPPED;
         admission.probe = probe;
@@ -181,7 +192,7 @@ static void measure_chunk(const ackline_producer *producer, const ackline_messag
                           size_t count, chunk *out)
 {
     const size_t most = akl_least(count, CHUNK);
-    uint64_t timeouts = 0;
+    bool has_timeout = false;
     uint32_t taken = 0, lines = 0;
 
     for (; taken < most && lines <= producer->ring.mask; taken++) {
@@ -193,11 +204,11 @@ static void measure_chunk(const ackline_producer *producer, const ackline_messag
             break;
         out->layouts[taken] = layout;
         lines += akl_lines_for(layout.size);
-        timeouts |= message->timeout_ns;
+        has_timeout |= akl_has_timeout(message);
     }
     out->count = taken;
     out->lines = lines;
-    out->has_timeout = timeouts;
+    out->has_timeout = has_timeout;
 }
 
 /* Accepts a prefix under one claim and one reading of the clock, and returns its length. */
@@ -250,7 +261,7 @@ ackline_status ackline_send_batch(ackline_producer *producer, const ackline_mess
     while (done < count && status == ACKLINE_OK) {
         const ackline_message *next = (const void *)((const char *)messages + done * stride);
         size_t taken = 0;
-        if (stride == sizeof *messages && !producer->is_inline)
+        if (stride == sizeof *messages && !producer->is_inline && !akl_refuses_all(producer))
             taken = send_chunk(producer, next, count - done);
         if (!taken) {
             status = ackline_send(producer, next);

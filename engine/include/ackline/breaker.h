@@ -20,7 +20,7 @@ typedef enum ackline_circuit {
 /** Lives as long as the producer. */
 ACKLINE_API ackline_breaker *ackline_producer_breaker(ackline_producer *producer);
 
-/** Count a failure, as a failed confirmation does. While half-open it counts as a failed probe. */
+/** Count a failure that no ack outweighs. While half-open it counts as a failed probe. */
 ACKLINE_API void ackline_breaker_trip(ackline_breaker *breaker, ackline_bytes topic);
 
 /** Close the circuit now. Its count of trips stays. */

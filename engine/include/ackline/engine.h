@@ -3,6 +3,7 @@
 #define ACKLINE_ENGINE_H
 
 #include <ackline/breaker.h>
+#include <ackline/health.h>
 #include <ackline/message.h>
 
 ACKLINE_BEGIN_DECLS
@@ -64,6 +65,9 @@ typedef struct ackline_engine_options {
     uint64_t idle_spin_ns;           /* how long an idle thread looks for work; default 20 us */
     const char *thread_name;         /* prefix of up to 7 bytes; default "ackline" */
     ackline_cpus cpus;               /* where its threads run; default: where the creator may */
+    /* Runs when a producer's state changes, on the thread that reported it: for the bundled
+     * producers, the pump. */
+    void (*on_health)(ackline_producer *producer, const ackline_health *health, void *user);
 } ackline_engine_options;
 
 #define ACKLINE_ENGINE_OPTIONS(...) {.struct_size = sizeof(ackline_engine_options), __VA_ARGS__}

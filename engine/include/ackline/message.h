@@ -29,6 +29,9 @@ typedef struct ackline_message {
     uint64_t token;      /* the caller's own; comes back in the confirmation */
     uint64_t timeout_ns; /* from acceptance; past it, a message still in the ring is not sent */
     int64_t partition;   /* for brokers that have partitions */
+    /* From acceptance; by then, plus a few milliseconds, it is confirmed: as failed if the
+     * transport never took it, and otherwise as unknown. */
+    uint64_t confirm_timeout_ns;
 } ackline_message;
 
 #define ACKLINE_MESSAGE(...) {.struct_size = sizeof(ackline_message), __VA_ARGS__}
@@ -74,6 +77,8 @@ ACKLINE_API const char *ackline_cause_text(ackline_cause cause);
 #define ACKLINE_CONFIRMATION_RETRIABLE 1u   /* sending again may succeed */
 #define ACKLINE_CONFIRMATION_FROM_OUTBOX 2u /* token is zero */
 #define ACKLINE_CONFIRMATION_OFFSET 4u      /* `partition` and `offset` are set */
+/** The failure was this message's own fault, or a neighbour's, so it moves no circuit. */
+#define ACKLINE_CONFIRMATION_ISOLATED 8u
 
 /** Valid until the callback returns. */
 typedef struct ackline_confirmation {

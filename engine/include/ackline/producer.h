@@ -6,7 +6,7 @@
 
 ACKLINE_BEGIN_DECLS
 
-#define ACKLINE_PRODUCER_FAIL_FAST 1u /* refuse sends to an open topic */
+#define ACKLINE_PRODUCER_FAIL_FAST 1u /* refuse sends to an open topic, or while down */
 
 typedef struct ackline_producer_options {
     uint32_t struct_size;
@@ -24,6 +24,10 @@ typedef struct ackline_producer_options {
     size_t max_message_bytes;    /* id, topic, key, body and headers; default 1 MiB */
     size_t max_delayed;          /* default 65,536, holding up to `ring_bytes` in all */
     ackline_cpus cpus;           /* where its pump runs; default: the engine's */
+    /* A closed circuit opens only if failures are also this share of its topic's last 100 outcomes,
+     * which are forgotten after the longest open period without an ack. Default 50; with 1, acks
+     * make no difference. */
+    uint64_t breaker_failure_percent;
 } ackline_producer_options;
 
 #define ACKLINE_PRODUCER_OPTIONS(...) {.struct_size = sizeof(ackline_producer_options), __VA_ARGS__}
@@ -40,7 +44,8 @@ typedef struct ackline_producer_options {
  * @retval ACKLINE_OK        Exactly one confirmation follows, maybe before this returns. After any
  *                           other answer none does, and nothing was kept.
  * @retval ACKLINE_FULL      No room now. `on_writable` will run when there is.
- * @retval ACKLINE_TRIPPED   The producer is fail-fast, and the topic is open or being probed.
+ * @retval ACKLINE_TRIPPED   The producer is fail-fast, and is down, or the topic is open or being
+ * probed.
  * @retval ACKLINE_CLOSED    Close has begun.
  * @retval ACKLINE_TOO_LARGE Past a limit, or could never fit the ring; see ackline_last_error.
  * @retval ACKLINE_INVALID   Malformed, or refused by the transport; see ackline_last_error.

@@ -36,6 +36,8 @@ typedef struct ackline_watch {
 #define ACKLINE_TRANSPORT_INLINE 1u
 /** Note when each message is accepted, for ackline_transport_age_ns. */
 #define ACKLINE_TRANSPORT_TIMED 2u
+/** The producer begins as connecting, not ready, until ackline_transport_set_health. */
+#define ACKLINE_TRANSPORT_CONNECTS 4u
 
 /** Only `system` and `send` are required. Callbacks run on the pump unless they say otherwise. */
 typedef struct ackline_transport {
@@ -48,7 +50,7 @@ typedef struct ackline_transport {
     /* Begin to connect. Threads made here inherit the pump's CPUs and blocked signals. */
     void (*start)(ackline_producer *producer, void *state);
     /* The message is valid during the call. Its topic is the wire topic, its parent is the context
-     * to put on the wire, and its timeout_ns is the sender's. */
+     * to put on the wire, and its timeouts are the sender's. */
     ackline_offer (*send)(ackline_producer *producer, const ackline_message *message,
                           ackline_delivery delivery, void *state);
     /* Write, read and settle without waiting, then fill in `watch`. Runs after each run of sends
@@ -74,7 +76,8 @@ ACKLINE_API ackline_status ackline_producer_create(ackline_engine *engine,
 
 typedef struct ackline_settlement {
     uint32_t struct_size;
-    uint32_t flags; /* ACKLINE_CONFIRMATION_RETRIABLE, ACKLINE_CONFIRMATION_OFFSET */
+    uint32_t
+        flags; /* ACKLINE_CONFIRMATION_RETRIABLE, _OFFSET, _ISOLATED (which TOO_LARGE implies) */
     ackline_outcome outcome;
     ackline_cause cause; /* unless acked; default REJECTED */
     const char *reason;  /* copied, and cut to 255 bytes; default: the cause's text */
@@ -89,19 +92,35 @@ typedef struct ackline_settlement {
  *
  * Threads: only inside this producer's `send`, `poll` or `stop`.
  *
- * @retval ACKLINE_NOT_FOUND It is already settled. The first settlement stands.
+ * @retval ACKLINE_NOT_FOUND It is already settled, perhaps by its `confirm_timeout_ns`. The first
+ * settlement stands.
  * @retval ACKLINE_INVALID   The wrong thread, or a malformed settlement. It is still unsettled.
  */
 ACKLINE_API ackline_status ackline_transport_settle(ackline_producer *producer,
                                                     ackline_delivery delivery,
                                                     const ackline_settlement *settlement);
 
-/** How long ago an offered or unsettled delivery was accepted. Threads: as settle. Needs TIMED. */
+/**
+ * How long ago an offered or unsettled delivery was accepted; zero once it is settled. Unless the
+ * message has a timeout, it may be off by a tick of the kernel, 1 to 10 ms.
+ *
+ * Threads: as settle. Needs TIMED.
+ */
 ACKLINE_API uint64_t ackline_transport_age_ns(ackline_producer *producer,
                                               ackline_delivery delivery);
 
 /** Whether `first` was offered before `second`, by the same pump. Either may be settled. */
 ACKLINE_API bool ackline_transport_precedes(ackline_delivery first, ackline_delivery second);
+
+/**
+ * Say how the connection is, for ackline_producer_health. `reason` is copied, and may be NULL. A
+ * change of state calls `on_health`.
+ *
+ * Threads: any, until `stop` returns.
+ */
+ACKLINE_API ackline_status ackline_transport_set_health(ackline_producer *producer,
+                                                        ackline_health_state state,
+                                                        const char *reason);
 
 /** End the pump's current or next sleep. Any thread, until `stop` returns. */
 ACKLINE_API void ackline_transport_wake(ackline_producer *producer);

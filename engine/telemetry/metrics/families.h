@@ -7,9 +7,11 @@ typedef enum akl_metric_kind {
     AKL_METRIC_HISTOGRAM,
     AKL_METRIC_GAUGE_SUM, /* of something that each engine has to itself */
     AKL_METRIC_GAUGE_MAX, /* of something that they share */
+    AKL_METRIC_GAUGE_MIN, /* the same, where less is worse */
 } akl_metric_kind;
 
 #define AKL_FAMILY_TABLE(X)                                                                        \
+    X(UP, "producer_up", GAUGE_MIN, "1 while the producer is ready, and otherwise 0.")             \
     X(ACCEPTED, "messages_accepted_total", COUNTER, "Sends that were accepted.")                   \
     X(REFUSED, "messages_refused_total", COUNTER, "Sends that were refused.")                      \
     X(CONFIRMED, "messages_confirmed_total", COUNTER, "Accepted messages whose outcome is known.") \

@@ -83,7 +83,7 @@ static bool parse_figure(const char *at, akl_figure *figure)
 static bool is_gauge(akl_family family)
 {
     akl_metric_kind kind = akl_families[family].kind;
-    return kind == AKL_METRIC_GAUGE_SUM || kind == AKL_METRIC_GAUGE_MAX;
+    return kind != AKL_METRIC_COUNTER && kind != AKL_METRIC_HISTOGRAM;
 }
 
 static bool read_line(sample_list *list, const char *line, size_t size, bool ended)
@@ -144,8 +144,13 @@ static int by_series_then_arrival(const void *left, const void *right)
 
 static akl_figure combined(akl_family family, akl_figure a, akl_figure b)
 {
+    const bool is_greater =
+        a.whole > b.whole || (a.whole == b.whole && a.billionths > b.billionths);
+
     if (akl_families[family].kind == AKL_METRIC_GAUGE_MAX)
-        return a.whole > b.whole || (a.whole == b.whole && a.billionths > b.billionths) ? a : b;
+        return is_greater ? a : b;
+    if (akl_families[family].kind == AKL_METRIC_GAUGE_MIN)
+        return is_greater ? b : a;
     uint32_t billionths = a.billionths + b.billionths;
     return (akl_figure){a.whole + b.whole + billionths / BILLION, billionths % BILLION};
 }

@@ -1,0 +1,98 @@
+#include "engine/breaker/history.h"
+
+#include "engine/base/thread.h"
+
+#define MOST_SETS 2048
+
+bool akl_histories_init(akl_histories *histories, const akl_environment *environment,
+                        uint32_t max_topics, uint64_t memory_ns)
+{
+    size_t sets = 1;
+
+    while (sets < max_topics && sets < MOST_SETS)
+        sets *= 2;
+    *histories = (akl_histories){
+        .entries = akl_allocate_zeroed(
+            environment, sets * AKL_HISTORY_WAYS * sizeof(akl_topic_history), 2 * AKL_LINE),
+        .set_mask = sets - 1,
+        /* Topics may come from outside, and must not be able to pick whom they displace. */
+        .seed = akl_random(akl_prepared_thread()),
+        .memory_ns = memory_ns,
+    };
+    return histories->entries != NULL;
+}
+
+void akl_histories_destroy(akl_histories *histories, const akl_environment *environment)
+{
+    akl_release(environment, histories->entries);
+}
+
+static uint64_t last_ack_of(const akl_topic_history *entry)
+{
+    return atomic_load_explicit(&entry->last_ack_ns, memory_order_relaxed);
+}
+
+static void set_bits(akl_topic_history *entry, akl_outcome_bits bits)
+{
+    atomic_store_explicit(&entry->high, (uint64_t)(bits >> 64), memory_order_relaxed);
+    atomic_store_explicit(&entry->low, (uint64_t)bits, memory_order_relaxed);
+}
+
+/* The stale go first, then the shortest, so that one-off reply topics do not displace a busy one.
+ */
+static akl_topic_history *displace(const akl_histories *histories, uint64_t hash, uint64_t now_ns)
+{
+    akl_topic_history *set = akl_history_set(histories, hash), *chosen = set;
+
+    for (akl_topic_history *entry = set; entry < set + AKL_HISTORY_WAYS; entry++) {
+        if (now_ns > akl_add_saturating(last_ack_of(entry), histories->memory_ns)) {
+            chosen = entry;
+            break;
+        }
+        if (akl_history_bits(entry) < akl_history_bits(chosen))
+            chosen = entry;
+    }
+    atomic_store_explicit(&chosen->hash, hash, memory_order_relaxed);
+    atomic_store_explicit(&chosen->last_ack_ns, now_ns, memory_order_relaxed);
+    set_bits(chosen, 1);
+    return chosen;
+}
+
+static uint32_t failure_percent(akl_outcome_bits bits)
+{
+    const uint64_t high = (uint64_t)(bits >> 64), low = (uint64_t)bits;
+    const int outcomes = high ? 127 - __builtin_clzll(high) : 63 - __builtin_clzll(low);
+    const int failures = __builtin_popcountll(high) + __builtin_popcountll(low) - 1;
+
+    return (uint32_t)(100 * failures / outcomes);
+}
+
+uint32_t akl_history_add(const akl_histories *histories, uint64_t hash, bool is_failure,
+                         uint64_t now_ns)
+{
+    akl_topic_history *entry = akl_history_find(histories, hash);
+
+    if (!entry)
+        entry = displace(histories, hash, now_ns);
+    akl_outcome_bits bits = akl_history_bits(entry);
+    /* A race may have left it without its leading one. */
+    if (!bits || now_ns > akl_add_saturating(last_ack_of(entry), histories->memory_ns))
+        bits = 1;
+    bits = bits << 1 | is_failure;
+    if (bits >= AKL_HISTORY_FULL)
+        bits = (bits & (AKL_HISTORY_FULL - 1)) | AKL_HISTORY_FULL;
+    set_bits(entry, bits);
+    if (is_failure)
+        return failure_percent(bits);
+    if (now_ns > last_ack_of(entry))
+        atomic_store_explicit(&entry->last_ack_ns, now_ns, memory_order_relaxed);
+    return 0;
+}
+
+void akl_history_forget(const akl_histories *histories, uint64_t hash)
+{
+    akl_topic_history *entry = akl_history_find(histories, hash);
+
+    if (entry)
+        set_bits(entry, 1);
+}
