@@ -27,7 +27,6 @@
 #include <stdint.h>
 #include <string.h>
 
-#include "ring/backoff.h"
 #include "ring/cpu.h"
 
 #define AKL_RING_MAX_LINES (UINT32_C(1) << 24)
@@ -49,7 +48,7 @@
 typedef _Atomic uint64_t akl_stamp;
 
 typedef struct akl_ring {
-    unsigned char *lines;
+    unsigned char *lines, *overhang;
     uint64_t mask;
 
     /* Written by the writers. The limit is a recent head plus the capacity: it spares them the
@@ -92,6 +91,9 @@ uint64_t akl_ring_claimed_position(const akl_ring *ring);
 uint64_t akl_ring_claimed_records(const akl_ring *ring);
 uint64_t akl_ring_refresh_limit(akl_ring *ring, uint64_t stale_limit);
 
+/* A writer that lost the swap at `position`. Takes zero, and after that its own last result. */
+unsigned akl_ring_back_off(const akl_ring *ring, uint64_t position, unsigned backoff);
+
 /* The reader. False if anything is claimed beyond `head`, committed or not. */
 bool akl_ring_begin_sleep(akl_ring *ring, uint64_t head);
 void akl_ring_end_sleep(akl_ring *ring);
@@ -120,9 +122,9 @@ AKL_INLINE uint64_t akl_ring_head(const akl_ring *ring)
 
 /* Claims `lines` in a row for `records` records, each of which must then be committed. */
 AKL_INLINE akl_claim_result akl_ring_claim(akl_ring *ring, uint32_t lines, uint32_t records,
-                                           akl_backoff *backoff, akl_claim *claim)
+                                           akl_claim *claim)
 {
-    for (;;) {
+    for (unsigned backoff = 0;;) {
         /* [ring-tail] acquire: the limit read below is no older than the one behind this tail. */
         uint64_t tail = atomic_load_explicit(&ring->tail, memory_order_acquire);
         if (AKL_UNLIKELY(tail & (AKL_TAIL_CLOSED | AKL_TAIL_GATED)))
@@ -151,29 +153,33 @@ AKL_INLINE akl_claim_result akl_ring_claim(akl_ring *ring, uint32_t lines, uint3
             claim->must_wake = tail & AKL_TAIL_SLEEPING;
             return AKL_CLAIMED;
         }
-        akl_back_off(backoff);
+        backoff = akl_ring_back_off(ring, position, backoff);
     }
 }
 
-/*
- * A writer, for a record it has claimed. The next claim's swap has to wait for all earlier stores,
- * so without this every record would cost its writer a cache miss.
- */
-AKL_INLINE void akl_ring_prefetch_to_write(const void *record, uint32_t lines)
+AKL_INLINE void akl_ring_prefetch_line(const void *record, size_t line, bool to_write)
 {
-    akl_prefetch_to_write(record, AKL_RING_LOOKAHEAD * AKL_LINE);
-    akl_prefetch_to_write(record, (AKL_RING_LOOKAHEAD + 1) * AKL_LINE);
-    for (size_t i = 2; i < lines && i < AKL_RING_LOOKAHEAD; i++)
-        akl_prefetch_to_write(record, (AKL_RING_LOOKAHEAD + i) * AKL_LINE);
+    if (to_write)
+        akl_prefetch_to_write(record, (AKL_RING_LOOKAHEAD + line) * AKL_LINE);
+    else
+        akl_prefetch(record, (AKL_RING_LOOKAHEAD + line) * AKL_LINE);
 }
 
-/* The reader, which must keep to lines that are long since claimed, or it takes a writer's away. */
-AKL_INLINE void akl_ring_prefetch(const void *record, uint32_t lines)
+/*
+ * Fetches about as many lines as the record has, from further on. A writer's next claim has to wait
+ * for all its earlier stores, so without this every record would cost it a cache miss. The reader
+ * must keep to lines that are long since claimed, or it takes a writer's away.
+ */
+AKL_INLINE void akl_ring_prefetch(const void *record, uint32_t lines, bool to_write)
 {
-    akl_prefetch(record, AKL_RING_LOOKAHEAD * AKL_LINE);
-    akl_prefetch(record, (AKL_RING_LOOKAHEAD + 1) * AKL_LINE);
-    for (size_t i = 2; i < lines && i < AKL_RING_LOOKAHEAD; i++)
-        akl_prefetch(record, (AKL_RING_LOOKAHEAD + i) * AKL_LINE);
+    akl_ring_prefetch_line(record, 0, to_write);
+    akl_ring_prefetch_line(record, 1, to_write);
+    /* A line too many costs less than counting them. */
+    for (size_t first = 2; first < lines && first < AKL_RING_LOOKAHEAD; first += 6) {
+#pragma GCC unroll 6
+        for (size_t i = 0; i < 6; i++)
+            akl_ring_prefetch_line(record, first + i, to_write);
+    }
 }
 
 /* The low byte of `first_word` is akl_ring_mark of the record's position. The rest is data. */
@@ -192,15 +198,25 @@ AKL_INLINE void *akl_ring_peek(const akl_ring *ring, uint64_t position)
     return (uint8_t)word == akl_ring_mark(ring, position) ? stamp : NULL;
 }
 
+void akl_ring_wipe_marks(const akl_ring *ring, const void *record, uint32_t lines);
+
 /* The reader, once it has finished with a record. Lines that lay idle lose their old marks too. */
-AKL_INLINE void akl_ring_scrub(const akl_ring *ring, uint64_t position, uint32_t lines)
+AKL_INLINE void akl_ring_scrub(const akl_ring *ring, const void *record, uint32_t lines)
 {
-    for (uint32_t i = 1; i < lines; i++) {
-        void *line = akl_ring_at(ring, position + i);
+    const unsigned char *line = record;
+    const unsigned char *last = line + (size_t)(lines - 1) * AKL_LINE;
+
+    if (AKL_UNLIKELY(last >= ring->overhang)) {
+        akl_ring_wipe_marks(ring, record, lines);
+        return;
+    }
+    while (line != last) {
         uint64_t word;
-        memcpy(&word, line, sizeof word);
-        if (AKL_UNLIKELY((word & 0xFE) == AKL_MARK))
-            memset(line, 0, sizeof word);
+        memcpy(&word, line += AKL_LINE, sizeof word);
+        if (AKL_UNLIKELY((uint8_t)word >= AKL_MARK)) {
+            akl_ring_wipe_marks(ring, record, lines);
+            return;
+        }
     }
 }
 

@@ -10,7 +10,8 @@ static void add_job(const char *job, const char *title, job_shape shape, size_t 
                               batch};
         flat_out_add(job, row, load);
         for (size_t i = 0; (load.pipeline.kind = pipeline_other_builds()[i]); i++)
-            flat_out_add(job, row, load);
+            if (batch == 1 || !load.pipeline.kind->is_older) /* whose array has another stride */
+                flat_out_add(job, row, load);
         for (size_t i = 0; peers && (load.pipeline.kind = peers[i]); i++)
             flat_out_add(job, row, load);
     }

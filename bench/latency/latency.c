@@ -24,7 +24,7 @@ static void run_paced(bench_run *run, const void *setup)
     const paced_load *load = setup;
     bench_pace *pace = bench_pace_create(run, load->per_second);
     pipeline *opened = job_open(&load->pipeline, pace);
-    paced_senders senders = {opened, job_message(&job_gateway)};
+    paced_senders senders = {opened, job_message_for(&load->pipeline)};
     bench_pace_send_together(pace, load->pipeline.senders, send_one, &senders);
     opened->drain(opened, bench_pace_count(pace));
     const uint64_t sent = bench_pace_finish(pace);

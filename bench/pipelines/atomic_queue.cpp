@@ -75,4 +75,4 @@ pipeline *open_queues(const pipeline_setup *setup)
 
 } // namespace
 
-const pipeline_kind pipeline_atomic_queue = {"atomic_queue", false, open_queues, nullptr};
+const pipeline_kind pipeline_atomic_queue = {"atomic_queue", false, open_queues, nullptr, false};

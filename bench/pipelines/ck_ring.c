@@ -92,4 +92,4 @@ static pipeline *open_queues(const pipeline_setup *setup)
     return peer_open(setup, &calls, queues);
 }
 
-const pipeline_kind pipeline_ck_ring = {"ck_ring", false, open_queues, NULL};
+const pipeline_kind pipeline_ck_ring = {"ck_ring", false, open_queues, NULL, false};

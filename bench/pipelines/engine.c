@@ -107,4 +107,4 @@ static pipeline *open_engine(const pipeline_setup *setup)
     return &self->base;
 }
 
-const pipeline_kind pipeline_ackline = {"ackline", true, open_engine, NULL};
+const pipeline_kind pipeline_ackline = {"ackline", true, open_engine, NULL, false};

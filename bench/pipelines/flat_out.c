@@ -5,28 +5,30 @@
 
 #define SECONDS 0.2
 
-typedef struct flood {
+typedef struct sending {
     const pipeline *pipeline;
     ackline_message message;
     size_t batch;
     _Atomic uint64_t sent, token_sum; /* relaxed: read after the senders are joined */
-} flood;
+} sending;
 
 static void send_until(size_t sender, uint64_t deadline_ns, void *user)
 {
-    flood *shared = user;
+    sending *shared = user;
     const pipeline to = *shared->pipeline;
     const size_t batch = shared->batch;
     ackline_message messages[FLAT_OUT_MAX_BATCH];
     for (size_t i = 0; i < batch; i++)
         messages[i] = shared->message;
 
+    const size_t topic_step = to.setup.alternates_topics;
     const uint64_t first_token = (uint64_t)sender << 40;
     uint64_t sent = 0;
     do {
         for (size_t unclocked = 0; unclocked < FLAT_OUT_MAX_BATCH; unclocked += batch) {
             for (size_t i = 0; i < batch; i++)
                 messages[i].token = first_token + sent++;
+            messages->topic.size ^= topic_step;
             pipeline_send(&to, sender, messages, batch);
         }
     } while (bench_now_ns() < deadline_ns);
@@ -39,10 +41,8 @@ static void run_flat_out(bench_run *run, const void *setup)
 {
     const flat_out_load *load = setup;
     pipeline *opened = job_open(&load->pipeline, NULL);
-    flood shared = {
-        .pipeline = opened, .message = job_message(&load->pipeline.shape), .batch = load->batch};
-    if (load->pipeline.has_no_parent)
-        shared.message.parent = (ackline_span_context){0};
+    sending shared = {
+        .pipeline = opened, .message = job_message_for(&load->pipeline), .batch = load->batch};
 
     uint64_t start_cpu_ns = bench_clock_ns(CLOCK_PROCESS_CPUTIME_ID);
     uint64_t start_ns =

@@ -113,6 +113,18 @@ ackline_message job_message(const job_shape *shape)
                                             .parent = {{1}, {2}, ACKLINE_TRACE_SAMPLED, {0}});
 }
 
+ackline_message job_message_for(const pipeline_setup *setup)
+{
+    ackline_message message = job_message(&setup->shape);
+    if (setup->kind->is_older)
+        message.struct_size = offsetof(ackline_message, confirm_timeout_ns);
+    if (setup->has_no_parent)
+        message.parent = (ackline_span_context){0};
+    if (setup->has_deadline)
+        message.confirm_timeout_ns = 10 * BENCH_NS_PER_SECOND;
+    return message;
+}
+
 void pipeline_wait(pipeline_waiting waiting)
 {
     if (waiting == PIPELINE_YIELD)

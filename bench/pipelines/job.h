@@ -25,6 +25,9 @@ extern const job_shape job_gateway, job_small;
 /** Not while a message from an earlier call is being sent. */
 ackline_message job_message(const job_shape *shape);
 
+/** The same for a pipeline, in the struct that it was built with, which it need not convert. */
+ackline_message job_message_for(const pipeline_setup *setup);
+
 /** Start a pipeline; one runs at a time. `pace`, unless NULL, hears of each confirmation. */
 pipeline *job_open(const pipeline_setup *setup, bench_pace *pace);
 

@@ -34,6 +34,8 @@ const pipeline_kind *const *pipeline_other_builds(void)
         kinds[i] = pipeline_ackline;
         kinds[i].name = strsep(&pair, "=");
         kinds[i].library = pair;
+        kinds[i].is_older =
+            !dlsym(dlopen(pair, RTLD_NOW | RTLD_DEEPBIND), "ackline_producer_health");
         list[i] = &kinds[i];
     }
     return list;

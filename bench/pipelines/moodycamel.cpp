@@ -101,9 +101,9 @@ pipeline *open_queues(const pipeline_setup *setup)
         return open_sized<PEER_CAPACITY>(setup);
     if (setup->senders <= 4)
         return open_sized<PEER_CAPACITY / 4>(setup);
-    return open_sized<PEER_CAPACITY / 16>(setup);
+    return open_sized<PEER_CAPACITY / 8>(setup);
 }
 
 } // namespace
 
-const pipeline_kind pipeline_moodycamel = {"moodycamel", true, open_queues, nullptr};
+const pipeline_kind pipeline_moodycamel = {"moodycamel", true, open_queues, nullptr, false};

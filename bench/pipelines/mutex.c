@@ -140,4 +140,4 @@ static pipeline *open_queues(const pipeline_setup *setup)
     return peer_open(setup, &calls, queues);
 }
 
-const pipeline_kind pipeline_mutex = {"mutex", true, open_queues, NULL};
+const pipeline_kind pipeline_mutex = {"mutex", true, open_queues, NULL, false};

@@ -11,8 +11,8 @@
 
 ACKLINE_BEGIN_DECLS
 
-/* As many records as fill Ackline's default ring. */
-#define PEER_CAPACITY 32768
+/* About as many records as fill Ackline's default ring. */
+#define PEER_CAPACITY 8192
 #define PEER_TAKE 256
 
 /** What a confirmation needs. */

@@ -40,6 +40,8 @@ typedef struct pipeline_setup {
     size_t producers;      /* a power of two; each sender takes them in turn */
     size_t tripped_topics; /* other than the job's, on a fail-fast producer */
     bool has_no_parent;    /* each message starts a trace, so the engine samples it */
+    bool has_deadline;
+    bool alternates_topics; /* no message has the topic of the one before; for single sends */
     void (*before_start)(ackline_engine *engine);
     void (*before_destroy)(bench_run *run, uint64_t sent);
 } pipeline_setup;
@@ -64,6 +66,7 @@ struct pipeline_kind {
     bool can_block;
     pipeline *(*open)(const pipeline_setup *setup);
     const char *library; /* the path of another build of Ackline */
+    bool is_older;       /* its ackline_message ends before confirm_timeout_ns */
 };
 
 extern const pipeline_kind pipeline_ackline, pipeline_mutex, pipeline_ck_ring,

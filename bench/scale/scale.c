@@ -48,6 +48,10 @@ static void add_shapes(void)
     job_shape with_offsets = job_gateway;
 
     add_load("shape", "gateway", (pipeline_setup){.senders = 1}, job_gateway);
+    add_load("shape", "deadline", (pipeline_setup){.senders = 1, .has_deadline = true},
+             job_gateway);
+    add_load("shape", "alternating-topics",
+             (pipeline_setup){.senders = 1, .alternates_topics = true}, job_gateway);
     with_offsets.transport = PIPELINE_WITH_OFFSETS;
     add_load("shape", "offsets", (pipeline_setup){.senders = 1}, with_offsets);
     for (size_t i = 0; i < BENCH_COUNT(ids); i++)

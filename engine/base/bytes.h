@@ -10,6 +10,20 @@ static inline bool akl_bytes_equal(ackline_bytes a, ackline_bytes b)
     return a.size == b.size && (!a.size || memcmp(a.data, b.data, a.size) == 0);
 }
 
+static inline bool akl_same_ends(const char *a, const char *b, size_t size, size_t end)
+{
+    return memcmp(a, b, end) == 0 && memcmp(a + size - end, b + size - end, end) == 0;
+}
+
+/* For a hot path: a topic costs less to compare as two overlapping pieces than by a call. */
+static inline bool akl_same_bytes(const void *a, const void *b, size_t size)
+{
+    return size - 16 <= 16 ? akl_same_ends(a, b, size, 16)
+           : size - 8 <= 8 ? akl_same_ends(a, b, size, 8)
+           : size - 4 <= 4 ? akl_same_ends(a, b, size, 4)
+                           : !size || memcmp(a, b, size) == 0;
+}
+
 /* As memcmp, with a prefix first. */
 static inline int akl_bytes_compare(ackline_bytes a, ackline_bytes b)
 {

@@ -5,7 +5,6 @@
 #include <pthread.h>
 
 #include "engine/base/environment.h"
-#include "ring/backoff.h"
 
 /* The flags of a frame's `unsampled` context until it is made. */
 #define AKL_CONTEXT_UNMADE 0xFF
@@ -22,7 +21,6 @@ typedef struct akl_frame {
 typedef struct akl_thread {
     akl_frame *frame;
     uint32_t prepared_in; /* the fork generation in which akl_thread_prepare last ran */
-    akl_backoff backoff;
     uint64_t random[4];
 } akl_thread;
 

@@ -289,9 +289,8 @@ static void trip(ackline_breaker *breaker, ackline_bytes topic, uint64_t probe, 
 
 void akl_breaker_fail(ackline_breaker *breaker, ackline_bytes topic, uint64_t probe)
 {
-    const akl_histories *histories = &breaker->histories;
-    const uint32_t percent = akl_history_add(histories, akl_history_hash(histories, topic), true,
-                                             akl_coarse_now(breaker->environment));
+    const uint32_t percent =
+        akl_history_add(&breaker->histories, topic, true, akl_coarse_now(breaker->environment));
 
     trip(breaker, topic, probe, percent >= breaker->failure_percent ? OUTAGE : NOISE);
 }
@@ -309,7 +308,7 @@ static void close_circuit(ackline_breaker *breaker, ackline_bytes topic, uint64_
     const bool closes = entry && (probe == PROBE_BY_HAND || decides(entry, probe, 0));
     const bool is_change = closes && akl_circuit_of(read_word(entry)) != ACKLINE_CIRCUIT_CLOSED;
     if (is_change)
-        akl_history_forget(&breaker->histories, akl_history_hash(&breaker->histories, topic));
+        akl_history_forget(&breaker->histories, topic);
     if (closes)
         begin_generation(breaker, entry, ACKLINE_CIRCUIT_CLOSED);
     pthread_mutex_unlock(&breaker->table.mutex);
@@ -321,7 +320,7 @@ void akl_breaker_succeed(ackline_breaker *breaker, ackline_bytes topic, uint64_t
 {
     if (probe)
         close_circuit(breaker, topic, probe);
-    akl_history_add_ack(&breaker->histories, topic, akl_coarse_now(breaker->environment));
+    akl_history_add(&breaker->histories, topic, false, akl_coarse_now(breaker->environment));
 }
 
 static bool can_hold(const ackline_breaker *breaker, ackline_bytes topic)

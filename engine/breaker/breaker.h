@@ -46,7 +46,7 @@ bool akl_breaker_admit(ackline_breaker *breaker, ackline_bytes topic, bool fail_
 /* The probe never reached the broker. Takes no lock. */
 void akl_breaker_withdraw(ackline_breaker *breaker, ackline_bytes topic, uint64_t probe);
 
-/* In these `probe` may be zero. An ack of any other message needs only akl_history_add_ack. */
+/* In these `probe` may be zero. For an ack that is no probe, akl_ack_run_add does as well. */
 void akl_breaker_succeed(ackline_breaker *breaker, ackline_bytes topic, uint64_t probe);
 void akl_breaker_fail(ackline_breaker *breaker, ackline_bytes topic, uint64_t probe);
 

@@ -10,9 +10,9 @@
 #ifndef ACKLINE_ENGINE_BREAKER_HISTORY_H
 #define ACKLINE_ENGINE_BREAKER_HISTORY_H
 
-#define XXH_INLINE_ALL
-#include <xxhash.h>
+#include <ackline/message.h>
 
+#include "engine/base/bytes.h"
 #include "engine/base/environment.h"
 
 #define AKL_HISTORY_OUTCOMES 100
@@ -32,7 +32,7 @@ typedef struct akl_topic_history {
 
 typedef struct akl_histories {
     akl_topic_history *entries;
-    uint64_t set_mask, seed;
+    uint64_t set_mask, multiplier;
     uint64_t memory_ns; /* a topic's history is forgotten this long after its last ack */
 } akl_histories;
 
@@ -41,30 +41,24 @@ bool akl_histories_init(akl_histories *histories, const akl_environment *environ
 void akl_histories_destroy(akl_histories *histories, const akl_environment *environment);
 
 /* Adds an outcome, and returns the percentage of failures, rounded down. */
-uint32_t akl_history_add(const akl_histories *histories, uint64_t hash, bool is_failure,
+uint32_t akl_history_add(const akl_histories *histories, ackline_bytes topic, bool is_failure,
                          uint64_t now_ns);
 
 /* For a topic that has recovered, whose old failures must not count against it. */
-void akl_history_forget(const akl_histories *histories, uint64_t hash);
+void akl_history_forget(const akl_histories *histories, ackline_bytes topic);
 
-AKL_INLINE uint64_t akl_history_hash(const akl_histories *histories, ackline_bytes topic)
+/* One thread's acks at one time. Acks come in runs of a topic, which then share a look-up. */
+typedef struct akl_ack_run {
+    uint64_t now_ns;
+    const akl_topic_history *entry; /* the last topic's */
+    size_t topic_size;              /* SIZE_MAX before the first */
+    unsigned char topic[ACKLINE_MAX_TOPIC_BYTES];
+} akl_ack_run;
+
+static inline void akl_ack_run_begin(akl_ack_run *run, uint64_t now_ns)
 {
-    return XXH3_64bits_withSeed(topic.data, topic.size, histories->seed) | 1;
-}
-
-AKL_INLINE akl_topic_history *akl_history_set(const akl_histories *histories, uint64_t hash)
-{
-    return &histories->entries[(hash >> 32 & histories->set_mask) * AKL_HISTORY_WAYS];
-}
-
-AKL_INLINE akl_topic_history *akl_history_find(const akl_histories *histories, uint64_t hash)
-{
-    akl_topic_history *set = akl_history_set(histories, hash);
-
-    for (int way = 0; way < AKL_HISTORY_WAYS; way++)
-        if (atomic_load_explicit(&set[way].hash, memory_order_relaxed) == hash)
-            return &set[way];
-    return NULL;
+    run->now_ns = now_ns;
+    run->topic_size = SIZE_MAX;
 }
 
 AKL_INLINE akl_outcome_bits akl_history_bits(const akl_topic_history *entry)
@@ -73,15 +67,15 @@ AKL_INLINE akl_outcome_bits akl_history_bits(const akl_topic_history *entry)
            atomic_load_explicit(&entry->low, memory_order_relaxed);
 }
 
-AKL_INLINE void akl_history_add_ack(const akl_histories *histories, ackline_bytes topic,
-                                    uint64_t now_ns)
-{
-    const uint64_t hash = akl_history_hash(histories, topic);
-    const akl_topic_history *entry = akl_history_find(histories, hash);
+void akl_ack_run_restart(const akl_histories *histories, akl_ack_run *run, ackline_bytes topic);
 
-    if (AKL_UNLIKELY(!entry || akl_history_bits(entry) != AKL_HISTORY_FULL ||
-                     atomic_load_explicit(&entry->last_ack_ns, memory_order_relaxed) < now_ns))
-        akl_history_add(histories, hash, false, now_ns);
+AKL_INLINE void akl_ack_run_add(const akl_histories *histories, akl_ack_run *run,
+                                ackline_bytes topic)
+{
+    /* One more ack changes nothing in a history that is all acks. */
+    if (topic.size != run->topic_size || !akl_same_bytes(topic.data, run->topic, topic.size) ||
+        akl_history_bits(run->entry) != AKL_HISTORY_FULL)
+        akl_ack_run_restart(histories, run, topic);
 }
 
 #endif

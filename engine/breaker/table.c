@@ -3,6 +3,7 @@
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
+#include "engine/base/bytes.h"
 #include "engine/base/thread.h"
 
 /* A grace period can take milliseconds, so one serves this many evictions. */
@@ -73,19 +74,6 @@ static void point(topic_link *link, akl_topic *topic)
     atomic_store_explicit(link, topic, memory_order_release);
 }
 
-/* For the usual short topic, a call to memcmp would be a fifth of the lookup. */
-AKL_INLINE bool has_name(const akl_topic *topic, ackline_bytes name)
-{
-    const unsigned char *bytes = name.data;
-
-    if (topic->size != name.size)
-        return false;
-    if (name.size < 8 || name.size > 16)
-        return memcmp(topic->name, bytes, name.size) == 0;
-    return memcmp(topic->name, bytes, 8) == 0 &&
-           memcmp(topic->name + name.size - 8, bytes + name.size - 8, 8) == 0;
-}
-
 __attribute__((flatten)) akl_topic *akl_topics_find(const akl_topic_table *table,
                                                     ackline_bytes name)
 {
@@ -96,7 +84,8 @@ __attribute__((flatten)) akl_topic *akl_topics_find(const akl_topic_table *table
 
     const uint32_t hash = hash_of(table, name);
     akl_topic *topic = follow(&buckets[hash & table->bucket_mask]);
-    while (topic && (topic->hash != hash || !has_name(topic, name)))
+    while (topic && (topic->hash != hash || topic->size != name.size ||
+                     !akl_same_bytes(topic->name, name.data, name.size)))
         topic = follow(&topic->next);
     return topic;
 }

@@ -34,12 +34,11 @@ static bool wait_until(bool (*is_done)(awaited *), awaited *what, uint64_t deadl
         if (akl_is_polled(engine) && akl_poll_serve(engine, 1))
             continue;
         const uint32_t key = akl_event_key(&engine->progress);
-        const uint64_t wake_ns = akl_lane_bound_wait(what->producer->lane, deadline_ns);
         if (is_done(what))
             break;
         if (akl_is_polled(engine) && akl_engine_has_work_approx(engine))
             continue;
-        akl_event_wait(&engine->progress, key, wake_ns);
+        akl_event_wait(&engine->progress, key, deadline_ns);
         /* Every confirmation wakes a waiter, so one that keeps being woken looks less often. */
         if (!akl_is_polled(engine) && ++waits > EAGER_WAITS)
             akl_nap(DOZE_NS);

@@ -103,11 +103,8 @@ static ackline_status initialise(ackline_engine *engine, const akl_environment *
         engine->options.confirm_threads = 0;
     else if (!options->confirm_threads)
         engine->options.confirm_threads = 2;
-    if (!options->idle_spin_ns) {
+    if (!options->idle_spin_ns && has_cpus_to_spin(engine))
         engine->options.idle_spin_ns = 20000;
-        if (!has_cpus_to_spin(engine))
-            atomic_init(&engine->weather.shy_until_ns, AKL_NEVER);
-    }
 
     engine->poll_fd = akl_is_polled(engine) ? eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK) : -1;
     if (akl_is_polled(engine) && engine->poll_fd < 0)
@@ -204,10 +201,8 @@ void ackline_engine_destroy(ackline_engine *engine)
         if (engine->tracing.observers[i].destroy)
             engine->tracing.observers[i].destroy(engine->tracing.observers[i].user);
     /* Last, since an observer may read the engine's figures until its destroy returns. */
-    for (uint32_t i = 0; i < akl_lane_count(engine); i++) {
-        pthread_mutex_destroy(&engine->lanes[i]->cursor.mutex);
+    for (uint32_t i = 0; i < akl_lane_count(engine); i++)
         ackline_engine_release(engine, engine->lanes[i]);
-    }
     if (engine->poll_fd >= 0)
         close(engine->poll_fd);
     pthread_cond_destroy(&engine->client_unpinned);

@@ -30,7 +30,6 @@ struct ackline_engine {
     akl_pool pool;
     AKL_APART _Atomic bool poll_fd_is_signalled;
     _Atomic uint32_t poll_turn;
-    AKL_APART akl_weather weather;
     akl_log log;
 
     /* Guards set-up and start. No callback of the host's but its allocator runs under it. */
@@ -58,8 +57,7 @@ static inline uint32_t akl_lane_count(const ackline_engine *engine)
 static inline akl_spin akl_engine_spin(ackline_engine *engine)
 {
     const bool never_sleeps = engine->options.flags & ACKLINE_ENGINE_SPIN;
-    return (akl_spin){.weather = &engine->weather,
-                      .budget_ns = never_sleeps ? AKL_NEVER : engine->options.idle_spin_ns};
+    return (akl_spin){.budget_ns = never_sleeps ? AKL_NEVER : engine->options.idle_spin_ns};
 }
 
 bool akl_engine_has_work_approx(const ackline_engine *engine);

@@ -61,7 +61,8 @@ static ackline_status read_transport(ackline_transport *ours, const ackline_tran
     if (akl_read_struct(ours, sizeof *ours, theirs, "ackline_transport") ||
         akl_check_flags(ours->flags,
                         ACKLINE_TRANSPORT_INLINE | ACKLINE_TRANSPORT_TIMED |
-                            ACKLINE_TRANSPORT_CONNECTS,
+                            ACKLINE_TRANSPORT_CONNECTS | ACKLINE_TRANSPORT_TOMBSTONES |
+                            ACKLINE_TRANSPORT_TIMESTAMPS,
                         "ackline_transport") ||
         check_text("system", ours->system, AKL_MAX_NAME_BYTES))
         return ACKLINE_INVALID;
@@ -197,7 +198,6 @@ static ackline_status find_lane(ackline_engine *engine, akl_lane **out)
     if (!*out)
         return ackline_set_error(ACKLINE_NO_MEMORY, "no memory for a producer");
     (*out)->engine = engine;
-    pthread_mutex_init(&(*out)->cursor.mutex, NULL);
     engine->lanes[count] = *out;
     /* [lane-count] release. */
     atomic_store_explicit(&engine->lane_count, count + 1, memory_order_release);
@@ -219,7 +219,7 @@ static ackline_status join_engine(ackline_producer *producer)
     producer->lane = lane;
     producer->serial = ++engine->producers_made;
     /* Relaxed: the lane's last pump has been joined. Its counters run on from there. */
-    producer->pump.settled = producer->pump.published = producer->pump.pool_cursor =
+    producer->pump.settled = producer->pump.published =
         atomic_load_explicit(&lane->published, memory_order_relaxed);
     if (engine->is_started && (status = akl_producer_start(producer)) != ACKLINE_OK)
         return status;

@@ -4,9 +4,9 @@
  *     akl_record | id | topic | accepted_ns | akl_extras | key | headers | body
  *
  * The three parts after the topic are there only if a flag says so, since the lines that cross
- * between cores set the pace. A key follows its size, and each header the sizes of its name and
- * value. The body is what is left. All that a confirmation needs comes first, so that a slot can be
- * a plain copy of the first two lines.
+ * between cores set the pace. The key, and each header's name and value, follow their sizes. The
+ * body is what is left. All that a confirmation needs comes first, so that a slot can be a plain
+ * copy of the first two lines.
  */
 #ifndef ACKLINE_ENGINE_DISPATCH_RECORD_H
 #define ACKLINE_ENGINE_DISPATCH_RECORD_H
@@ -35,7 +35,7 @@ typedef struct akl_record {
 typedef struct akl_extras {
     uint64_t probe;
     struct akl_completion *completion;
-    uint64_t timeout_ns, confirm_timeout_ns;
+    uint64_t timeout_ns, confirm_timeout_ns, timestamp_unix_ns;
     int64_t partition;
     uint32_t message_flags;
 } __attribute__((packed)) akl_extras;
@@ -63,15 +63,14 @@ AKL_INLINE uint32_t akl_lines_for(size_t bytes)
     return (uint32_t)((bytes + AKL_LINE - 1) / AKL_LINE);
 }
 
-/* Makes room for the parts that `flags` names. */
+/* Makes room for `accepted_ns` or the extras, as `flags` says. */
 AKL_INLINE void akl_layout_add(akl_layout *layout, uint32_t flags)
 {
     const uint32_t added = flags & ~layout->flags;
 
     layout->flags |= added;
     layout->size += (uint32_t)((added & AKL_RECORD_TIMED ? sizeof(uint64_t) : 0) +
-                               (added & AKL_RECORD_EXTRAS ? sizeof(akl_extras) : 0) +
-                               (added & AKL_RECORD_KEY ? sizeof(uint32_t) : 0));
+                               (added & AKL_RECORD_EXTRAS ? sizeof(akl_extras) : 0));
 }
 
 AKL_INLINE size_t akl_record_id_size(const akl_record *record)
@@ -125,21 +124,19 @@ AKL_INLINE unsigned char *akl_copy(unsigned char *to, const void *data, size_t s
 {
     const unsigned char *from = data;
 
-    if (size <= 16) {
-        if (AKL_LIKELY(size >= 8)) {
-            akl_copy_ends(to, from, size, 8);
-        } else if (size >= 4) {
-            akl_copy_ends(to, from, size, 4);
-        } else if (size) {
-            akl_copy_ends(to, from, size, 1);
-            to[size / 2] = from[size / 2];
-        }
-    } else if (size <= 32) {
+    if (AKL_LIKELY(size - 8 <= 8)) {
+        akl_copy_ends(to, from, size, 8);
+    } else if (size - 16 <= 16) {
         akl_copy_ends(to, from, size, 16);
-    } else if (size <= 64) {
+    } else if (size - 32 <= 32) {
         akl_copy_ends(to, from, size, 32);
-    } else {
+    } else if (size - 4 <= 4) {
+        akl_copy_ends(to, from, size, 4);
+    } else if (size > 64) {
         memcpy(to, from, size);
+    } else if (size) {
+        akl_copy_ends(to, from, size, 1);
+        to[size / 2] = from[size / 2];
     }
     return to + size;
 }
@@ -156,50 +153,73 @@ AKL_INLINE const unsigned char *akl_take(void *value, const unsigned char *from,
     return from + size;
 }
 
-/* Writes `accepted_ns` and the extras, after the topic. Returns their end. */
-AKL_INLINE unsigned char *akl_record_write_admission(akl_record *record, uint32_t flags,
-                                                     const ackline_message *message,
-                                                     const akl_admission *admission,
-                                                     size_t names_size)
+AKL_INLINE unsigned char *akl_put_sized(unsigned char *to, const ackline_bytes *bytes)
 {
-    unsigned char *to = (unsigned char *)record + AKL_RECORD_FIXED_BYTES + names_size;
+    const ackline_bytes copy = *bytes;
+    const uint32_t size = (uint32_t)copy.size;
 
+    return akl_copy(akl_put(to, &size, sizeof size), copy.data, copy.size);
+}
+
+AKL_INLINE const unsigned char *akl_take_sized(ackline_bytes *bytes, const unsigned char *from)
+{
+    uint32_t size;
+
+    bytes->data = from = akl_take(&size, from, sizeof size);
+    bytes->size = size;
+    return from + size;
+}
+
+/* Writes `accepted_ns` and the extras at `to`, the end of the topic. Returns their end. */
+AKL_INLINE unsigned char *akl_record_write_admission(unsigned char *to, uint32_t flags,
+                                                     const ackline_message *message,
+                                                     const akl_admission *admission)
+{
     if (flags & AKL_RECORD_TIMED)
         to = akl_put(to, &admission->accepted_ns, sizeof(uint64_t));
-    if (flags & AKL_RECORD_EXTRAS) {
-        const akl_extras extras = {admission->probe,    admission->completion,
-                                   message->timeout_ns, message->confirm_timeout_ns,
-                                   message->partition,  message->flags};
+    if (AKL_UNLIKELY(flags & AKL_RECORD_EXTRAS)) {
+        const akl_extras extras = {admission->probe,
+                                   admission->completion,
+                                   message->timeout_ns,
+                                   message->confirm_timeout_ns,
+                                   message->timestamp_unix_ns,
+                                   message->partition,
+                                   message->flags};
         to = akl_put(to, &extras, sizeof extras);
     }
     return to;
 }
 
-/* Writes all of a measured message but its context and `sizes`, and returns `sizes`. */
-AKL_INLINE uint64_t akl_record_write(akl_record *restrict record,
-                                     const ackline_message *restrict message, akl_layout layout,
-                                     const akl_admission *admission)
+/* The record's `sizes`, but for the mark. */
+AKL_INLINE uint64_t akl_record_sizes(const ackline_message *message, akl_layout layout)
 {
-    const size_t id_size = message->id.size, topic_size = message->topic.size;
-    const size_t header_count = message->header_count;
+    return (uint64_t)layout.size << 32 | message->header_count << 24 | message->topic.size << 16 |
+           message->id.size << 8;
+}
+
+/* Writes all of a measured message but its context and `sizes`. */
+AKL_INLINE void akl_record_write(akl_record *record, const ackline_message *message,
+                                 akl_layout layout, const akl_admission *admission)
+{
     unsigned char *to = (unsigned char *)record + AKL_RECORD_FIXED_BYTES;
 
     record->token = message->token;
     record->flags = (uint8_t)layout.flags;
-    akl_copy(akl_copy(to, message->id.data, id_size), message->topic.data, topic_size);
-    to = akl_record_write_admission(record, layout.flags, message, admission, id_size + topic_size);
-    if (layout.flags & AKL_RECORD_KEY) {
-        const uint32_t size = (uint32_t)message->key.size;
-        to = akl_copy(akl_put(to, &size, sizeof size), message->key.data, size);
+    to = akl_copy(to, message->id.data, message->id.size);
+    to = akl_copy(to, message->topic.data, message->topic.size);
+    to = akl_record_write_admission(to, layout.flags, message, admission);
+    if (layout.flags & AKL_RECORD_KEY)
+        to = akl_put_sized(to, &message->key);
+    if (message->header_count) {
+        const ackline_header *header = message->headers, *end = header + message->header_count;
+        do
+            to = akl_put_sized(akl_put_sized(to, &header->name), &header->value);
+        while (++header != end);
     }
-    for (size_t i = 0; i < header_count; i++) {
-        const ackline_header header = message->headers[i];
-        const uint64_t sizes = (uint64_t)header.value.size << 32 | header.name.size;
-        to = akl_copy(akl_put(to, &sizes, sizeof sizes), header.name.data, header.name.size);
-        to = akl_copy(to, header.value.data, header.value.size);
-    }
-    akl_copy(to, message->body.data, message->body.size);
-    return (uint64_t)layout.size << 32 | header_count << 24 | topic_size << 16 | id_size << 8;
+    if (message->body.size > 64)
+        memcpy(to, message->body.data, message->body.size);
+    else
+        akl_copy(to, message->body.data, message->body.size);
 }
 
 AKL_INLINE bool akl_has_timeout(const ackline_message *message)
@@ -228,49 +248,57 @@ static inline uint64_t akl_record_expiry_ns(const akl_record *record)
                      akl_end_of_timeout(accepted_ns, extras.confirm_timeout_ns));
 }
 
-/* Points all of `message`, but for its `struct_size`, into the record and into `headers`. */
-AKL_INLINE akl_admission akl_record_read(const akl_record *restrict record,
-                                         const ackline_bytes *default_topic,
-                                         ackline_message *restrict message,
-                                         ackline_header *restrict headers)
+/* What akl_record_read needs of a message before its first call, and after a record with extras. */
+AKL_INLINE void akl_message_reset(ackline_message *message, const ackline_header *headers)
 {
-    const size_t id_size = akl_record_id_size(record), topic_size = akl_record_topic_size(record);
-    const size_t header_count = (uint8_t)(record->sizes >> 24);
-    const unsigned char *id = akl_record_names(record), *from = id + id_size + topic_size;
-    const unsigned char *end = (const unsigned char *)record + (record->sizes >> 32);
-    uint64_t accepted_ns = 0;
-    akl_extras extras = {0};
-    uint32_t key_size = 0;
+    *message = (ackline_message)ACKLINE_MESSAGE(.headers = headers);
+}
 
-    if (record->flags & AKL_RECORD_TIMED)
-        from = akl_take(&accepted_ns, from, sizeof accepted_ns);
-    if (record->flags & AKL_RECORD_EXTRAS)
-        from = akl_take(&extras, from, sizeof extras);
-    if (record->flags & AKL_RECORD_KEY)
-        from = akl_take(&key_size, from, sizeof key_size);
+/* Points `message` into the record, and into `headers`. It skips the fields that stay the same. */
+AKL_INLINE akl_admission akl_record_read(const akl_record *record,
+                                         const ackline_bytes *default_topic,
+                                         ackline_message *message, ackline_header *headers)
+{
+    const uint64_t sizes = record->sizes;
+    const uint32_t flags = record->flags;
+    const size_t id_size = (uint8_t)(sizes >> 8), topic_size = (uint8_t)(sizes >> 16);
+    const unsigned char *from = akl_record_names(record);
+    akl_admission admission = {0};
 
     akl_record_read_context(record, &message->parent);
     message->token = record->token;
-    message->flags = extras.message_flags;
-    message->timeout_ns = extras.timeout_ns;
-    message->confirm_timeout_ns = extras.confirm_timeout_ns;
-    message->partition = extras.partition;
-    message->id = (ackline_bytes){id, id_size};
-    message->topic = topic_size ? (ackline_bytes){id + id_size, topic_size} : *default_topic;
-    message->key = (ackline_bytes){from, key_size};
-    from += key_size;
-    message->headers = headers;
-    message->header_count = header_count;
-    for (size_t i = 0; i < header_count; i++) {
-        uint64_t sizes;
-        from = akl_take(&sizes, from, sizeof sizes);
-        headers[i].name = (ackline_bytes){from, (uint32_t)sizes};
-        from += (uint32_t)sizes;
-        headers[i].value = (ackline_bytes){from, sizes >> 32};
-        from += sizes >> 32;
+    message->id.data = from;
+    message->id.size = id_size;
+    message->topic.data = from += id_size;
+    message->topic.size = topic_size;
+    from += topic_size;
+    if (!topic_size)
+        message->topic = *default_topic;
+    if (flags & AKL_RECORD_TIMED)
+        from = akl_take(&admission.accepted_ns, from, sizeof admission.accepted_ns);
+
+    if (AKL_UNLIKELY(flags & AKL_RECORD_EXTRAS)) {
+        akl_extras extras;
+        from = akl_take(&extras, from, sizeof extras);
+        message->flags = extras.message_flags;
+        message->timeout_ns = extras.timeout_ns;
+        message->confirm_timeout_ns = extras.confirm_timeout_ns;
+        message->timestamp_unix_ns = extras.timestamp_unix_ns;
+        message->partition = extras.partition;
+        admission.probe = extras.probe;
+        admission.completion = extras.completion;
     }
-    message->body = (ackline_bytes){from, (size_t)(end - from)};
-    return (akl_admission){accepted_ns, extras.probe, extras.completion};
+
+    if (flags & AKL_RECORD_KEY)
+        from = akl_take_sized(&message->key, from);
+    else
+        message->key = (ackline_bytes){from, 0};
+    message->header_count = (uint8_t)(sizes >> 24);
+    for (ackline_header *end = headers + message->header_count; headers != end; headers++)
+        from = akl_take_sized(&headers->value, akl_take_sized(&headers->name, from));
+    message->body.data = from;
+    message->body.size = (size_t)((const unsigned char *)record + (sizes >> 32) - from);
+    return admission;
 }
 
 #endif

@@ -13,9 +13,6 @@ ackline_add_test(core LIBRARIES ackline-core-fixture SOURCES
 # On its own, because it replaces pthread_create.
 ackline_add_test(core-exhaustion SOURCES exhaustion.c LIBRARIES ackline-core-fixture)
 
-# On its own, because it replaces sched_yield.
-ackline_add_test(core-late-yields SOURCES late_yields.c LIBRARIES ackline-core-fixture)
-
 ackline_add_test(core-destroy-deadline SOURCES destroy_deadline.c LIBRARIES ackline-core-fixture
                  SLOW NO_SANITIZERS)
 
@@ -25,6 +22,3 @@ ackline_add_test(core-cpu-quota SOURCES cpu_quota.c ${PROJECT_SOURCE_DIR}/engine
 
 # On its own, because it replaces getrandom.
 ackline_add_test(core-no-getrandom SOURCES no_getrandom.c LIBRARIES ackline-core-fixture)
-
-# The cursor's symbols are private to the library, so its source is built in.
-ackline_add_test(core-cursor SOURCES cursor.c ${PROJECT_SOURCE_DIR}/engine/dispatch/confirm/cursor.c)

@@ -56,7 +56,7 @@ static void begin(void)
     engine_options.allocator = (ackline_allocator){allocate, release, NULL};
     engine_options.on_confirm = check_texts;
     engine_options.log_level = ACKLINE_LOG_ERROR;
-    producer_options.ring_bytes = 0;
+    producer_options.ring_bytes = producer_options.max_in_flight = 0;
 }
 
 TestSuite(texts, .init = begin, .fini = fixture_end);

@@ -1,5 +1,5 @@
 # The ring's symbols are private to the library, so its sources are built in.
-set(sources ring/backoff.c ring/ring.c engine/base/event.c engine/base/park.c)
+set(sources ring/ring.c engine/base/event.c engine/base/park.c)
 list(TRANSFORM sources PREPEND ${PROJECT_SOURCE_DIR}/)
 ackline_add_test(ring SOURCES ring.c park.c ${sources} LIBRARIES PkgConfig::ackline_ackline_needs)
 

@@ -39,7 +39,7 @@ TestSuite(ring, .fini = free_ring, .timeout = 120);
 static uint64_t claim(uint32_t lines)
 {
     akl_claim claimed;
-    cr_assert_eq(akl_ring_claim(&ring, lines, 1, &(akl_backoff){0}, &claimed), AKL_CLAIMED);
+    cr_assert_eq(akl_ring_claim(&ring, lines, 1, &claimed), AKL_CLAIMED);
     return claimed.position;
 }
 
@@ -73,7 +73,7 @@ static bool pop(uint64_t *writer, uint64_t *number)
     *writer = record->writer;
     *number = record->number;
     const uint32_t lines = (uint32_t)record->lines;
-    akl_ring_scrub(&ring, head, lines);
+    akl_ring_scrub(&ring, akl_ring_at(&ring, head), lines);
     head += lines;
     akl_ring_release(&ring, head, 1);
     return true;
@@ -107,7 +107,7 @@ Test(ring, a_full_ring_says_how_much_room_there_is_and_keeps_nothing)
 
     open_ring(8, 0);
     commit(claim(5), 5, 0, 1);
-    cr_assert_eq(akl_ring_claim(&ring, 4, 1, &(akl_backoff){0}, &claimed), AKL_CLAIM_FULL);
+    cr_assert_eq(akl_ring_claim(&ring, 4, 1, &claimed), AKL_CLAIM_FULL);
     cr_assert_eq(claimed.room, 3);
     cr_assert_eq(akl_ring_claimed_position(&ring), 5);
     cr_assert_eq(akl_ring_claimed_records(&ring), 1);
@@ -139,11 +139,11 @@ Test(ring, claims_are_refused_before_the_gate_opens_and_after_close)
     akl_claim claimed;
 
     make_ring(8, 0);
-    cr_assert_eq(akl_ring_claim(&ring, 1, 1, &(akl_backoff){0}, &claimed), AKL_CLAIM_GATED);
+    cr_assert_eq(akl_ring_claim(&ring, 1, 1, &claimed), AKL_CLAIM_GATED);
     akl_ring_open_gate(&ring);
     const uint64_t before_close = claim(1);
     akl_ring_close(&ring);
-    cr_assert_eq(akl_ring_claim(&ring, 1, 1, &(akl_backoff){0}, &claimed), AKL_CLAIM_CLOSED);
+    cr_assert_eq(akl_ring_claim(&ring, 1, 1, &claimed), AKL_CLAIM_CLOSED);
 
     cr_assert_eq(akl_ring_claimed_position(&ring), 1);
     commit(before_close, 1, 0, 7);
@@ -156,8 +156,8 @@ Test(ring, only_the_first_claim_after_a_sleep_must_wake_the_reader)
 
     open_ring(8, 0);
     cr_assert(akl_ring_begin_sleep(&ring, head));
-    akl_ring_claim(&ring, 1, 1, &(akl_backoff){0}, &first);
-    akl_ring_claim(&ring, 1, 1, &(akl_backoff){0}, &second);
+    akl_ring_claim(&ring, 1, 1, &first);
+    akl_ring_claim(&ring, 1, 1, &second);
     cr_assert(first.must_wake);
     cr_assert_not(second.must_wake);
     cr_assert_not(akl_ring_begin_sleep(&ring, head), "it would sleep through those commits");
@@ -170,7 +170,7 @@ Test(ring, the_count_of_records_runs_past_the_bits_that_the_tail_has_for_it)
 
     open_ring(4, 0);
     for (uint64_t total = batch; total < 100 * (uint64_t)batch; total += batch) {
-        cr_assert_eq(akl_ring_claim(&ring, 1, batch, &(akl_backoff){0}, &claimed), AKL_CLAIMED);
+        cr_assert_eq(akl_ring_claim(&ring, 1, batch, &claimed), AKL_CLAIMED);
         cr_assert_eq(claimed.position, head);
         cr_assert_eq(akl_ring_claimed_records(&ring), total);
         akl_ring_release(&ring, ++head, batch);
@@ -201,7 +201,7 @@ static void check_against_model(unsigned seed, uint32_t capacity, uint64_t start
             const uint32_t lines = 1 + size % (choice % 64 ? (capacity + 3) / 4 : capacity);
             const bool fits = tail + lines - head <= capacity;
             akl_claim claimed;
-            agrees = akl_ring_claim(&ring, lines, 1, &(akl_backoff){0}, &claimed) ==
+            agrees = akl_ring_claim(&ring, lines, 1, &claimed) ==
                          (fits ? AKL_CLAIMED : AKL_CLAIM_FULL) &&
                      (!fits || claimed.position == tail);
             if (fits) {
@@ -245,7 +245,7 @@ static void *write_records(void *argument)
     for (uint64_t number = 0; number < RECORDS_EACH; number++) {
         const uint32_t lines = (uint32_t)(1 + (number + writer) % 5);
         akl_claim claimed;
-        while (akl_ring_claim(&ring, lines, 1, &(akl_backoff){0}, &claimed) != AKL_CLAIMED)
+        while (akl_ring_claim(&ring, lines, 1, &claimed) != AKL_CLAIMED)
             sched_yield();
         commit(claimed.position, lines, writer, number);
     }

@@ -1,135 +1,62 @@
-/* The clock and sched_yield are wrapped at link time, so time passes only as each test says. */
+/* How long an idle thread looks for work, on a clock that moves a microsecond at each reading. */
 #include "engine/base/spin.h"
 
 #include <criterion/criterion.h>
 
 #include "engine/base/deadline.h"
 
-#define BUDGET_NS 20000
-#define PROMPT_NS 1000
-#define LATE_NS AKL_NS_PER_MS
+static uint64_t now_ns = AKL_NS_PER_SECOND, yields;
 
-TestSuite(spin, .timeout = 120);
-
-static uint64_t now_ns = 100 * AKL_NS_PER_SECOND, yield_ns = PROMPT_NS;
-static unsigned yields;
-static akl_weather weather;
-static akl_spin spinner = {.weather = &weather, .budget_ns = BUDGET_NS};
-static akl_spin neighbour = {.weather = &weather, .budget_ns = BUDGET_NS};
-
-int fake_clock_gettime(clockid_t clock, struct timespec *out) __asm__("__wrap_clock_gettime");
-int fake_sched_yield(void) __asm__("__wrap_sched_yield");
-
-int fake_clock_gettime(clockid_t clock, struct timespec *out)
+int __wrap_clock_gettime(clockid_t clock, struct timespec *now)
 {
     (void)clock;
-    *out = akl_timespec(now_ns);
+    *now = akl_timespec(now_ns += 1000);
     return 0;
 }
 
-int fake_sched_yield(void)
+int __wrap_sched_yield(void)
 {
     yields++;
-    now_ns += yield_ns;
     return 0;
 }
 
-/* Begins a spell after `work` items. True if it gets as far as a yield, which takes `takes_ns`. */
-static bool yields_after(akl_spin *spin, uint64_t work, uint64_t takes_ns)
+/* How long it looked before it chose to sleep. */
+static uint64_t spin_out(akl_spin *spin)
 {
-    const unsigned before = yields;
+    const uint64_t began_ns = now_ns;
 
-    yield_ns = takes_ns;
-    akl_spin_reset(spin, work);
-    for (int round = 0; yields == before && akl_spin_again(spin); round++)
-        cr_assert_lt(round, 100);
-    return yields != before;
+    akl_spin_reset(spin);
+    while (akl_spin_again(spin))
+        continue;
+    return now_ns - began_ns;
 }
 
-static void turn_shy(void)
+Test(spin, with_no_budget_it_only_pauses)
 {
-    cr_assert(yields_after(&spinner, 1, LATE_NS));
-    cr_assert_not(yields_after(&spinner, 1, PROMPT_NS));
-    cr_assert(spinner.is_shy);
+    cr_assert_eq(spin_out(&(akl_spin){0}), 0);
+    cr_assert_eq(yields, 0);
 }
 
-/* Lets time pass until the neighbour yields again. */
-static uint64_t shy_ms(void)
+Test(spin, each_default_spin_lasts_its_budget_and_keeps_its_core)
 {
-    uint64_t ms = 0;
+    akl_spin spin = {.budget_ns = 20000};
 
-    for (; ms < 10000 && !yields_after(&neighbour, 1, PROMPT_NS); ms++)
-        now_ns += AKL_NS_PER_MS;
-    return ms;
+    cr_assert_eq(spin_out(&spin), 21000);
+    cr_assert_eq(spin_out(&spin), 21000);
+    cr_assert_eq(yields, 0);
 }
 
-Test(spin, each_spell_yields_for_its_budget_and_then_ends)
+Test(spin, a_long_spin_yields_after_its_first_fifty_microseconds)
 {
-    for (unsigned spell = 1; spell <= 2; spell++) {
-        akl_spin_reset(&spinner, 1);
-        cr_assert(akl_spin_again(&spinner));
-        cr_assert_not(akl_spin_is_yielding(&spinner));
-        for (int round = 0; akl_spin_again(&spinner); round++)
-            cr_assert_lt(round, 100);
-        cr_assert_eq(yields, spell * BUDGET_NS / PROMPT_NS);
-        cr_assert(akl_spin_is_yielding(&spinner));
-        cr_assert_not(spinner.is_shy);
-    }
+    cr_assert_eq(spin_out(&(akl_spin){.budget_ns = 80000}), 81000);
+    cr_assert_eq(yields, 30);
 }
 
-Test(spin, a_very_short_budget_never_yields)
+Test(spin, a_thread_that_never_sleeps_outlasts_any_clock)
 {
-    spinner.budget_ns = 1;
-    cr_assert_not(yields_after(&spinner, 1, PROMPT_NS));
-    cr_assert_not(spinner.is_shy);
-}
+    akl_spin spin = {.budget_ns = AKL_NEVER};
 
-Test(spin, a_thread_that_never_sleeps_is_never_shy)
-{
-    turn_shy();
-    neighbour.budget_ns = AKL_NEVER;
-    cr_assert(yields_after(&neighbour, 1, LATE_NS));
-    cr_assert(yields_after(&neighbour, 1, 3600 * AKL_NS_PER_SECOND));
-    cr_assert(akl_spin_again(&neighbour));
-}
-
-Test(spin, shyness_is_shared_and_grows_with_each_relapse_up_to_a_cap)
-{
-    const uint64_t expected_ms[] = {16, 64, 256, 1024, 4096, 4096};
-
-    for (size_t i = 0; i < sizeof expected_ms / sizeof *expected_ms; i++) {
-        turn_shy();
-        cr_assert_eq(shy_ms(), expected_ms[i], "relapse %zu", i);
-    }
-}
-
-Test(spin, a_long_calm_makes_shyness_short_again)
-{
-    turn_shy();
-    cr_assert_eq(shy_ms(), 16);
-    now_ns += 2 * AKL_NS_PER_SECOND;
-    turn_shy();
-    cr_assert_eq(shy_ms(), 16);
-}
-
-Test(spin, a_flood_suspends_shyness_for_all_while_it_lasts)
-{
-    atomic_store(&weather.shy_until_ns, AKL_NEVER);
-    cr_assert_not(yields_after(&spinner, 63, PROMPT_NS));
-    cr_assert_not(yields_after(&spinner, 63, PROMPT_NS));
-
-    akl_spin_reset(&spinner, 32);
-    cr_assert(yields_after(&spinner, 32, PROMPT_NS));
-    cr_assert(yields_after(&neighbour, 0, PROMPT_NS));
-
-    now_ns += AKL_NS_PER_MS;
-    cr_assert_not(yields_after(&neighbour, 0, PROMPT_NS));
-    cr_assert_eq(atomic_load(&weather.shy_until_ns), AKL_NEVER);
-}
-
-Test(spin, only_a_large_batch_excuses_a_late_yield)
-{
-    cr_assert(yields_after(&spinner, 1, LATE_NS));
-    cr_assert(yields_after(&spinner, 2048, LATE_NS));
-    cr_assert_not(yields_after(&spinner, 2047, PROMPT_NS));
+    for (int i = 0; i < 10; i++, now_ns += UINT64_MAX / 16)
+        cr_assert(akl_spin_again(&spin));
+    cr_assert(spin.is_yielding);
 }

@@ -1,7 +1,6 @@
 /* What the core asks of the C library and the kernel, done on the scheduler's threads and clock. */
 #include <errno.h>
 #include <linux/futex.h>
-#include <linux/membarrier.h>
 #include <poll.h>
 #include <pthread.h>
 #include <semaphore.h>
@@ -27,8 +26,6 @@ static struct {
 } descriptors[DESCRIPTORS];
 
 static const uint32_t *futex_awaited[SHAKE_MAX_THREADS];
-
-uint64_t shake_cuts;
 
 static void enter_call(const char *name)
 {
@@ -190,14 +187,6 @@ long __wrap_syscall(long number, ...)
 {
     va_list arguments;
 
-    if (number == SYS_membarrier) {
-        va_start(arguments, number);
-        shake_cuts += va_arg(arguments, int) == MEMBARRIER_CMD_PRIVATE_EXPEDITED;
-        va_end(arguments);
-        enter_call("membarrier");
-        shake_drain_all_stores();
-        return 0;
-    }
     SHAKE_CHECK(number == SYS_futex);
     va_start(arguments, number);
     const uint32_t *word = va_arg(arguments, uint32_t *);

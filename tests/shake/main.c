@@ -66,12 +66,6 @@ int main(int argc, char **argv)
             }
     if (!runs)
         return refuse_usage();
-    /* Whether a run begins depends on thresholds in the core, which may move out of reach. */
-    if (count >= 100 && (optind == argc || strcmp(argv[optind], "cuts") == 0) && !shake_cuts) {
-        fputs("the scenario \"cuts\" no longer reaches a cut\n", stderr);
-        return 1;
-    }
-    printf("%" PRIu64 " runs, %" PRIu64 " steps, %" PRIu64 " cuts, and no failure\n", runs, steps,
-           shake_cuts);
+    printf("%" PRIu64 " runs, %" PRIu64 " steps, and no failure\n", runs, steps);
     return 0;
 }

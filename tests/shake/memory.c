@@ -89,13 +89,6 @@ void shake_drain_stores(void)
         drain_oldest(&buffers[shake_self()]);
 }
 
-void shake_drain_all_stores(void)
-{
-    for (size_t i = 0; i < SHAKE_MAX_THREADS; i++)
-        while (buffers[i].count)
-            drain_oldest(&buffers[i]);
-}
-
 static void begin_step(shake_cell cell)
 {
     shake_step(cell.file, cell.line);

@@ -25,8 +25,6 @@ void shake_fence(bool is_seq_cst);
 
 /* Empties the calling thread's buffer, as a lock or a system call does. */
 void shake_drain_stores(void);
-/* Empties every thread's, as membarrier does. */
-void shake_drain_all_stores(void);
 
 /* An allocator that reuses nothing within a run, so that a use after free shows. */
 void *shake_allocate(size_t size, size_t alignment, void *user);

@@ -174,7 +174,7 @@ static void flush(void)
     end_once_confirmed();
 }
 
-#define WAVE 18 /* enough for a worker to begin a run */
+#define WAVE 18
 
 static struct {
     const stage_entry *first, *blocker;
@@ -240,8 +240,8 @@ static void send_wave(bool is_shaken)
         shake_join(flusher);
 }
 
-/* Calm waves teach the workers that callbacks are short, so that shaken ones are taken in runs. */
-static void cuts(void)
+/* Workers share a long queue, and one blocks in the middle of it. */
+static void waves(void)
 {
     stage_begin();
     stage.producer_options.max_in_flight = 32;
@@ -250,8 +250,8 @@ static void cuts(void)
     stage.broker_is_prompt = true;
     stage.while_confirming = block_in_mid_wave;
     stage_open();
-    for (int i = 0; i < 6; i++)
-        send_wave(i % 3 == 2);
+    for (int i = 0; i < 3; i++)
+        send_wave(i > 0);
     stage_end();
 }
 
@@ -490,7 +490,7 @@ const shake_scenario shake_scenarios[] = {
     {"one-in-flight", one_in_flight},
     {"blocked-callbacks", blocked_callbacks},
     {"flush", flush},
-    {"cuts", cuts},
+    {"waves", waves},
     {"close", close_against_senders},
     {"close-deadline", close_deadline},
     {"inline", inline_sends},

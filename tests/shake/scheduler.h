@@ -22,9 +22,6 @@ extern struct shake_settings {
     bool traces, ignores_fences;
 } shake_settings;
 
-/* How often, over all seeds, a worker has cut another's run of confirmations. */
-extern uint64_t shake_cuts;
-
 /* Runs `scenario` as thread 0, until every thread has ended. Returns the number of steps. */
 uint64_t shake_run(const char *name, void (*scenario)(void), uint64_t seed);
 

@@ -2,11 +2,9 @@
 
 #include "engine/dispatch/producer.h"
 
-#define WAIT_DURING_RUN_NS 1000000
-
 ackline_producer *akl_lane_pin(akl_lane *lane)
 {
-    /* [lane-pin] seq_cst: either vacating sees this visitor, or this visitor sees no producer. */
+    /* [lane-pin] seq_cst: either vacating sees this pin, or this thread sees no producer. */
     atomic_fetch_add_explicit(&lane->pins, 1, memory_order_seq_cst);
     ackline_producer *producer = atomic_load_explicit(&lane->producer, memory_order_seq_cst);
     if (!producer)
@@ -16,7 +14,7 @@ ackline_producer *akl_lane_pin(akl_lane *lane)
 
 void akl_lane_unpin(akl_lane *lane)
 {
-    /* [lane-pin] seq_cst: also releases all that the visitor did, before the producer is freed. */
+    /* [lane-pin] seq_cst: also releases all that this thread did, before the producer is freed. */
     atomic_fetch_sub_explicit(&lane->pins, 1, memory_order_seq_cst);
     if (!atomic_load_explicit(&lane->producer, memory_order_seq_cst))
         akl_event_notify(&lane->engine->progress);
@@ -63,13 +61,4 @@ void akl_lane_signal_writable(akl_lane *lane)
     /* [writable] release: a send from the callback finds the room. */
     atomic_fetch_or_explicit(&lane->writable, AKL_WRITABLE_DUE, memory_order_release);
     wake_a_consumer(lane->engine);
-}
-
-uint64_t akl_lane_bound_wait(const akl_lane *lane, uint64_t deadline_ns)
-{
-    /* [run-waiter] Either this sees the run, or the run began after the request, and sees that. */
-    if (!(akl_cursor_word_approx(&lane->cursor) & AKL_CURSOR_IN_RUN))
-        return deadline_ns;
-    const uint64_t soon_ns = akl_deadline_after(WAIT_DURING_RUN_NS);
-    return soon_ns < deadline_ns ? soon_ns : deadline_ns;
 }

@@ -61,7 +61,7 @@ static void stand_aside(akl_pool *pool)
     atomic_fetch_sub_explicit(&pool->aside, 1, memory_order_relaxed);
 }
 
-static bool serve_each_lane(ackline_engine *engine, akl_consumer *consumer, akl_spin *spin)
+static bool consume_each_lane(ackline_engine *engine, akl_consumer *consumer, akl_spin *spin)
 {
     const uint32_t count = akl_lane_count(engine);
     bool found_work = false;
@@ -69,7 +69,8 @@ static bool serve_each_lane(ackline_engine *engine, akl_consumer *consumer, akl_
     consumer->stood_aside = false;
     for (uint32_t i = 0; i < count; i++)
         if (akl_lane_has_work_approx(engine->lanes[i])) {
-            akl_spin_reset(spin, akl_lane_consume(engine->lanes[i], UINT64_MAX, TURN, consumer));
+            akl_lane_consume(engine->lanes[i], UINT64_MAX, TURN, consumer);
+            akl_spin_reset(spin);
             found_work = true;
         }
     return found_work;
@@ -79,12 +80,12 @@ static void *work(void *argument)
 {
     ackline_engine *engine = argument;
     akl_pool *pool = &engine->pool;
-    akl_consumer consumer = {.is_worker = true, .may_run = akl_runs_are_possible()};
+    akl_consumer consumer = {.is_worker = true};
     akl_spin spin = akl_engine_spin(engine);
 
     /* Relaxed: nothing is owed by then, and the join orders the rest. */
     while (!atomic_load_explicit(&pool->stopping, memory_order_relaxed)) {
-        const bool found_work = serve_each_lane(engine, &consumer, &spin);
+        const bool found_work = consume_each_lane(engine, &consumer, &spin);
         if (found_work && !consumer.stood_aside)
             continue;
         if (!consumer.is_searching) {
@@ -99,7 +100,7 @@ static void *work(void *argument)
             sched_yield();
         } else {
             sleep_until_needed(engine);
-            akl_spin_reset(&spin, 0);
+            akl_spin_reset(&spin);
         }
     }
     return NULL;

@@ -19,14 +19,16 @@ static void admit_delayed(ackline_producer *producer, akl_delayed *entry)
         (akl_refuses_all(producer) || !akl_breaker_admit(&producer->breaker, message->topic,
                                                          producer->is_fail_fast, &admission.probe)))
         entry->refused = ACKLINE_CAUSE_TRIPPED;
-    akl_record_write_admission(record, record->flags, message, &admission,
-                               akl_record_names_size(record));
+    akl_record_write_admission((unsigned char *)record + AKL_RECORD_FIXED_BYTES +
+                                   akl_record_names_size(record),
+                               record->flags, message, &admission);
     if (producer->engine->tracing.count) {
         ackline_span_context published = {0};
         if (!entry->refused)
             akl_trace_publish(producer, akl_prepared_thread(), message, &published);
         akl_record_write_context(record, &published);
     }
+    akl_message_reset(message, producer->pump.headers);
 }
 
 static akl_pump_halt offer_delayed(ackline_producer *producer, akl_delayed *entry)

@@ -54,8 +54,7 @@ static bool copy_long_names(ackline_producer *producer, uint32_t index, const ak
 }
 
 /* False if there is no memory. */
-AKL_INLINE bool fill_slot(ackline_producer *producer, uint32_t index, const akl_record *record,
-                          ackline_delivery delivery, akl_admission admission)
+AKL_INLINE bool fill_slot(ackline_producer *producer, uint32_t index, const akl_record *record)
 {
     const akl_slots *slots = &producer->slots;
     const size_t names_size = akl_record_names_size(record);
@@ -64,9 +63,6 @@ AKL_INLINE bool fill_slot(ackline_producer *producer, uint32_t index, const akl_
     /* A consumer touched these last. */
     akl_prefetch_to_write(slot, SLOT_LOOKAHEAD * sizeof *slot);
     akl_prefetch_to_write(&slots->occupants[index], 4 * AKL_LINE);
-    slots->offered[index] = (akl_offered){delivery, admission.accepted_ns, AKL_NEVER};
-    if (record->flags & AKL_RECORD_EXTRAS)
-        slots->extras[index] = (akl_slot_extras){admission.probe, admission.completion};
     memcpy(slot->lines[0], record, AKL_LINE);
     if (names_size <= AKL_LINE - AKL_RECORD_FIXED_BYTES)
         return true;
@@ -98,7 +94,8 @@ __attribute__((noinline)) static bool may_send(ackline_producer *producer, uint3
                       "closed before it was sent");
         return false;
     }
-    if (!refusal && akl_now(&producer->engine->environment) >= akl_record_expiry_ns(record))
+    if (!refusal && akl_has_timeout(&pump->message) &&
+        akl_now(&producer->engine->environment) >= akl_record_expiry_ns(record))
         refusal = ACKLINE_CAUSE_EXPIRED;
     if (refusal) {
         akl_pump_fail(producer, slot, ACKLINE_FAILED, refusal, reason_for_refusal(refusal));
@@ -137,33 +134,51 @@ AKL_COLD static bool act_on_refusal(ackline_producer *producer, uint32_t slot,
     return false;
 }
 
-AKL_INLINE bool offer(ackline_producer *producer, uint32_t slot, const akl_record *record,
-                      ackline_cause refusal)
+AKL_COLD static bool wait_for_memory(ackline_producer *producer, uint32_t slot)
 {
-    akl_pump *pump = &producer->pump;
-    const ackline_delivery delivery = akl_delivery_for(++pump->offers, slot);
-    const akl_admission admission =
-        akl_record_read(record, &producer->topic, &pump->message, pump->headers);
+    take_back(producer, slot);
+    producer->pump.recheck_ns = akl_deadline_after(NO_MEMORY_RETRY_NS);
+    return false;
+}
 
-    pump->unsettled++;
-    if (AKL_UNLIKELY(!fill_slot(producer, slot, record, delivery, admission))) {
-        take_back(producer, slot);
-        pump->recheck_ns = akl_deadline_after(NO_MEMORY_RETRY_NS);
-        return false;
-    }
-    if (AKL_UNLIKELY(refusal || akl_has_timeout(&pump->message) || pump->has_given_up) &&
-        !may_send(producer, slot, record, refusal))
-        return true;
+AKL_INLINE bool call_transport(ackline_producer *producer, uint32_t slot, const akl_record *record,
+                               const akl_offered *offered)
+{
+    const ackline_offer answer = producer->transport.send(producer, &producer->pump.message,
+                                                          offered->delivery, producer->state);
 
-    const ackline_offer answer =
-        producer->transport.send(producer, &pump->message, delivery, producer->state);
     if ((answer == ACKLINE_OFFER_TAKEN && !producer->is_inline) ||
-        !akl_slot_is_unsettled(&producer->slots, slot))
+        !(offered->delivery & AKL_DELIVERY_UNSETTLED))
         return true;
     if (AKL_UNLIKELY(answer != ACKLINE_OFFER_ACKED))
         return act_on_refusal(producer, slot, record, answer);
     akl_pump_settle(producer, slot, NULL);
     return true;
+}
+
+AKL_INLINE bool offer(ackline_producer *producer, uint32_t slot, const akl_record *record,
+                      ackline_cause refusal)
+{
+    akl_pump *pump = &producer->pump;
+    akl_offered *offered = &producer->slots.offered[slot];
+
+    offered->delivery = akl_delivery_for(++pump->offers, slot);
+    offered->deadline_ns = AKL_NEVER;
+    pump->unsettled++;
+    if (AKL_UNLIKELY(!fill_slot(producer, slot, record)))
+        return wait_for_memory(producer, slot);
+
+    const akl_admission admission =
+        akl_record_read(record, &producer->topic, &pump->message, pump->headers);
+    offered->accepted_ns = admission.accepted_ns;
+    if (!(record->flags & AKL_RECORD_EXTRAS) && AKL_LIKELY(!pump->has_given_up))
+        return call_transport(producer, slot, record, offered);
+
+    producer->slots.extras[slot] = (akl_slot_extras){admission.probe, admission.completion};
+    const bool is_done = !may_send(producer, slot, record, refusal) ||
+                         call_transport(producer, slot, record, offered);
+    akl_message_reset(&pump->message, pump->headers);
+    return is_done;
 }
 
 bool akl_pump_offer(ackline_producer *producer, uint32_t slot, const akl_record *record,
@@ -192,7 +207,7 @@ static akl_pump_halt offer_records(ackline_producer *producer, uint32_t *count)
     akl_pump_halt halt = AKL_HALT_NONE;
     uint32_t offered = 0;
 
-    for (; offered < limit && !akl_must_stop_offering(producer); offered++) {
+    for (; offered != limit && !akl_must_stop_offering(producer); offered++) {
         const akl_record *record = akl_ring_peek(ring, head);
         if (AKL_UNLIKELY(!record)) {
             halt = AKL_HALT_EMPTY;
@@ -200,7 +215,7 @@ static akl_pump_halt offer_records(ackline_producer *producer, uint32_t *count)
         }
         const uint32_t lines = akl_record_lines(record);
         if (head + 2 * AKL_RING_LOOKAHEAD < claimed)
-            akl_ring_prefetch(record, lines);
+            akl_ring_prefetch(record, lines, false);
         if (AKL_LIKELY(!(record->flags & AKL_RECORD_EXPIRED))) {
             if (AKL_UNLIKELY(!has_slot(producer))) {
                 halt = AKL_HALT_NO_SLOT;
@@ -213,7 +228,7 @@ static akl_pump_halt offer_records(ackline_producer *producer, uint32_t *count)
                 break;
             }
         }
-        akl_ring_scrub(ring, head, lines);
+        akl_ring_scrub(ring, record, lines);
         head += lines;
     }
     producer->pump.head = head;

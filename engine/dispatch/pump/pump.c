@@ -5,7 +5,8 @@
 
 #include "engine/dispatch/producer.h"
 
-/* For waits that nobody will end: a sender's commit, the pool's progress, an injected clock. */
+/* For waits that nobody will end: the next of a steady stream, a commit, an injected clock. */
+#define STEADY_NAP_NS 20000
 #define SHORT_NAP_NS 100000
 #define LONG_NAP_NS 2000000
 
@@ -49,7 +50,6 @@ static bool find_or_await_slot(ackline_producer *producer)
     /* [needs-slot] Either this search sees the free slot, or its freer sees the flag. */
     atomic_store_explicit(&producer->needs_slot, true, memory_order_relaxed);
     akl_fence();
-    producer->pump.recheck_ns = akl_lane_bound_wait(producer->lane, producer->pump.recheck_ns);
     return akl_slots_seek(&producer->slots, &producer->pump.cursor, 0);
 }
 
@@ -79,24 +79,6 @@ static void announce_room(ackline_producer *producer, bool is_about_to_idle)
         akl_event_notify(akl_room_event(producer));
 }
 
-/* Stepping aside while the pool works off a long queue costs less than a wake-up for each slot. */
-static void let_pool_catch_up(ackline_producer *producer)
-{
-    enum {
-        SHORTEST_LONG_QUEUE = 4096
-    };
-    const uint32_t capacity = producer->slots.capacity;
-    akl_pump *pump = &producer->pump;
-
-    if (pump->published - pump->pool_cursor < SHORTEST_LONG_QUEUE)
-        return;
-    const uint64_t backlog = akl_lane_backlog_approx(producer->lane);
-    const bool is_moving = pump->published - backlog != pump->pool_cursor;
-    pump->pool_cursor = pump->published - backlog;
-    if (is_moving && backlog >= SHORTEST_LONG_QUEUE && backlog >= capacity - capacity / 4)
-        akl_park(&producer->parker, akl_deadline_after(SHORT_NAP_NS), NULL);
-}
-
 static uint64_t sleep_deadline(ackline_producer *producer, const ackline_watch *watch)
 {
     const ackline_engine *engine = producer->engine;
@@ -118,11 +100,11 @@ static bool spin_for_work(ackline_producer *producer, uint64_t deadline_ns, stru
 {
     akl_spin *spin = &producer->pump.spin;
 
-    akl_spin_reset(spin, 0);
+    akl_spin_reset(spin);
     while (!akl_parker_was_unparked_approx(&producer->parker) && akl_spin_again(spin)) {
         if (akl_ring_peek(&producer->ring, producer->pump.head))
             return true;
-        if (akl_spin_is_yielding(spin) &&
+        if (spin->is_yielding &&
             (akl_deadline_passed(deadline_ns) || (watched.fd >= 0 && poll(&watched, 1, 0) > 0)))
             return true;
     }
@@ -135,19 +117,13 @@ static void park(ackline_producer *producer, uint64_t deadline_ns, const struct 
              watched->fd >= 0 ? watched : NULL);
 }
 
-/* No sender ends a nap, so it stays short however long the host lets a thread spin. */
-static uint64_t nap_ns(const akl_pump *pump)
-{
-    return akl_least(pump->spin.budget_ns, SHORT_NAP_NS);
-}
-
 /* In place of a spin: it too spares the senders of a steady stream the cost of waking the pump. */
 static void nap_for_record(ackline_producer *producer, uint64_t deadline_ns,
                            const struct pollfd *watched)
 {
     akl_pump *pump = &producer->pump;
 
-    park(producer, akl_least(deadline_ns, akl_deadline_after(nap_ns(pump))), watched);
+    park(producer, akl_least(deadline_ns, akl_deadline_after(STEADY_NAP_NS)), watched);
     pump->is_steady = akl_ring_peek(&producer->ring, pump->head) != NULL;
 }
 
@@ -162,7 +138,7 @@ static void sleep_for_record(ackline_producer *producer, uint64_t deadline_ns,
             park(producer, akl_least(deadline_ns, akl_deadline_after(SHORT_NAP_NS)), watched);
         return;
     }
-    const uint64_t steady_until_ns = akl_deadline_after(nap_ns(pump) + SHORT_NAP_NS / 2);
+    const uint64_t steady_until_ns = akl_deadline_after(STEADY_NAP_NS + SHORT_NAP_NS / 2);
     pump->batch_limit = 1;
     park(producer, deadline_ns, watched);
     akl_ring_end_sleep(&producer->ring);
@@ -180,7 +156,7 @@ static void idle(ackline_producer *producer, akl_pump_halt halt, const ackline_w
     } else if (spin_for_work(producer, akl_least(deadline_ns, producer->pump.recheck_ns),
                              watched)) {
         return;
-    } else if (producer->pump.spin.is_shy && producer->pump.is_steady) {
+    } else if (!producer->pump.spin.budget_ns && producer->pump.is_steady) {
         nap_for_record(producer, deadline_ns, &watched);
     } else {
         sleep_for_record(producer, deadline_ns, &watched);
@@ -225,10 +201,10 @@ static void pump_until_closed(ackline_producer *producer)
             return;
 
         if (offers != producer->pump.offers)
-            akl_spin_reset(spin, producer->pump.offers - offers);
+            akl_spin_reset(spin);
         if (halt == AKL_HALT_NONE)
-            let_pool_catch_up(producer);
-        else if (never_parks)
+            continue;
+        if (never_parks)
             akl_spin_again(spin);
         else if (watch.timeout_ns)
             idle(producer, halt, &watch);
@@ -243,7 +219,7 @@ void *akl_pump_run(void *argument)
     pump->batch_limit = 1;
     pump->spin = akl_engine_spin(producer->engine);
     akl_frame_enter(&pump->frame, &producer->engine->environment, NULL);
-    pump->message.struct_size = sizeof pump->message;
+    akl_message_reset(&pump->message, pump->headers);
     /* Relaxed, here and below: another thread only needs to find that it is not this one. */
     atomic_store_explicit(&producer->pump_thread, pthread_self(), memory_order_relaxed);
     if (producer->transport.start)

@@ -38,9 +38,8 @@ typedef struct akl_pump {
     /* The marked delayed sends go when the head reaches the barrier: the tail as it then was. */
     bool has_barrier;
     uint64_t barrier;
-    uint64_t timer_ns;    /* by the engine's clock, when a message next comes due or times out */
-    uint64_t recheck_ns;  /* by real time, when to look again unprompted */
-    uint64_t pool_cursor; /* the lane's cursor when the pump last let the pool catch up */
+    uint64_t timer_ns;   /* by the engine's clock, when a message next comes due or times out */
+    uint64_t recheck_ns; /* by real time, when to look again unprompted */
 
     akl_spin spin;
     bool is_steady; /* its last wait for a record was short */
@@ -65,8 +64,8 @@ void akl_pump_expire(ackline_producer *producer, akl_pump_halt halt);
 bool akl_pump_has_slot(ackline_producer *producer);
 
 /*
- * Fills an occupied slot and offers the record; or, with a `refusal`, fails it for that cause.
- * False, with the slot free again, if the record has to wait.
+ * Fills an occupied slot and offers the record; or, with a `refusal`, which needs a record that has
+ * extras, fails it for that cause. False, with the slot free again, if the record has to wait.
  */
 bool akl_pump_offer(ackline_producer *producer, uint32_t slot, const akl_record *record,
                     ackline_cause refusal);

@@ -11,6 +11,19 @@ static akl_inline_delivery *find_inline_delivery(const ackline_producer *produce
     return pending && pending->producer == producer ? pending : NULL;
 }
 
+AKL_INLINE bool is_pump_of(const ackline_producer *producer)
+{
+    /* Relaxed: only the pump can find itself there. */
+    return atomic_load_explicit(&producer->pump_thread, memory_order_relaxed) == pthread_self();
+}
+
+/* On the pump. */
+AKL_INLINE bool is_unsettled(const akl_slots *slots, ackline_delivery delivery)
+{
+    return (delivery & AKL_DELIVERY_UNSETTLED) && akl_slot_of(delivery) < slots->limit &&
+           slots->offered[akl_slot_of(delivery)].delivery == delivery;
+}
+
 /*
  * ACKLINE_OK if the caller is this producer's transport, and the delivery is still unsettled.
  * `*pending` is set only inside an inline send.
@@ -19,21 +32,15 @@ AKL_INLINE ackline_status check_delivery(const ackline_producer *producer,
                                          ackline_delivery delivery, akl_inline_delivery **pending)
 {
     const ackline_status status = akl_check_producer(producer);
-    const uint32_t slot = akl_slot_of(delivery);
 
-    if (AKL_UNLIKELY(status != ACKLINE_OK))
+    if (status != ACKLINE_OK)
         return status;
-    if (AKL_UNLIKELY(producer->is_inline) && (*pending = find_inline_delivery(producer)))
+    if (producer->is_inline && (*pending = find_inline_delivery(producer)))
         return delivery && (*pending)->delivery == delivery ? ACKLINE_OK : ACKLINE_NOT_FOUND;
-    /* Relaxed: only the pump can find itself there. */
-    if (AKL_UNLIKELY(!pthread_equal(
-            pthread_self(), atomic_load_explicit(&producer->pump_thread, memory_order_relaxed))))
+    if (!is_pump_of(producer))
         return ackline_set_error(ACKLINE_INVALID,
                                  "only the producer's own send, poll or stop may name a delivery");
-    return AKL_LIKELY((delivery & AKL_DELIVERY_UNSETTLED) && slot < producer->slots.limit &&
-                      producer->slots.offered[slot].delivery == delivery)
-               ? ACKLINE_OK
-               : ACKLINE_NOT_FOUND;
+    return is_unsettled(&producer->slots, delivery) ? ACKLINE_OK : ACKLINE_NOT_FOUND;
 }
 
 static ackline_status read_settlement(ackline_settlement *ours, const ackline_settlement *theirs)
@@ -54,21 +61,32 @@ static ackline_status read_settlement(ackline_settlement *ours, const ackline_se
     return akl_check_flags(ours->flags, known, "ackline_settlement");
 }
 
+__attribute__((noinline)) static ackline_status settle_as(ackline_producer *producer, uint32_t slot,
+                                                          akl_inline_delivery *pending,
+                                                          const ackline_settlement *settlement)
+{
+    ackline_settlement ours;
+
+    if (settlement && read_settlement(&ours, settlement) != ACKLINE_OK)
+        return ACKLINE_INVALID;
+    if (pending)
+        akl_settle_inline(pending, settlement ? &ours : NULL);
+    else
+        akl_pump_settle(producer, slot, settlement ? &ours : NULL);
+    return ACKLINE_OK;
+}
+
 ackline_status ackline_transport_settle(ackline_producer *producer, ackline_delivery delivery,
                                         const ackline_settlement *settlement)
 {
     akl_inline_delivery *pending = NULL;
-    ackline_settlement ours;
-    ackline_status status = check_delivery(producer, delivery, &pending);
+    const ackline_status status = check_delivery(producer, delivery, &pending);
 
-    if (status == ACKLINE_OK && settlement)
-        status = read_settlement(&ours, settlement);
     if (AKL_UNLIKELY(status != ACKLINE_OK))
         return status;
-    if (AKL_UNLIKELY(pending))
-        akl_settle_inline(pending, settlement ? &ours : NULL);
-    else
-        akl_pump_settle(producer, akl_slot_of(delivery), settlement ? &ours : NULL);
+    if (settlement || pending)
+        return settle_as(producer, akl_slot_of(delivery), pending, settlement);
+    akl_pump_settle(producer, akl_slot_of(delivery), NULL);
     return ACKLINE_OK;
 }
 

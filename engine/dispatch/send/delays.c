@@ -93,8 +93,8 @@ static akl_delayed *make_entry(ackline_engine *engine, const ackline_message *me
         *entry = (akl_delayed){.due_ns = due_ns < LATEST_DUE_NS ? due_ns : LATEST_DUE_NS,
                                .record = (akl_record *)(entry + 1)};
         akl_record_write_context(entry->record, &message->parent);
-        entry->record->sizes =
-            akl_record_write(entry->record, message, layout, &(akl_admission){0});
+        entry->record->sizes = akl_record_sizes(message, layout);
+        akl_record_write(entry->record, message, layout, &(akl_admission){0});
     }
     return entry;
 }

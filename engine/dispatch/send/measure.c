@@ -32,7 +32,22 @@ static ackline_status check_fields(const ackline_message *message)
                                  dangling);
     if (akl_has_nul(message->topic))
         return ackline_set_error(ACKLINE_INVALID, "the topic contains a NUL byte");
-    return akl_check_flags(message->flags, AKL_KNOWN_MESSAGE_FLAGS, "ackline_message");
+    return ACKLINE_OK;
+}
+
+ackline_status akl_check_extras(const ackline_producer *producer, const ackline_message *message)
+{
+    const bool is_tombstone = message->flags & ACKLINE_MESSAGE_TOMBSTONE;
+    const uint32_t carried = producer->transport.flags;
+
+    if (is_tombstone && message->body.size)
+        return ackline_set_error(ACKLINE_INVALID, "a tombstone cannot have a body");
+    if (is_tombstone && !(carried & ACKLINE_TRANSPORT_TOMBSTONES))
+        return ackline_set_error(ACKLINE_INVALID, "%s cannot carry a tombstone", producer->system);
+    if (message->timestamp_unix_ns && !(carried & ACKLINE_TRANSPORT_TIMESTAMPS))
+        return ackline_set_error(ACKLINE_INVALID, "%s cannot carry a timestamp", producer->system);
+    return akl_check_flags(message->flags, ACKLINE_MESSAGE_PARTITION | ACKLINE_MESSAGE_TOMBSTONE,
+                           "ackline_message");
 }
 
 static uint64_t add_up_sizes(const ackline_message *message)

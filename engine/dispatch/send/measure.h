@@ -4,8 +4,6 @@
 
 #include "engine/dispatch/producer.h"
 
-#define AKL_KNOWN_MESSAGE_FLAGS ACKLINE_MESSAGE_PARTITION
-
 /* Names the fault of a message that akl_measure has refused, in the last error. */
 AKL_COLD ackline_status akl_explain_refusal(const ackline_producer *producer,
                                             const ackline_message *message);
@@ -23,32 +21,36 @@ AKL_INLINE const ackline_message *akl_read_message(const ackline_message *theirs
                : akl_upgrade_message(theirs, spare);
 }
 
+/* The fields that few messages have. */
+ackline_status akl_check_extras(const ackline_producer *producer, const ackline_message *message);
+
 /* Runs the transport's check on a message that names no topic. */
 ackline_status akl_check_with_default_topic(const ackline_producer *producer,
                                             const ackline_message *message);
 
-/* Not zero if one of the eight bytes is. */
+/* The top bit of some byte is set if, and only if, one of the eight is zero. */
 AKL_INLINE uint64_t akl_nuls_in_word(const unsigned char *bytes)
 {
     uint64_t word;
 
     memcpy(&word, bytes, sizeof word);
-    return (word - UINT64_C(0x0101010101010101)) & ~word & UINT64_C(0x8080808080808080);
+    return (word - UINT64_C(0x0101010101010101)) & ~word;
 }
 
 /* Most topics are short enough to test as a few overlapping words, for less than a call costs. */
 AKL_INLINE bool akl_has_nul(ackline_bytes text)
 {
     const unsigned char *bytes = text.data;
+    const uint64_t top_bits = UINT64_C(0x8080808080808080);
     unsigned char halves[8];
 
     if (AKL_LIKELY(text.size >= 8 && text.size <= 24))
-        return akl_nuls_in_word(bytes) | akl_nuls_in_word(bytes + text.size / 2 - 4) |
-               akl_nuls_in_word(bytes + text.size - 8);
+        return top_bits & (akl_nuls_in_word(bytes) | akl_nuls_in_word(bytes + text.size / 2 - 4) |
+                           akl_nuls_in_word(bytes + text.size - 8));
     if (text.size >= 4 && text.size < 8) {
         memcpy(halves, bytes, 4);
         memcpy(halves + 4, bytes + text.size - 4, 4);
-        return akl_nuls_in_word(halves);
+        return top_bits & akl_nuls_in_word(halves);
     }
     return text.size && memchr(bytes, 0, text.size);
 }
@@ -67,9 +69,9 @@ AKL_INLINE uint64_t akl_count_bytes(const ackline_message *message)
     uint64_t size_bits = message->key.size | message->body.size;
 
     if (AKL_UNLIKELY((message->id.size | message->topic.size) > ACKLINE_MAX_ID_BYTES ||
-                     message->flags & ~AKL_KNOWN_MESSAGE_FLAGS || akl_is_dangling(message->id) ||
-                     akl_is_dangling(message->topic) || akl_is_dangling(message->key) ||
-                     akl_is_dangling(message->body) || akl_has_nul(message->topic)))
+                     akl_is_dangling(message->id) || akl_is_dangling(message->topic) ||
+                     akl_is_dangling(message->key) || akl_is_dangling(message->body) ||
+                     akl_has_nul(message->topic)))
         return UINT64_MAX;
     if (message->header_count &&
         AKL_UNLIKELY(message->header_count > ACKLINE_MAX_HEADERS || !message->headers))
@@ -100,14 +102,20 @@ AKL_INLINE ackline_status akl_measure(const ackline_producer *producer,
     }
     *layout = producer->empty_record;
     layout->size += (uint32_t)stored;
-    if (message->key.size)
-        akl_layout_add(layout, AKL_RECORD_KEY);
-    if (message->flags || akl_has_timeout(message))
+    if (message->key.size) {
+        layout->flags |= AKL_RECORD_KEY;
+        layout->size += sizeof(uint32_t);
+    }
+    if (AKL_UNLIKELY(message->flags | message->timeout_ns | message->confirm_timeout_ns |
+                     message->timestamp_unix_ns)) {
+        if (akl_check_extras(producer, message) != ACKLINE_OK)
+            return ACKLINE_INVALID;
         akl_layout_add(layout, AKL_RECORD_TIMED | AKL_RECORD_EXTRAS);
+    }
 
     if (!producer->transport.check)
         return ACKLINE_OK;
-    const ackline_status status = message->topic.size
+    const ackline_status status = AKL_LIKELY(message->topic.size)
                                       ? producer->transport.check(message, producer->state)
                                       : akl_check_with_default_topic(producer, message);
     return AKL_LIKELY(status == ACKLINE_OK) || status == ACKLINE_TOO_LARGE ? status

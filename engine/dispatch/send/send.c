@@ -32,17 +32,18 @@ AKL_INLINE void write_and_commit(ackline_producer *producer, akl_thread *thread,
 {
     const akl_ring *ring = &producer->ring;
     akl_record *record = akl_ring_at(ring, position);
-    const uint8_t mark = akl_ring_mark(ring, position);
+    const uint64_t sizes = akl_record_sizes(message, layout) | akl_ring_mark(ring, position);
 
-    akl_ring_prefetch_to_write(record, akl_lines_for(layout.size));
-    if (producer->engine->tracing.count) {
+    akl_ring_prefetch(record, akl_lines_for(layout.size), true);
+    if (AKL_UNLIKELY(producer->engine->tracing.count)) {
         ackline_span_context published;
         akl_trace_publish(producer, thread, message, &published);
         akl_record_write_context(record, &published);
     } else {
         akl_record_write_context(record, &message->parent);
     }
-    akl_ring_commit(record, mark | akl_record_write(record, message, layout, admission));
+    akl_record_write(record, message, layout, admission);
+    akl_ring_commit(record, sizes);
 }
 
 ackline_status akl_ensure_open(ackline_producer *producer)
@@ -85,8 +86,8 @@ AKL_INLINE ackline_status send_through_ring(ackline_producer *producer, akl_thre
     akl_claim claim;
 
     for (;;) {
-        const akl_claim_result result = akl_ring_claim(&producer->ring, akl_lines_for(layout.size),
-                                                       1, &thread->backoff, &claim);
+        const akl_claim_result result =
+            akl_ring_claim(&producer->ring, akl_lines_for(layout.size), 1, &claim);
         if (AKL_LIKELY(result == AKL_CLAIMED))
             break;
         const ackline_status status =
@@ -224,7 +225,7 @@ static size_t send_chunk(ackline_producer *producer, const ackline_message *mess
         if (!planned.count)
             return 0;
         const akl_claim_result result =
-            akl_ring_claim(&producer->ring, planned.lines, planned.count, &thread->backoff, &claim);
+            akl_ring_claim(&producer->ring, planned.lines, planned.count, &claim);
         if (result == AKL_CLAIMED)
             break;
         if (result != AKL_CLAIM_FULL)

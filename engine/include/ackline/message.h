@@ -15,6 +15,7 @@ typedef struct ackline_header {
 } ackline_header;
 
 #define ACKLINE_MESSAGE_PARTITION 1u /* `partition` is set */
+#define ACKLINE_MESSAGE_TOMBSTONE 2u /* it has no body, which is not the same as an empty one */
 
 typedef struct ackline_message {
     uint32_t struct_size;
@@ -32,6 +33,7 @@ typedef struct ackline_message {
     /* From acceptance; by then, plus a few milliseconds, it is confirmed: as failed if the
      * transport never took it, and otherwise as unknown. */
     uint64_t confirm_timeout_ns;
+    uint64_t timestamp_unix_ns; /* for the broker to keep; zero leaves it to the transport */
 } ackline_message;
 
 #define ACKLINE_MESSAGE(...) {.struct_size = sizeof(ackline_message), __VA_ARGS__}

@@ -38,6 +38,9 @@ typedef struct ackline_watch {
 #define ACKLINE_TRANSPORT_TIMED 2u
 /** The producer begins as connecting, not ready, until ackline_transport_set_health. */
 #define ACKLINE_TRANSPORT_CONNECTS 4u
+/** It can carry these. Otherwise a message that has one is refused at the call. */
+#define ACKLINE_TRANSPORT_TOMBSTONES 8u
+#define ACKLINE_TRANSPORT_TIMESTAMPS 16u
 
 /** Only `system` and `send` are required. Callbacks run on the pump unless they say otherwise. */
 typedef struct ackline_transport {

@@ -61,7 +61,7 @@ static ackline_status check_request(const ackline_outbox *outbox, const request 
     if (status != ACKLINE_OK)
         return status;
     if (message->flags & ACKLINE_MESSAGE_PARTITION || message->timeout_ns ||
-        message->confirm_timeout_ns)
+        message->confirm_timeout_ns || message->timestamp_unix_ns)
         return ackline_set_error(ACKLINE_INVALID,
                                  "a stored message cannot have a partition or a timeout");
     if (!message->topic.size || memchr(message->topic.data, 0, message->topic.size))
