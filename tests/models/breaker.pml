@@ -3,7 +3,8 @@
  * resets, and a clock.
  *
  * A generation has one probe at a time and turns half-open once. A result decides only the
- * generation that admitted it. While the circuit is not closed, the breaker never looks quiet.
+ * generation that admitted it, whichever failures are taken for noise. While the circuit is not
+ * closed, the breaker never looks quiet.
  */
 #define SENDERS 2
 #define GENERATIONS 8
@@ -67,6 +68,7 @@ inline fail()
     :: else ->
         lock();
         if
+        :: STATE(word) == CLOSED /* acks outweigh the failure */
         :: STATE(word) == CLOSED || DECIDES -> open_until = then + 1; begin_generation(OPEN)
         :: else
         fi;
@@ -157,7 +159,7 @@ active [SENDERS] proctype sender()
     :: is_refused
     :: !is_refused -> fail()
     :: probe -> succeed()
-    :: probe -> withdraw()
+    :: probe -> withdraw() /* it never left, or failed by its own fault */
     fi
 }
 

@@ -1,5 +1,5 @@
 /*
- * Flush and close (engine/dispatch/drain.c, offer.c). What is owed is counted by the slots'
+ * Flush and close (engine/dispatch/drain.c, pump/offer.c). What is owed is counted by the slots'
  * occupants, which the pump marks before it hands a message over and before it moves the head.
  *
  * A flush returns, and only after the callbacks of all that was claimed before it. So does a close,
@@ -16,14 +16,15 @@ byte head;
 byte occupant[SLOTS], message_in[SLOTS];
 byte ready[SENDERS], published, cursor;
 bool is_closing, is_finished;
-byte progress; /* an akl_event: an epoch above a bit that says someone waits */
+byte progress; /* an akl_event: this count, and the next flag */
+bool is_awaited;
 bool is_in_futex;
 bool is_confirmed[SENDERS];
 
 inline notify()
 {
-    word = progress;
-    atomic { word = (word & 1) && progress == word; progress = progress + word }
+    atomic { word = is_awaited; is_awaited = false }
+    progress = progress + word;
     atomic { is_in_futex = is_in_futex && !word; word = 0 }
 }
 
@@ -111,7 +112,13 @@ inline wait_until(needs_end)
         :: is_done -> break
         :: else
         fi;
-        atomic { progress = progress | 1; key = progress }
+#ifdef BROKEN_KEY_READ_AFTER_FLAG
+        is_awaited = true;
+        key = progress;
+#else
+        key = progress;
+        is_awaited = true;
+#endif
 #ifndef BROKEN_NO_RECHECK_OF_ZERO_COUNT
         look(needs_end);
         if

@@ -1,6 +1,6 @@
 /*
- * The pool's sleep (engine/dispatch/confirm/pool.c, lane.c): a publisher wakes a worker only if none is
- * searching, and a searcher that finds work wakes the next if there is more.
+ * The pool's sleep (engine/dispatch/confirm/pool.c, lane.c): a publisher wakes a worker only if
+ * none is searching, and a searcher that finds work wakes the next if there is more.
  *
  * Each callback either returns or blocks until every message has been taken, so a worker left
  * asleep beside a message is a deadlock.

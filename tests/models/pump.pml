@@ -1,6 +1,7 @@
 /*
- * The pump's sleep (idle in engine/dispatch/pump/pump.c, ring/ring.c, engine/base/park.c): the tail's SLEEPING
- * flag and the parker. Senders never stop the pump, so a lost wake-up leaves it asleep with work.
+ * The pump's sleep (idle in engine/dispatch/pump/pump.c, ring/ring.c, engine/base/park.c): the
+ * tail's SLEEPING flag and the parker. Senders never stop the pump, so a lost wake-up leaves it
+ * asleep with work.
  */
 #define SENDERS 2
 #define SENDS_EACH 2

@@ -483,6 +483,45 @@ static void delays(void)
     end_once_confirmed();
 }
 
+static void send_two_with_deadlines(void)
+{
+    for (int i = 0; i < 2; i++) {
+        dawdle();
+        stage_entry *entry = stage_compose(stage.producer);
+        entry->message.confirm_timeout_ns = SHAKE_PICK(1, 5000, 3000000);
+        const ackline_status status =
+            stage_note(entry, ackline_send(stage.producer, &entry->message));
+        SHAKE_CHECK(status == ACKLINE_OK || status == ACKLINE_FULL);
+    }
+}
+
+static bool deadlines_are_kept(const void *unused)
+{
+    (void)unused;
+    for (const stage_entry *entry = stage.entries; entry < stage.entries + stage.entry_count;
+         entry++)
+        if (entry->accepted && entry->message.confirm_timeout_ns && !entry->confirmed)
+            return false;
+    return true;
+}
+
+/* Nobody wakes the pump for a deadline, whatever holds up the message ahead of it. */
+static void deadlines(void)
+{
+    stage_begin();
+    stage.transport.poll = stage_poll_broker;
+    stage.broker_is_silent = shake_one_in(2);
+    stage.broker_is_busy = shake_one_in(2);
+    stage_open();
+    send_first();
+    STAGE_RACE(send_two_with_deadlines, send_two_with_deadlines);
+    shake_wait("every deadline", deadlines_are_kept, NULL, SHAKE_NEVER);
+    stage.broker_is_silent = stage.broker_is_busy = false;
+    ackline_transport_wake(stage.producer);
+    STAGE_RACE(flush_twice);
+    end_once_confirmed();
+}
+
 const shake_scenario shake_scenarios[] = {
     {"first-sends", first_sends},
     {"full-ring", full_ring},
@@ -500,5 +539,6 @@ const shake_scenario shake_scenarios[] = {
     {"trips", trips},
     {"probes", probes},
     {"delays", delays},
+    {"deadlines", deadlines},
     {0},
 };

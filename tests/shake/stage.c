@@ -34,9 +34,13 @@ static void settle(stage_entry *entry, ackline_delivery delivery)
     const ackline_settlement failure = ACKLINE_SETTLEMENT(.outcome = ACKLINE_FAILED);
 
     entry->held = 0;
-    entry->settled_as = fails ? ACKLINE_FAILED : ACKLINE_ACKED;
-    stage.failures += fails;
-    SHAKE_CHECK(!ackline_transport_settle(entry->producer, delivery, fails ? &failure : NULL));
+    const ackline_status status =
+        ackline_transport_settle(entry->producer, delivery, fails ? &failure : NULL);
+    SHAKE_CHECK(!status || (status == ACKLINE_NOT_FOUND && entry->message.confirm_timeout_ns));
+    if (status == ACKLINE_OK) {
+        entry->settled_as = fails ? ACKLINE_FAILED : ACKLINE_ACKED;
+        stage.failures += fails;
+    }
 }
 
 static void check_order(const stage_entry *entry)
@@ -45,7 +49,7 @@ static void check_order(const stage_entry *entry)
     {
         if (earlier->producer == entry->producer && earlier->accepted && !earlier->is_delayed &&
             earlier->accepted < entry->begun)
-            SHAKE_CHECK(earlier->offered);
+            SHAKE_CHECK(earlier->offered || earlier->message.confirm_timeout_ns);
     }
 }
 
@@ -57,10 +61,13 @@ static ackline_offer take_message(ackline_producer *producer, const ackline_mess
 
     shake_step(__FILE__, __LINE__);
     SHAKE_CHECK(producer == entry->producer && !entry->offered && !entry->refused);
+    SHAKE_CHECK(!entry->confirming);
     SHAKE_CHECK(is_same(message->id, entry->message.id));
     SHAKE_CHECK(is_same(message->body, entry->message.body));
     SHAKE_CHECK(shake_now_ns() >= entry->due_ns);
     check_order(entry);
+    if (stage.broker_is_busy)
+        return ACKLINE_OFFER_BUSY;
     if (stage.transport.poll && shake_one_in(8)) {
         *(bool *)is_busy = true;
         return ACKLINE_OFFER_BUSY;
@@ -191,7 +198,7 @@ stage_entry *stage_compose(ackline_producer *producer)
     for (size_t i = 0; i < sizeof entry->bytes; i++)
         entry->bytes[i] = (unsigned char)SHAKE_PICK(AKL_MARK, AKL_MARK + 1, token, i);
     entry->message = (ackline_message)ACKLINE_MESSAGE(.token = token);
-    entry->message.id = (ackline_bytes){entry->bytes, SHAKE_PICK(1, 1, 80)};
+    entry->message.id = (ackline_bytes){entry->bytes, SHAKE_PICK(1, 30, 100)};
     entry->message.body = (ackline_bytes){entry->bytes, SHAKE_PICK(0, 60, sizeof entry->bytes)};
     entry->producer = producer;
     entry->begun = stage_moment();

@@ -32,7 +32,7 @@ extern struct stage {
     ackline_producer_options producer_options;
     ackline_transport transport;
     uint64_t failure_odds; /* zero for none */
-    bool broker_is_silent, broker_is_prompt;
+    bool broker_is_silent, broker_is_prompt, broker_is_busy;
     void (*while_confirming)(stage_entry *entry);
 
     ackline_engine *engine;
