@@ -29,6 +29,7 @@ static const field fields[] = {
     {"max_message_bytes", SIZE, AT(max_message_bytes)},
     {"fail_fast", FAIL_FAST, AT(flags)},
     {"breaker_threshold", COUNT, AT(breaker_threshold)},
+    {"breaker_failure_percent", SIZE, AT(breaker_failure_percent)},
     {"breaker_max_topics", COUNT, AT(breaker_max_topics)},
     {"breaker_cooldown_ms", MILLISECONDS, AT(breaker_cooldown_ns)},
     {"breaker_max_cooldown_ms", MILLISECONDS, AT(breaker_max_cooldown_ns)},
