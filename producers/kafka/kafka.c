@@ -191,9 +191,11 @@ ackline_status ackline_kafka_producer_create(ackline_engine *engine,
                                           .retries = AKL_KAFKA_RETRIES_INIT}};
 
     const ackline_transport transport =
-        ACKLINE_TRANSPORT(.flags = ACKLINE_TRANSPORT_TIMED, .system = "kafka", .check = kafka_check,
-                          .start = kafka_start, .send = kafka_send, .poll = kafka_poll,
-                          .stop = kafka_stop, .destroy = kafka_destroy);
+        ACKLINE_TRANSPORT(.flags = ACKLINE_TRANSPORT_TIMED | ACKLINE_TRANSPORT_TOMBSTONES |
+                                   ACKLINE_TRANSPORT_TIMESTAMPS,
+                          .system = "kafka", .check = kafka_check, .start = kafka_start,
+                          .send = kafka_send, .poll = kafka_poll, .stop = kafka_stop,
+                          .destroy = kafka_destroy);
     status = ackline_producer_create(engine, options, &transport, state, out);
     if (status != ACKLINE_OK)
         kafka_destroy(state);

@@ -65,17 +65,13 @@ ackline_status akl_kafka_record_check(const akl_kafka_settings *settings,
     if ((message->flags & ACKLINE_MESSAGE_PARTITION) &&
         (message->partition < 0 || message->partition > INT32_MAX))
         return ackline_set_error(ACKLINE_INVALID, "a Kafka partition is from 0 to 2147483647");
+    /* librdkafka would take zero milliseconds to mean now. */
+    if (message->timestamp_unix_ns && message->timestamp_unix_ns < AKL_NS_PER_MS)
+        return ackline_set_error(ACKLINE_INVALID, "a Kafka timestamp is at least 1 ms after 1970");
 
     size_t header_bytes = 0;
-    for (size_t i = 0; i < message->header_count; i++) {
-        const ackline_bytes name = message->headers[i].name;
-        if (akl_bytes_equal(name, id_header(settings)) || akl_bytes_equal(name, traceparent_name))
-            return ackline_set_error(ACKLINE_INVALID,
-                                     "the producer writes the header \"%.*s\" itself, from the "
-                                     "message's id or parent",
-                                     (int)name.size, (const char *)name.data);
-        header_bytes += name.size + message->headers[i].value.size;
-    }
+    for (size_t i = 0; i < message->header_count; i++)
+        header_bytes += message->headers[i].name.size + message->headers[i].value.size;
     return check_size(settings, message, header_bytes);
 }
 
@@ -91,22 +87,38 @@ static void add_header(rd_kafka_headers_t *headers, ackline_bytes name, ackline_
                         (ssize_t)value.size);
 }
 
+/* The message's own value, or else that of its first header of this name. */
+static ackline_bytes own_or_header(ackline_bytes own, const ackline_message *message,
+                                   ackline_bytes name)
+{
+    for (size_t i = 0; !own.size && i < message->header_count; i++)
+        if (akl_bytes_equal(message->headers[i].name, name))
+            own = message->headers[i].value;
+    return own;
+}
+
 static rd_kafka_headers_t *make_headers(const akl_kafka_settings *settings,
                                         const ackline_message *message)
 {
-    char traceparent[TRACEPARENT_BYTES + 1];
-    ackline_traceparent_format(&message->parent, traceparent);
-    const size_t count = message->header_count + (message->id.size != 0) + (*traceparent != '\0');
+    char text[TRACEPARENT_BYTES + 1];
+    ackline_traceparent_format(&message->parent, text);
+    const ackline_bytes parent = own_or_header(ackline_text(text), message, traceparent_name);
+    const ackline_bytes id = own_or_header(message->id, message, id_header(settings));
+    const size_t count = message->header_count + (id.size != 0) + (parent.size != 0);
     if (count == 0)
         return NULL;
 
     rd_kafka_headers_t *headers = rd_kafka_headers_new(count);
-    if (message->id.size)
-        add_header(headers, id_header(settings), message->id);
-    if (*traceparent)
-        add_header(headers, traceparent_name, (ackline_bytes){traceparent, TRACEPARENT_BYTES});
-    for (size_t i = 0; i < message->header_count; i++)
-        add_header(headers, message->headers[i].name, message->headers[i].value);
+    if (id.size)
+        add_header(headers, id_header(settings), id);
+    if (parent.size)
+        add_header(headers, traceparent_name, parent);
+    for (size_t i = 0; i < message->header_count; i++) {
+        const ackline_header *header = &message->headers[i];
+        if (!akl_bytes_equal(header->name, id_header(settings)) &&
+            !akl_bytes_equal(header->name, traceparent_name))
+            add_header(headers, header->name, header->value);
+    }
     return headers;
 }
 
@@ -119,6 +131,8 @@ rd_kafka_resp_err_t akl_kafka_record_produce(const akl_kafka_settings *settings,
                                   ? (int32_t)message->partition
                                   : RD_KAFKA_PARTITION_UA;
     const void *key = message->key.size ? message->key.data : NULL;
+    void *value = message->flags & ACKLINE_MESSAGE_TOMBSTONE ? NULL : never_null(message->body);
+    const int64_t timestamp_ms = (int64_t)(message->timestamp_unix_ns / AKL_NS_PER_MS);
     void *opaque = (void *)(uintptr_t)delivery;
     rd_kafka_headers_t *headers = make_headers(settings, message);
 
@@ -126,7 +140,7 @@ rd_kafka_resp_err_t akl_kafka_record_produce(const akl_kafka_settings *settings,
     const rd_kafka_resp_err_t error = rd_kafka_producev(
         handle, RD_KAFKA_V_RKT(topic), RD_KAFKA_V_PARTITION(partition),
         RD_KAFKA_V_MSGFLAGS(RD_KAFKA_MSG_F_COPY), RD_KAFKA_V_KEY(key, message->key.size),
-        RD_KAFKA_V_VALUE(never_null(message->body), message->body.size),
+        RD_KAFKA_V_VALUE(value, message->body.size), RD_KAFKA_V_TIMESTAMP(timestamp_ms),
         RD_KAFKA_V_HEADERS(headers), RD_KAFKA_V_OPAQUE(opaque), RD_KAFKA_V_END);
     if (error && headers)
         rd_kafka_headers_destroy(headers);

@@ -65,6 +65,33 @@ Test(records, headers_keep_their_order_after_an_id_header_of_any_name)
     cr_expect_str_eq(KCAT_TEXT("orders", "%h"), "ce_id=7,via=b,MessageId=,via=a");
 }
 
+Test(records, a_tombstone_has_a_null_value_and_a_timestamp_is_kept)
+{
+    ASSERT_OK(SEND(OPEN_PRODUCER(), .key = ackline_text("k"), .flags = ACKLINE_MESSAGE_TOMBSTONE,
+                   .timestamp_unix_ns = UINT64_C(1700000000123456789)));
+    ASSERT_OK(ackline_engine_flush(engine, GUARD_NS));
+    cr_expect_str_eq(KCAT_TEXT("orders", "%k %S %T"), "k -1 1700000000123");
+}
+
+#define TRACEPARENT "00-0af7651916cd43dd8448eb211c80319c-b7ad6b7169203331-01"
+
+Test(records, headers_stand_in_for_a_missing_id_and_parent_and_none_goes_twice)
+{
+    const ackline_header headers[] = {{ackline_text("tracestate"), ackline_text("a=1")},
+                                      {ackline_text("traceparent"), ackline_text(TRACEPARENT)},
+                                      {ackline_text("MessageId"), ackline_text("theirs")},
+                                      {ackline_text("baggage"), ackline_text("b=2")}};
+    ackline_producer *producer = OPEN_PRODUCER();
+    ASSERT_OK(SEND(producer, .headers = headers, .header_count = COUNT_OF(headers)));
+    ASSERT_OK(SEND(producer, .headers = headers, .header_count = COUNT_OF(headers),
+                   .id = ackline_text("ours"), .parent = {.trace_id = {1}, .span_id = {2}}));
+    ASSERT_OK(ackline_engine_flush(engine, GUARD_NS));
+    cr_expect_str_eq(KCAT_TEXT("orders", "%h\n"),
+                     "MessageId=theirs,traceparent=" TRACEPARENT ",tracestate=a=1,baggage=b=2\n"
+                     "MessageId=ours,traceparent=00-01000000000000000000000000000000-"
+                     "0200000000000000-00,tracestate=a=1,baggage=b=2\n");
+}
+
 Test(records, compressed_batches_read_back)
 {
     static const char *const codecs[] = {"gzip", "snappy", "lz4", "zstd"};
@@ -87,12 +114,7 @@ Test(records, what_kafka_could_never_take_is_refused_at_the_call)
         ASSERT_STATUS(SEND(producer, .topic = ackline_text(topics[i])), ACKLINE_INVALID);
         ASSERT_CONTAINS(ackline_last_error(), "Kafka topic");
     }
-    const char *const taken[] = {"MessageId", "traceparent"};
-    for (size_t i = 0; i < COUNT_OF(taken); i++) {
-        const ackline_header header = {ackline_text(taken[i]), ackline_text("mine")};
-        ASSERT_STATUS(SEND(producer, .headers = &header, .header_count = 1), ACKLINE_INVALID);
-        ASSERT_CONTAINS(ackline_last_error(), taken[i]);
-    }
+    ASSERT_STATUS(SEND(producer, .timestamp_unix_ns = 999999), ACKLINE_INVALID);
     ASSERT_STATUS(SEND(producer, .flags = ACKLINE_MESSAGE_PARTITION, .partition = -1),
                   ACKLINE_INVALID);
     ASSERT_STATUS(SEND(producer, .flags = ACKLINE_MESSAGE_PARTITION, .partition = INT64_C(1) << 32),
