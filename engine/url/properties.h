@@ -2,12 +2,10 @@
 #ifndef ACKLINE_ENGINE_URL_PROPERTIES_H
 #define ACKLINE_ENGINE_URL_PROPERTIES_H
 
-#include <ackline/producer.h>
+#include <ackline/url.h>
 
 /** A list is an array that ends with a NULL name. When a name repeats, the last one holds. */
-typedef struct akl_property {
-    const char *name, *value;
-} akl_property;
+typedef ackline_property akl_property;
 
 /** Cut "name=value" at its first '=', in place. */
 ackline_status akl_property_split(char *text, akl_property *out);

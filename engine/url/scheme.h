@@ -4,7 +4,7 @@
 
 #include "engine/url/properties.h"
 
-/** The URL and the properties' values may hold passwords: keep them out of error texts. */
+/** Lasts only for the call. The URL and the values may hold passwords: keep them out of errors. */
 typedef struct akl_scheme_request {
     const char *url;                  /* whole */
     const char *address;              /* what follows "://" */

@@ -8,19 +8,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* The environment keeps a secret out of process listings and shell histories. */
-static const struct {
-    const char *variable, *property;
-} secrets[] = {
-    {"ACKLINE_KAFKA_SASL_USERNAME", "sasl.username"},
-    {"ACKLINE_KAFKA_SASL_PASSWORD", "sasl.password"},
-    {"ACKLINE_KAFKA_SASL_OAUTHBEARER_CLIENT_SECRET", "sasl.oauthbearer.client.secret"},
-    {"ACKLINE_KAFKA_SSL_KEY_PASSWORD", "ssl.key.password"},
-    {"ACKLINE_KAFKA_SSL_KEYSTORE_PASSWORD", "ssl.keystore.password"},
-};
-
-#define SECRET_COUNT (sizeof secrets / sizeof *secrets)
-
 static ackline_status take_count(const akl_property *property, uint32_t *count)
 {
     return akl_parse_count(property->name, property->value, 1, UINT32_MAX, count);
@@ -47,15 +34,9 @@ static ackline_status take(const akl_property *property, ackline_kafka_options *
     return status;
 }
 
-/* The environment comes first, so that a property overrides it. */
 static ackline_status read_properties(const akl_property *list, ackline_kafka_options *kafka,
                                       ackline_kafka_property *passed)
 {
-    for (size_t i = 0; i < SECRET_COUNT; i++) {
-        const char *value = getenv(secrets[i].variable);
-        if (value && *value)
-            passed[kafka->property_count++] = (ackline_kafka_property){secrets[i].property, value};
-    }
     ackline_status status =
         akl_broker_properties_apply(list, &kafka->topology, &kafka->delivery_timeout_ns);
     for (const akl_property *p = akl_scheme_property(list); p && status == ACKLINE_OK;
@@ -73,7 +54,7 @@ ackline_status akl_scheme_open_kafka(ackline_engine *engine, const akl_scheme_re
         return ackline_set_error(ACKLINE_INVALID, "a kafka:// URL holds only HOST:PORT,...; give "
                                                   "the topic and the properties apart from it");
 
-    size_t most = SECRET_COUNT;
+    size_t most = 1; /* calloc may answer NULL for none */
     for (const akl_property *p = request->properties; p && p->name; p++)
         most++;
     ackline_kafka_property *passed = calloc(most, sizeof *passed);

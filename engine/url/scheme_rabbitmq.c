@@ -6,7 +6,6 @@
 
 #include <ackline/extension.h>
 #include <ackline/rabbitmq.h>
-#include <stdlib.h>
 #include <string.h>
 
 static bool is(const akl_property *property, const char *name)
@@ -67,21 +66,10 @@ static ackline_status take(const akl_property *property, ackline_rabbitmq_option
     return status;
 }
 
-/* The environment keeps a secret out of process listings and shell histories. */
-static const char *secret(const char *variable)
-{
-    const char *value = getenv(variable);
-    return value && *value ? value : NULL;
-}
-
 ackline_status akl_scheme_open_rabbitmq(ackline_engine *engine, const akl_scheme_request *request,
                                         ackline_producer **out)
 {
-    ackline_rabbitmq_options options =
-        ACKLINE_RABBITMQ_OPTIONS(.url = request->url,
-                                 .username = secret("ACKLINE_RABBITMQ_USERNAME"),
-                                 .password = secret("ACKLINE_RABBITMQ_PASSWORD"),
-                                 .tls_key_password = secret("ACKLINE_RABBITMQ_TLS_KEY_PASSWORD"));
+    ackline_rabbitmq_options options = ACKLINE_RABBITMQ_OPTIONS(.url = request->url);
     ackline_status status = akl_broker_properties_apply(request->properties, &options.topology,
                                                         &options.delivery_timeout_ns);
     for (const akl_property *p = akl_scheme_property(request->properties);

@@ -1,5 +1,5 @@
-#include "engine/url/url.h"
-
+#include "engine/base/structs.h"
+#include "engine/url/resolve.h"
 #include "engine/url/scheme.h"
 
 #include <ackline/extension.h>
@@ -39,10 +39,10 @@ static const scheme *find_scheme(const char *url)
     return NULL;
 }
 
-ackline_status akl_producer_open(ackline_engine *engine, const char *url,
-                                 const akl_property *properties, ackline_producer **out)
+static ackline_status open_resolved(ackline_engine *engine, const char *url,
+                                    const ackline_producer_options *options,
+                                    const akl_property *properties, ackline_producer **out)
 {
-    *out = NULL;
     const scheme *found = find_scheme(url);
     if (!found)
         return ackline_set_error(
@@ -51,10 +51,36 @@ ackline_status akl_producer_open(ackline_engine *engine, const char *url,
         return ackline_set_error(ACKLINE_INVALID, "%s is not in this build; build with -D%s=ON",
                                  found->prefix, found->build_switch);
 
-    akl_scheme_request request = {.url = url,
-                                  .address = url + strlen(found->prefix),
-                                  .properties = properties,
-                                  .options = ACKLINE_PRODUCER_OPTIONS()};
-    ackline_status status = akl_properties_apply(properties, &request.options);
+    akl_scheme_request request = {
+        .url = url, .address = url + strlen(found->prefix), .properties = properties};
+    ackline_status status = akl_read_struct(&request.options, sizeof request.options, options,
+                                            "ackline_producer_options");
+    request.options.struct_size = sizeof request.options;
+    if (status == ACKLINE_OK)
+        status = akl_properties_apply(properties, &request.options);
     return status == ACKLINE_OK ? found->open(engine, &request, out) : status;
+}
+
+ackline_status ackline_producer_open_with(ackline_engine *engine, const char *url,
+                                          const ackline_producer_options *options,
+                                          const ackline_property *properties, size_t count,
+                                          ackline_producer **out)
+{
+    if (!out)
+        return ackline_set_error(ACKLINE_INVALID, "out is NULL");
+    *out = NULL;
+
+    akl_resolved resolved = {0};
+    ackline_status status = akl_resolve(&resolved, url, properties, count);
+    if (status == ACKLINE_OK)
+        status = open_resolved(engine, url, options, resolved.items, out);
+    akl_resolved_release(&resolved);
+    return status;
+}
+
+ackline_status ackline_producer_open(ackline_engine *engine, const char *url,
+                                     const ackline_property *properties, size_t count,
+                                     ackline_producer **out)
+{
+    return ackline_producer_open_with(engine, url, NULL, properties, count, out);
 }

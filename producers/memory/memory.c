@@ -51,6 +51,8 @@ static void memory_destroy(void *state)
     memory_transport *memory = state;
     if (memory->options.bus)
         akl_bus_drop(memory->options.bus);
+    if (memory->options.destroy)
+        memory->options.destroy(memory->options.user);
     ackline_engine_release(memory->engine, memory);
 }
 
@@ -94,7 +96,9 @@ ackline_status ackline_memory_producer_create(ackline_engine *engine,
                           .check = settings.options.bus ? check_for_bus : NULL, .send = memory_send,
                           .destroy = memory_destroy);
     status = ackline_producer_create(engine, options, &transport, state, out);
-    if (status != ACKLINE_OK)
+    if (status != ACKLINE_OK) {
+        state->options.destroy = NULL;
         memory_destroy(state);
+    }
     return status;
 }

@@ -2,11 +2,13 @@
 #include "tests/fuzz/fuzz.h"
 
 #include <stdio.h>
+#include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
 #include "command/relay_plan.h"
 #include "engine/url/broker_properties.h"
+#include "engine/url/resolve.h"
 
 static void check_route(const akl_route *route)
 {
@@ -23,6 +25,9 @@ static void check_route(const akl_route *route)
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
+    if (memmem(data, size, AKL_FILE_PREFIX, strlen(AKL_FILE_PREFIX)))
+        return -1;
+
     const int fd = memfd_create("relay.ini", 0);
     akl_relay_plan plan = {0};
     char path[32];

@@ -19,11 +19,9 @@ ackline_add_test(store-memory LIBRARIES ackline-store-conformance ackline-store-
 if(TARGET ackline::sqlite)
   ackline_add_store_fixture(sqlite ackline::sqlite PkgConfig::ackline_sqlite_needs)
   ackline_add_test(store-sqlite
-    SOURCES sqlite.c sqlite_plans.c sqlite_files.c url.c ${PROJECT_SOURCE_DIR}/engine/url/store_url.c
-    LIBRARIES ackline-store-conformance ackline-store-sql-suite ackline-store-fixture-sqlite)
-  # Compiled in, since ackline-url would bring a second, static copy of the core.
-  target_include_directories(test-store-sqlite PRIVATE ${PROJECT_SOURCE_DIR}/tools)
-  target_compile_definitions(test-store-sqlite PRIVATE ACKLINE_WITH_SQLITE)
+    SOURCES sqlite.c sqlite_plans.c sqlite_files.c url.c
+    LIBRARIES ackline-store-conformance ackline-store-sql-suite ackline-store-fixture-sqlite
+              ackline::url)
 endif()
 
 if(TARGET ackline::postgres)

@@ -5,9 +5,9 @@
 #include "command/output.h"
 #include "command/relay_plan.h"
 #include "engine/base/clock.h"
-#include "engine/url/store_url.h"
 
 #include <ackline/extension.h>
+#include <ackline/url.h>
 #include <inttypes.h>
 #include <string.h>
 
@@ -50,11 +50,11 @@ static ackline_status complete(request *asked)
     return ACKLINE_OK;
 }
 
-static akl_store_mode mode_of(const request *asked)
+static ackline_status open_store(ackline_engine *engine, const request *asked, ackline_store **out)
 {
-    if (asked->joins)
-        return AKL_STORE_JOIN;
-    return asked->creates ? AKL_STORE_CREATE : AKL_STORE_EXISTING;
+    const ackline_property properties[] = {{"create", asked->creates ? "true" : "false"},
+                                           {"join", asked->joins ? "true" : "false"}};
+    return ackline_store_open(engine, asked->url, properties, 2, out);
 }
 
 static int run(const akl_syntax *syntax, int argc, char **argv, request *asked, action *act)
@@ -71,7 +71,7 @@ static int run(const akl_syntax *syntax, int argc, char **argv, request *asked, 
     if (status == ACKLINE_OK)
         status = ackline_engine_create(&options, &engine);
     if (status == ACKLINE_OK)
-        status = akl_store_open(engine, asked->url, mode_of(asked), &store);
+        status = open_store(engine, asked, &store);
     if (status == ACKLINE_OK)
         status = ackline_outbox_create(engine, store, NULL, &outbox);
     if (status == ACKLINE_OK)

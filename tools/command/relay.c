@@ -81,7 +81,7 @@ int akl_command_relay(int argc, char **argv)
 {
     request asked = {0};
     akl_relay_plan plan = {0};
-    akl_relay relay = {.plan = &plan, .store_mode = AKL_STORE_EXISTING};
+    akl_relay relay = {.plan = &plan};
     const akl_option options[] = {
         AKL_OUTBOX_OPTION(&asked.outbox_url),
         {"destination", "ID", "the destination to serve; default \"default\"",

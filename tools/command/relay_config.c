@@ -7,6 +7,7 @@
 #include "command/console.h"
 #include "command/line_reader.h"
 #include "command/relay_plan.h"
+#include "engine/url/resolve.h"
 
 #include <ackline/extension.h>
 #include <errno.h>
@@ -18,7 +19,6 @@
 
 #define MAX_LINE_BYTES 8192
 #define DESTINATION_PREFIX "destination "
-#define SECRET_PREFIX "env."
 
 typedef struct config {
     akl_relay_plan *plan;
@@ -93,14 +93,14 @@ static ackline_status apply(config *self, const char *name, const char *value)
 {
     if (self->section == NOWHERE)
         return ackline_set_error(ACKLINE_INVALID, "[outbox] or [destination ID] must come first");
-    const char *secret = after_prefix(name, SECRET_PREFIX);
-    if (secret) {
-        name = secret;
-        if (akl_read_secret(name, value, &value) != ACKLINE_OK)
-            return ACKLINE_INVALID;
-    }
-    return self->section == IN_OUTBOX ? akl_plan_set_outbox(self->plan, name, value)
-                                      : akl_plan_set_route(self->plan, name, value);
+    akl_resolved plain = {0};
+    ackline_status status = akl_resolved_add(&plain, (ackline_property){name, value});
+    if (status == ACKLINE_OK)
+        status = self->section == IN_OUTBOX
+                     ? akl_plan_set_outbox(self->plan, plain.items->name, plain.items->value)
+                     : akl_plan_set_route(self->plan, plain.items->name, plain.items->value);
+    akl_resolved_release(&plain);
+    return status;
 }
 
 static int take_setting(void *user, const char *section, const char *name, const char *value)

@@ -91,8 +91,9 @@ static ackline_status open_outbox(akl_relay *relay)
 {
     akl_relay_plan *plan = relay->plan;
     plan->outbox.struct_size = sizeof plan->outbox;
+    const ackline_property create = {"create", relay->creates_store ? "true" : "false"};
     ackline_status status =
-        akl_store_open(relay->engine, plan->outbox_url, relay->store_mode, &relay->store);
+        ackline_store_open(relay->engine, plan->outbox_url, &create, 1, &relay->store);
     if (status != ACKLINE_OK)
         return status;
     status = ackline_outbox_create(relay->engine, relay->store, &plan->outbox, &relay->outbox);

@@ -6,14 +6,13 @@
 #include "command/metrics_server.h"
 #include "command/relay_plan.h"
 #include "command/summary.h"
-#include "engine/url/store_url.h"
 
 #include <pthread.h>
 
 typedef struct akl_relay {
     /* Set by the caller, with the rest zero. The plan must outlive the relay. */
     akl_relay_plan *plan;
-    akl_store_mode store_mode;
+    bool creates_store;
     bool json, trace;
     bool only_stores;
     const char *metrics_address; /* or NULL */

@@ -169,7 +169,7 @@ int akl_send_through_outbox(akl_send_request *request)
     akl_relay_plan plan = {.outbox_url = request->outbox_url};
     writer self = {.input = &request->input,
                    .relay = {.plan = &plan,
-                             .store_mode = AKL_STORE_CREATE,
+                             .creates_store = true,
                              .json = request->json,
                              .trace = request->trace,
                              .only_stores = request->no_relay,

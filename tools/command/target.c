@@ -1,7 +1,7 @@
 #include "command/target.h"
 
 #include "command/console.h"
-#include "engine/url/url.h"
+#include "engine/url/resolve.h"
 
 #include <ackline/extension.h>
 #include <stdlib.h>
@@ -18,33 +18,32 @@ void akl_target_set(akl_target *target, const char *name, const char *value)
     target->properties[target->count] = (akl_property){0};
 }
 
-ackline_status akl_read_secret(const char *name, const char *variable, const char **value)
+static ackline_status take(akl_target *target, ackline_property given)
 {
-    *value = getenv(variable);
-    /* The variable goes unnamed: a slip of the shell puts the secret itself in its place. */
-    if (!*value)
-        return ackline_set_error(ACKLINE_INVALID,
-                                 "the environment variable given for \"%s\" is not set", name);
-    return ACKLINE_OK;
+    akl_resolved plain = {0};
+    const ackline_status status = akl_resolved_add(&plain, given);
+    if (status == ACKLINE_OK)
+        akl_target_set(target, plain.items->name, plain.items->value);
+    akl_resolved_release(&plain);
+    return status;
 }
 
 ackline_status akl_target_take_property(char *text, void *target)
 {
-    akl_property property;
-    ackline_status status = akl_property_split(text, &property);
-    if (status == ACKLINE_OK)
-        akl_target_set(target, property.name, property.value);
-    return status;
+    ackline_property property;
+    const ackline_status status = akl_property_split(text, &property);
+    return status == ACKLINE_OK ? take(target, property) : status;
 }
 
 ackline_status akl_target_take_secret(char *text, void *target)
 {
-    akl_property property;
+    ackline_property property;
     if (akl_property_split(text, &property) != ACKLINE_OK)
         return ackline_set_error(ACKLINE_INVALID, "a secret is written name=VARIABLE");
-    ackline_status status = akl_read_secret(property.name, property.value, &property.value);
-    if (status == ACKLINE_OK)
-        akl_target_set(target, property.name, property.value);
+    char *name = NULL;
+    akl_must(asprintf(&name, AKL_ENV_PREFIX "%s", property.name) < 0 ? NULL : name);
+    const ackline_status status = take(target, (ackline_property){name, property.value});
+    free(name);
     return status;
 }
 
@@ -64,8 +63,8 @@ ackline_status akl_target_read_options(const akl_target *target, ackline_produce
 ackline_status akl_target_open(const akl_target *target, ackline_engine *engine,
                                ackline_producer **out)
 {
-    return akl_producer_open(engine, target->url ? target->url : "memory://", target->properties,
-                             out);
+    return ackline_producer_open(engine, target->url ? target->url : "memory://",
+                                 target->properties, target->count, out);
 }
 
 void akl_target_print_default(const akl_target *target, FILE *to)

@@ -6,7 +6,7 @@
 
 #include <stdio.h>
 
-/** Zero is memory:// with no properties. It must outlive its producer. */
+/** Zero is memory:// with no properties. */
 typedef struct akl_target {
     const char *url;
     akl_property *properties;
@@ -34,9 +34,6 @@ ackline_status akl_target_take_fail_topic(char *topic, void *target);
 
 /** Both strings are copied. */
 void akl_target_set(akl_target *target, const char *name, const char *value);
-
-/** Read the environment variable that holds the value of the setting `name`. */
-ackline_status akl_read_secret(const char *name, const char *variable, const char **value);
 
 /** The producer options that the properties set, with `max_message_bytes` always filled in. */
 ackline_status akl_target_read_options(const akl_target *target, ackline_producer_options *out);

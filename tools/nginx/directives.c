@@ -2,7 +2,6 @@
 
 #include "engine/url/number.h"
 #include "engine/url/store_url.h"
-#include "engine/url/url.h"
 #include "nginx/message.h"
 #include "nginx/metrics_zone.h"
 #include "nginx/request.h"
@@ -56,27 +55,57 @@ static ackline_status check_name(const akl_main_conf *conf, const char *name)
     return ACKLINE_OK;
 }
 
+static void release_resolved(void *list)
+{
+    akl_resolved_release(list);
+}
+
+/* An empty list that is released with the configuration, or NULL. */
+static akl_resolved *create_resolved(ngx_conf_t *cf)
+{
+    ngx_pool_cleanup_t *cleanup = ngx_pool_cleanup_add(cf->pool, sizeof(akl_resolved));
+    if (!cleanup)
+        return NULL;
+    cleanup->handler = release_resolved;
+    return memset(cleanup->data, 0, sizeof(akl_resolved));
+}
+
+/* A relative file.NAME=PATH starts beside nginx.conf, as a certificate's path does. */
+static ackline_status resolve_word(ngx_conf_t *cf, char *text, akl_resolved *list)
+{
+    ackline_property given;
+    const ackline_status status = akl_property_split(text, &given);
+    if (status != ACKLINE_OK)
+        return status;
+    if (strncmp(given.name, AKL_FILE_PREFIX, strlen(AKL_FILE_PREFIX)) == 0) {
+        ngx_str_t path = {strlen(given.value), (u_char *)given.value};
+        if (ngx_conf_full_name(cf->cycle, &path, 1) != NGX_OK)
+            return no_memory();
+        given.value = (const char *)path.data;
+    }
+    return akl_resolved_add(list, given);
+}
+
 static ackline_status read_properties(ngx_conf_t *cf, akl_producer_conf *out)
 {
-    const ngx_uint_t first = 3;
-    akl_property *next = ngx_pcalloc(cf->pool, (cf->args->nelts - first + 3) * sizeof *next);
-    if (!next)
+    const ackline_property defaults[] = {{"name", out->name}, {"fail_fast", "on"}};
+    akl_resolved *list = create_resolved(cf);
+    if (!list)
         return no_memory();
 
-    out->properties = next;
-    *next++ = (akl_property){"name", out->name};
-    *next++ = (akl_property){"fail_fast", "on"};
-    for (ngx_uint_t i = first; i < cf->args->nelts; i++, next++) {
-        const ackline_status status = akl_property_split(word(cf, i), next);
-        if (status != ACKLINE_OK)
-            return status;
-        if (strcmp(next->name, "name") == 0)
+    ackline_status status = akl_resolve(list, out->url, defaults, 2);
+    for (ngx_uint_t i = 3; i < cf->args->nelts && status == ACKLINE_OK; i++) {
+        status = resolve_word(cf, word(cf, i), list);
+        if (status == ACKLINE_OK && strcmp(list->items[list->count - 1].name, "name") == 0)
             return ackline_set_error(ACKLINE_INVALID, "the name is the directive's first word");
     }
+    if (status != ACKLINE_OK)
+        return status;
+    out->properties = *list;
 
     ackline_producer_options options =
         ACKLINE_PRODUCER_OPTIONS(.max_message_bytes = DEFAULT_MAX_MESSAGE_BYTES);
-    const ackline_status status = akl_properties_apply(out->properties, &options);
+    status = akl_properties_apply(list->items, &options);
     out->default_topic = ackline_text(options.topic);
     out->max_message_bytes = options.max_message_bytes;
     return status;
@@ -90,7 +119,8 @@ static char *check_producer(ngx_conf_t *cf, const akl_producer_conf *conf)
 
     ackline_status status = ackline_engine_create(NULL, &engine);
     if (status == ACKLINE_OK)
-        status = akl_producer_open(engine, conf->url, conf->properties, &producer);
+        status = ackline_producer_open(engine, conf->url, conf->properties.items,
+                                       conf->properties.count, &producer);
     char *result = conf_result(cf, status);
     ackline_engine_destroy(engine);
     return result;
@@ -144,13 +174,8 @@ static ackline_status read_duration(akl_property given, uint64_t least_ms, uint6
     return status;
 }
 
-static ackline_status read_outbox_setting(char *setting, ackline_outbox_options *options)
+static ackline_status read_outbox_setting(ackline_property given, ackline_outbox_options *options)
 {
-    akl_property given;
-    const ackline_status status = akl_property_split(setting, &given);
-    if (status != ACKLINE_OK)
-        return status;
-
     if (strcmp(given.name, "max_pending_rows") == 0)
         return akl_parse_whole(given.name, given.value, 1, INT64_MAX, &options->max_pending_rows);
     if (strcmp(given.name, "max_pending_bytes") == 0)
@@ -170,9 +195,14 @@ char *akl_read_outbox(ngx_conf_t *cf, ngx_command_t *command, void *main_conf)
     if (conf->outbox_url)
         return "is duplicate";
     conf->outbox_url = word(cf, 1);
-    ackline_status status = akl_store_check_url(conf->outbox_url);
+    akl_resolved *settings = create_resolved(cf);
+    if (!settings)
+        return NGX_CONF_ERROR;
+    ackline_status status = akl_store_check(conf->outbox_url, NULL, 0);
     for (ngx_uint_t i = 2; i < cf->args->nelts && status == ACKLINE_OK; i++)
-        status = read_outbox_setting(word(cf, i), &conf->outbox);
+        status = resolve_word(cf, word(cf, i), settings);
+    for (size_t i = 0; i < settings->count && status == ACKLINE_OK; i++)
+        status = read_outbox_setting(settings->items[i], &conf->outbox);
     return conf_result(cf, status == ACKLINE_OK ? resolve_path(cf, &conf->outbox_url) : status);
 }
 

@@ -10,6 +10,7 @@
 
 #include "engine/base/deadline.h"
 #include "engine/url/properties.h"
+#include "engine/url/resolve.h"
 
 #include <ackline/ackline.h>
 
@@ -18,7 +19,7 @@
 /** One ackline_producer. */
 typedef struct akl_producer_conf {
     const char *name, *url;
-    const akl_property *properties;
+    akl_resolved properties; /* as the master read them: workers lack its environment and rights */
     ackline_bytes default_topic;
     size_t max_message_bytes;
     ackline_producer *producer; /* in a worker; NULL if it could not be opened there */

@@ -1,7 +1,6 @@
 /* Opening a store waits for the database, which may be down, so a thread does it. */
 #include "nginx/outbox.h"
 
-#include "engine/url/store_url.h"
 #include "nginx/request.h"
 #include "nginx/watch.h"
 
@@ -58,7 +57,7 @@ static bool try_to_open(void)
     options.on_stored = akl_request_on_stored;
     options.max_message_bytes = LARGEST_MESSAGE_BYTES;
     ackline_status status =
-        akl_store_open(self.engine, self.conf->outbox_url, AKL_STORE_CREATE, &self.store);
+        ackline_store_open(self.engine, self.conf->outbox_url, NULL, 0, &self.store);
     if (status == ACKLINE_OK)
         status = ackline_outbox_create(self.engine, self.store, &options, &outbox);
     if (status == ACKLINE_OK)

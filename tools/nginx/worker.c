@@ -1,6 +1,5 @@
 #include "nginx/worker.h"
 
-#include "engine/url/url.h"
 #include "nginx/log.h"
 #include "nginx/metrics_zone.h"
 #include "nginx/outbox.h"
@@ -81,7 +80,8 @@ static void open_producers(const akl_main_conf *conf)
     akl_producer_conf *each = conf->producers.elts;
 
     for (ngx_uint_t i = 0; i < conf->producers.nelts; i++, each++)
-        succeeded(akl_producer_open(engine, each->url, each->properties, &each->producer),
+        succeeded(ackline_producer_open(engine, each->url, each->properties.items,
+                                        each->properties.count, &each->producer),
                   NGX_LOG_ALERT, "open the producer ", each->name);
 }
 

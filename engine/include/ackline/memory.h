@@ -23,6 +23,7 @@ typedef struct ackline_memory_options {
     void (*on_message)(const ackline_message *message, void *user);
     void *user;
     ackline_bus *bus; /* gets a copy first; what it has no room for fails, and skips on_message */
+    void (*destroy)(void *user); /* runs when the producer is freed, but not if creation fails */
 } ackline_memory_options;
 
 #define ACKLINE_MEMORY_OPTIONS(...) {.struct_size = sizeof(ackline_memory_options), __VA_ARGS__}

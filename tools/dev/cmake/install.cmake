@@ -18,7 +18,7 @@ install(FILES tools/dev/cmake/ackline-config.cmake ${PROJECT_BINARY_DIR}/ackline
         DESTINATION ${package_folder})
 
 # For ackline_add_library.
-function(ackline_install_library name library description modules)
+function(ackline_install_library name library description modules uses)
   set_target_properties(${library}-shared PROPERTIES EXPORT_NAME ${name})
   set_target_properties(${library}-static PROPERTIES EXPORT_NAME ${name}_static)
   install(TARGETS ${library}-shared ${library}-static EXPORT ackline-targets
@@ -31,6 +31,14 @@ function(ackline_install_library name library description modules)
   if(NOT name STREQUAL "ackline")
     set(core "ackline = ${PROJECT_VERSION}")
   endif()
+  # Named outright, with what they need, so that one recipe links any of our archives.
+  foreach(used IN LISTS uses)
+    string(PREPEND core "ackline-${used} = ${PROJECT_VERSION}, ")
+    get_target_property(needs ackline-${used}-static ACKLINE_MODULES)
+    list(APPEND modules ${needs})
+  endforeach()
+  list(REMOVE_DUPLICATES modules)
+  set_target_properties(${library}-static PROPERTIES ACKLINE_MODULES "${modules}")
   # CMake writes "module>=1.0"; a .pc file needs the spaces.
   list(TRANSFORM modules REPLACE "[<>=]+" " \\0 ")
   list(JOIN modules ", " modules)

@@ -25,13 +25,15 @@ function(ackline_strict_warnings target)
                          $<$<BOOL:${ACKLINE_WERROR}>:-Werror>)
 endfunction()
 
-# ackline_add_library(NAME SOURCES file... [REQUIRES pkg-config-module...] [DESCRIPTION text])
+# ackline_add_library(NAME SOURCES file... [REQUIRES pkg-config-module...] [USES name...]
+#                     [DESCRIPTION text])
 #
 # NAME "ackline" is the core. Any other, say "kafka", makes libackline-kafka, which links the core.
 # The sources are compiled once, in <library>-objects, for both ackline::NAME (shared) and
 # ackline::NAME_static. Both are installed, with <library>.pc and a place in the CMake package.
+# USES names our other libraries that it calls.
 function(ackline_add_library name)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "" "DESCRIPTION" "SOURCES;REQUIRES")
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "DESCRIPTION" "SOURCES;REQUIRES;USES")
   set(library ackline-${name})
   if(name STREQUAL "ackline")
     set(library ackline)
@@ -73,12 +75,15 @@ function(ackline_add_library name)
     set_target_properties(${library}-${kind} PROPERTIES OUTPUT_NAME ${library})
     target_include_directories(${library}-${kind} INTERFACE $<BUILD_INTERFACE:${headers}>)
     target_link_libraries(${library}-${kind} PRIVATE ${dependencies})
+    foreach(used IN LISTS arg_USES)
+      target_link_libraries(${library}-${kind} PRIVATE ackline-${used}-${kind})
+    endforeach()
     if(NOT name STREQUAL "ackline")
       target_link_libraries(${library}-${kind} PUBLIC ackline-${kind})
     endif()
   endforeach()
 
   if(ACKLINE_INSTALL)
-    ackline_install_library(${name} ${library} "${arg_DESCRIPTION}" "${arg_REQUIRES}")
+    ackline_install_library(${name} ${library} "${arg_DESCRIPTION}" "${arg_REQUIRES}" "${arg_USES}")
   endif()
 endfunction()
