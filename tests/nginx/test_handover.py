@@ -4,7 +4,7 @@ import contextlib
 import socket
 import sqlite3
 
-from harness import Nginx, NginxTest
+from harness import Nginx, NginxTest, wait_until
 
 CHUNKED = ("-H", "Transfer-Encoding: chunked")
 PARTIAL = "refused: partial_body\n"
@@ -77,8 +77,14 @@ class Handover(NginxTest):
         self.assertIn("did not keep whole", self.nginx.log())
 
     def test_a_body_that_nginx_discarded_is_refused(self):
-        for options in self.protocols:
+        for options in ((), CHUNKED):
             self.assert_answer(self.nginx.post("/limited", b"x" * 100, *options), 500, PARTIAL)
+        # curl may drop an HTTP/2 answer that comes before it has sent the body, so ask the log.
+        for options in self.protocols[2:]:
+            self.nginx.post("/limited", b"x" * 100, *options)
+        wait_until("all four are refused",
+                   lambda: self.nginx.log("access.log").count("500 /limited") == 4)
+        self.assertEqual(self.nginx.log().count("did not keep whole"), 4)
         # Over HTTP/2, nginx itself resets a stream whose filter has failed.
         for options in ((), CHUNKED):
             answer = self.nginx.post("/discarded", b"x" * 100, "-H", 'If-Match: "other"', *options)

@@ -49,6 +49,16 @@ class WithKafka(NginxTest):
         self.assertEqual(["traceparent" in record["headers"]
                           for record in self.kafka.records("confirmed")], [False, False])
 
+    def test_tracestate_goes_with_its_parent_and_baggage_always(self):
+        self.start()
+        lists = ("-H", "TraceState: a=1", "-H", "tracestate: b=2", "-H", "Baggage: user=7;p")
+        for parent in (TRACEPARENT, "00-nonsense"):
+            answer = self.nginx.post("/confirmed", b"x", "-H", f"traceparent: {parent}", *lists)
+            self.assert_answer(answer, 200)
+        self.assertEqual([(record["headers"].get("tracestate"), record["headers"]["baggage"])
+                          for record in self.kafka.records("confirmed")],
+                         [("a=1,b=2", "user=7;p"), (None, "user=7;p")])
+
     def test_a_body_arrives_whole_from_memory_pieces_or_disk(self):
         self.start()
         sent = []

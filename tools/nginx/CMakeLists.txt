@@ -22,7 +22,7 @@ endfunction()
 
 ackline_add_nginx_module(ackline-nginx ngx_http_ackline_module
                          answer.c directives.c log.c message.c metrics_zone.c module.c outbox.c
-                         request.c watch.c worker.c)
+                         ready.c request.c send.c watch.c worker.c)
 target_link_libraries(ackline-nginx PRIVATE ackline-url Threads::Threads)
 if(TARGET ackline::otlp_static)
   target_compile_definitions(ackline-nginx PRIVATE ACKLINE_WITH_OTLP)

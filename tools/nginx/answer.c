@@ -2,7 +2,25 @@
 
 akl_answer akl_answer_refusing(ngx_uint_t status, const char *cause)
 {
-    return (akl_answer){status, "refused", cause, status == NGX_HTTP_SERVICE_UNAVAILABLE};
+    return (akl_answer){.status = status,
+                        .outcome = "refused",
+                        .cause = cause,
+                        .retry_after_seconds = status == NGX_HTTP_SERVICE_UNAVAILABLE};
+}
+
+akl_answer akl_answer_internal(void)
+{
+    return akl_answer_refusing(NGX_HTTP_INTERNAL_SERVER_ERROR, "internal");
+}
+
+akl_answer akl_answer_unknown(const char *cause)
+{
+    return (akl_answer){.status = NGX_HTTP_BAD_GATEWAY, .outcome = "unknown", .cause = cause};
+}
+
+akl_answer akl_answer_for_acceptance(void)
+{
+    return (akl_answer){.status = NGX_HTTP_ACCEPTED, .outcome = "accepted"};
 }
 
 akl_answer akl_answer_for_refusal(ackline_status status, uint64_t open_ns)
@@ -41,7 +59,7 @@ akl_answer akl_answer_for_receipt(const ackline_receipt *receipt)
     if (receipt->status == ACKLINE_CONFLICT)
         return akl_answer_refusing(NGX_HTTP_CONFLICT, "conflict");
     /* A commit whose answer was lost may have happened. */
-    return (akl_answer){.status = NGX_HTTP_BAD_GATEWAY, .outcome = "unknown", .cause = "store"};
+    return akl_answer_unknown("store");
 }
 
 static bool add_header(ngx_http_request_t *request, ngx_str_t name, ngx_str_t value)
@@ -84,7 +102,7 @@ ngx_int_t akl_answer_send(ngx_http_request_t *request, akl_answer answer)
 {
     /* Neither error_page's own status nor an If-Match may hide what became of the message. */
     request->disable_not_modified = 1;
-    if (answer.outcome) {
+    if (answer.cause) {
         request->err_status = 0;
         return send_explained(request, answer);
     }

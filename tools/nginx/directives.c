@@ -4,6 +4,7 @@
 #include "engine/url/store_url.h"
 #include "nginx/message.h"
 #include "nginx/metrics_zone.h"
+#include "nginx/ready.h"
 #include "nginx/request.h"
 
 #include <ackline/extension.h>
@@ -12,6 +13,7 @@
 #define MOST_KEPT_MS UINT64_C(1000000000000) /* thirty years, and far from overflow */
 #define LEAST_LEASE_MS 10
 #define MOST_LEASE_MS 86400000
+#define NO_SUCH_PRODUCER "no ackline_producer has this name"
 #define NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._-"
 
 /* nginx ends each word of a directive with a NUL, and keeps it as long as the configuration. */
@@ -35,9 +37,9 @@ static char *conf_result(ngx_conf_t *cf, ackline_status status)
     return NGX_CONF_ERROR;
 }
 
-static const akl_producer_conf *find_producer(const akl_main_conf *conf, const char *name)
+static akl_producer_conf *find_producer(const akl_main_conf *conf, const char *name)
 {
-    const akl_producer_conf *producers = conf->producers.elts;
+    akl_producer_conf *producers = conf->producers.elts;
     for (ngx_uint_t i = 0; i < conf->producers.nelts; i++)
         if (strcmp(producers[i].name, name) == 0)
             return &producers[i];
@@ -221,6 +223,18 @@ static ackline_status read_ack(const char *text, akl_ack *ack)
     return ACKLINE_OK;
 }
 
+static ackline_status read_timeout(ngx_str_t text, ngx_msec_t *timeout_ms)
+{
+    const ngx_int_t ms = ngx_parse_time(&text, 0);
+
+    if (*timeout_ms)
+        return ackline_set_error(ACKLINE_INVALID, "timeout= is given twice");
+    if (ms < 1 || ms > AKL_MOST_TIMEOUT_MS)
+        return ackline_set_error(ACKLINE_INVALID, "timeout= must be a time from 1ms to 24h");
+    *timeout_ms = (ngx_msec_t)ms;
+    return ACKLINE_OK;
+}
+
 static ackline_status read_prefix(ngx_str_t text, ngx_array_t *prefixes)
 {
     if (!text.len || ngx_http_script_variables_count(&text))
@@ -263,10 +277,10 @@ static ackline_status read_parameter(ngx_conf_t *cf, char *parameter, akl_pass_c
     if (strcmp(given.name, "prefix") == 0)
         return read_prefix(text, &pass->prefixes);
     if (strcmp(given.name, "ack") == 0)
-        return read_ack(given.value, &pass->ack);
-    return ackline_set_error(ACKLINE_INVALID,
-                             "there is no parameter \"%s\", only topic, key, id, prefix and ack",
-                             given.name);
+        return read_ack(given.value, &pass->route.ack);
+    if (strcmp(given.name, "timeout") == 0)
+        return read_timeout(text, &pass->route.timeout_ms);
+    return ackline_set_error(ACKLINE_INVALID, "there is no parameter \"%s\"", given.name);
 }
 
 static akl_directive current_directive(const ngx_conf_t *cf)
@@ -315,9 +329,27 @@ char *akl_read_pass(ngx_conf_t *cf, ngx_command_t *command, void *location_conf)
     ackline_status status = claim_location(cf, akl_request_begin);
     for (ngx_uint_t i = 2; i < cf->args->nelts && status == ACKLINE_OK; i++)
         status = read_parameter(cf, word(cf, i), pass);
-    if (!pass->ack)
-        pass->ack = AKL_ACK_CONFIRMED;
+    if (!pass->route.ack)
+        pass->route.ack = AKL_ACK_CONFIRMED;
     return conf_result(cf, status);
+}
+
+char *akl_read_ready(ngx_conf_t *cf, ngx_command_t *command, void *location_conf)
+{
+    akl_main_conf *conf = ngx_http_conf_get_module_main_conf(cf, ngx_http_ackline_module);
+    const size_t count = cf->args->nelts - 1;
+    akl_ready_conf **listed = ngx_array_push(&conf->readies);
+    akl_ready_conf *ready = ngx_pcalloc(cf->pool, sizeof *ready + count * sizeof *ready->names);
+
+    (void)command;
+    if (!listed || !ready)
+        return NGX_CONF_ERROR;
+    ((akl_location_conf *)location_conf)->ready = *listed = ready;
+    ready->directive = current_directive(cf);
+    ready->count = count;
+    for (size_t i = 0; i < count; i++)
+        ready->names[i].name = word(cf, i + 1);
+    return conf_result(cf, claim_location(cf, akl_ready_answer));
 }
 
 char *akl_read_metrics(ngx_conf_t *cf, ngx_command_t *command, void *main_conf)
@@ -333,31 +365,43 @@ char *akl_read_metrics(ngx_conf_t *cf, ngx_command_t *command, void *main_conf)
 /* NULL, or why no request could succeed. */
 static const char *pass_error(const akl_main_conf *conf, const akl_pass_conf *pass)
 {
-    if (!pass->target)
-        return "no ackline_producer has this name";
-    if (pass->ack == AKL_ACK_DURABLE && !conf->outbox_url)
+    if (!pass->route.target)
+        return NO_SUCH_PRODUCER;
+    if (pass->route.ack == AKL_ACK_DURABLE && !conf->outbox_url)
         return "ack=durable needs an ackline_outbox";
-    if (!pass->topic && !pass->target->default_topic.size)
+    if (!pass->topic && !pass->route.target->default_topic.size)
         return "it needs a topic=, here or on its producer";
     if (!pass->topic)
-        return akl_topic_error(pass, pass->target->default_topic);
+        return akl_topic_error(pass, pass->route.target->default_topic);
     const bool has_variables = pass->topic->lengths;
     return has_variables ? NULL : akl_topic_error(pass, akl_bytes_of(pass->topic->value));
 }
 
-char *akl_resolve_passes(ngx_conf_t *cf, void *main_conf)
+static char *refuse(const ngx_conf_t *cf, const akl_directive *directive, const char *name,
+                    const char *error)
+{
+    ngx_log_error(NGX_LOG_EMERG, cf->log, 0, "%s %s: %s in %V:%ui", directive->name, name, error,
+                  &directive->file, directive->line);
+    return NGX_CONF_ERROR;
+}
+
+char *akl_resolve_names(ngx_conf_t *cf, void *main_conf)
 {
     const akl_main_conf *conf = main_conf;
-    akl_pass_conf **passes = conf->passes.elts;
 
     for (ngx_uint_t i = 0; i < conf->passes.nelts; i++) {
-        akl_pass_conf *pass = passes[i];
-        pass->target = find_producer(conf, pass->target_name);
+        akl_pass_conf *pass = ((akl_pass_conf **)conf->passes.elts)[i];
+        pass->route.target = find_producer(conf, pass->target_name);
         const char *error = pass_error(conf, pass);
-        if (error) {
-            ngx_log_error(NGX_LOG_EMERG, cf->log, 0, "ackline_pass %s: %s in %V:%ui",
-                          pass->target_name, error, &pass->directive.file, pass->directive.line);
-            return NGX_CONF_ERROR;
+        if (error)
+            return refuse(cf, &pass->directive, pass->target_name, error);
+    }
+    for (ngx_uint_t i = 0; i < conf->readies.nelts; i++) {
+        akl_ready_conf *ready = ((akl_ready_conf **)conf->readies.elts)[i];
+        for (size_t n = 0; n < ready->count; n++) {
+            ready->names[n].producer = find_producer(conf, ready->names[n].name);
+            if (!ready->names[n].producer)
+                return refuse(cf, &ready->directive, ready->names[n].name, NO_SUCH_PRODUCER);
         }
     }
     return NGX_CONF_OK;

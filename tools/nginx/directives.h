@@ -7,12 +7,13 @@
 char *akl_read_producer(ngx_conf_t *cf, ngx_command_t *command, void *main_conf);
 char *akl_read_outbox(ngx_conf_t *cf, ngx_command_t *command, void *main_conf);
 char *akl_read_pass(ngx_conf_t *cf, ngx_command_t *command, void *location_conf);
+char *akl_read_ready(ngx_conf_t *cf, ngx_command_t *command, void *location_conf);
 char *akl_read_metrics(ngx_conf_t *cf, ngx_command_t *command, void *main_conf);
 
 /** While locations are merged: proxy_pass and its like replace a handler without a word. */
 char *akl_check_handler(ngx_conf_t *cf, const akl_location_conf *own);
 
-/** Once the http block has been read: give each ackline_pass its producer. */
-char *akl_resolve_passes(ngx_conf_t *cf, void *main_conf);
+/** Once the http block has been read: find the producers that directives name. */
+char *akl_resolve_names(ngx_conf_t *cf, void *main_conf);
 
 #endif

@@ -92,15 +92,15 @@ static void add_header(akl_draft *draft, const char *name, ngx_str_t value)
     draft->message.headers = draft->headers;
 }
 
-/* Repeated lines form one list, and a consumer needs every coding in it. False without memory. */
-static bool add_content_encoding(akl_draft *draft, ngx_http_request_t *request)
+/* Repeated lines form one list, and a consumer needs all of it. False without memory. */
+static bool pass_list_on(akl_draft *draft, ngx_http_request_t *request, const char *name,
+                         const char *separator)
 {
-    static const char name[] = "content-encoding";
     header_cursor at = first_header(request);
     size_t size = 0;
 
     for (const ngx_str_t *value; (value = next_header(&at, name));)
-        size += value->len + strlen(", ");
+        size += value->len ? value->len + strlen(separator) : 0;
     if (!size)
         return true;
 
@@ -109,9 +109,21 @@ static bool add_content_encoding(akl_draft *draft, ngx_http_request_t *request)
         return false;
     at = first_header(request);
     for (const ngx_str_t *value; (value = next_header(&at, name));)
-        end = ngx_sprintf(end, "%V, ", value);
-    add_header(draft, name, (ngx_str_t){size - strlen(", "), list});
+        if (value->len)
+            end = ngx_sprintf(end, "%V%s", value, separator);
+    add_header(draft, name, (ngx_str_t){size - strlen(separator), list});
     return true;
+}
+
+/* A tracestate means nothing without its traceparent. Baggage stands alone. */
+static bool pass_trace_on(akl_draft *draft, ngx_http_request_t *request)
+{
+    static const ackline_span_context none;
+    const bool has_parent =
+        memcmp(draft->message.parent.trace_id, none.trace_id, sizeof none.trace_id) != 0;
+
+    return (!has_parent || pass_list_on(draft, request, "tracestate", ",")) &&
+           pass_list_on(draft, request, "baggage", ",");
 }
 
 static size_t size_of(const ngx_buf_t *piece)
@@ -149,11 +161,6 @@ static bool has_whole_body(const ngx_http_request_t *request)
                                                          headers->content_length->value.len);
 }
 
-static akl_answer internal_error(void)
-{
-    return akl_answer_refusing(NGX_HTTP_INTERNAL_SERVER_ERROR, "internal");
-}
-
 akl_answer akl_draft_init(akl_draft *draft, ngx_http_request_t *request, const akl_pass_conf *pass)
 {
     ackline_message *message = &draft->message;
@@ -165,15 +172,15 @@ akl_answer akl_draft_init(akl_draft *draft, ngx_http_request_t *request, const a
             "ackline: refused a request whose body an earlier handler did not keep whole");
         return akl_answer_refusing(NGX_HTTP_INTERNAL_SERVER_ERROR, "partial_body");
     }
-    *message = (ackline_message)ACKLINE_MESSAGE(.topic = pass->target->default_topic,
+    *message = (ackline_message)ACKLINE_MESSAGE(.topic = pass->route.target->default_topic,
                                                 .parent = parent_of(request));
     if (!evaluate(request, pass->topic, &message->topic) ||
         !evaluate(request, pass->key, &message->key) || !evaluate(request, pass->id, &message->id))
-        return internal_error();
+        return akl_answer_internal();
     if (type)
         add_header(draft, "content-type", type->value);
-    if (!add_content_encoding(draft, request))
-        return internal_error();
+    if (!pass_list_on(draft, request, "content-encoding", ", ") || !pass_trace_on(draft, request))
+        return akl_answer_internal();
     const char *error = names_error(pass, message);
     return error ? akl_answer_refusing(NGX_HTTP_BAD_REQUEST, error) : (akl_answer){0};
 }
@@ -208,7 +215,7 @@ akl_answer akl_draft_gather_body(akl_draft *draft, ngx_http_request_t *request, 
     }
     draft->copy = ngx_alloc(size, request->connection->log);
     if (!draft->copy || !copy_pieces(draft->copy, first))
-        return internal_error();
+        return akl_answer_internal();
     draft->message.body = (ackline_bytes){draft->copy, size};
     return (akl_answer){0};
 }

@@ -7,7 +7,7 @@
 /** Its bytes belong to the request, except for `copy`. It points into itself, so do not move it. */
 typedef struct akl_draft {
     ackline_message message;
-    ackline_header headers[2]; /* content-type and content-encoding */
+    ackline_header headers[4]; /* content-type, content-encoding, tracestate and baggage */
     u_char *copy;              /* of a body that was in pieces or on disk; for ngx_free */
 } akl_draft;
 

@@ -1,6 +1,5 @@
 /* What nginx looks for when it loads the module. */
 #include "nginx/directives.h"
-#include "nginx/request.h"
 #include "nginx/worker.h"
 
 static void *create_main_conf(ngx_conf_t *cf)
@@ -8,7 +7,8 @@ static void *create_main_conf(ngx_conf_t *cf)
     akl_main_conf *conf = ngx_pcalloc(cf->pool, sizeof *conf);
     if (!conf ||
         ngx_array_init(&conf->producers, cf->pool, 4, sizeof(akl_producer_conf)) != NGX_OK ||
-        ngx_array_init(&conf->passes, cf->pool, 4, sizeof(akl_pass_conf *)) != NGX_OK)
+        ngx_array_init(&conf->passes, cf->pool, 4, sizeof(akl_pass_conf *)) != NGX_OK ||
+        ngx_array_init(&conf->readies, cf->pool, 1, sizeof(akl_ready_conf *)) != NGX_OK)
         return NULL;
     return conf;
 }
@@ -27,8 +27,10 @@ static char *merge_location_conf(ngx_conf_t *cf, void *outer, void *inner)
 
     if (core->noname && !child->pass)
         child->pass = parent->pass;
-    if (core->lmt_excpt && !core->handler && child->pass)
-        core->handler = akl_request_begin;
+    if (core->noname && !child->ready)
+        child->ready = parent->ready;
+    if (core->lmt_excpt && !core->handler)
+        core->handler = parent->handler;
     return akl_check_handler(cf, child);
 }
 
@@ -45,6 +47,10 @@ static ngx_command_t commands[] = {
      .type = NGX_HTTP_LOC_CONF | NGX_CONF_1MORE,
      .set = akl_read_pass,
      .conf = NGX_HTTP_LOC_CONF_OFFSET},
+    {.name = ngx_string("ackline_ready"),
+     .type = NGX_HTTP_LOC_CONF | NGX_CONF_ANY,
+     .set = akl_read_ready,
+     .conf = NGX_HTTP_LOC_CONF_OFFSET},
     {.name = ngx_string("ackline_metrics"),
      .type = NGX_HTTP_LOC_CONF | NGX_CONF_NOARGS,
      .set = akl_read_metrics,
@@ -54,7 +60,7 @@ static ngx_command_t commands[] = {
 
 static ngx_http_module_t hooks = {
     .create_main_conf = create_main_conf,
-    .init_main_conf = akl_resolve_passes,
+    .init_main_conf = akl_resolve_names,
     .create_loc_conf = create_location_conf,
     .merge_loc_conf = merge_location_conf,
 };

@@ -15,6 +15,7 @@
 #include <ackline/ackline.h>
 
 #define AKL_MS_PER_SECOND 1000
+#define AKL_MOST_TIMEOUT_MS 86400000
 
 /** One ackline_producer. */
 typedef struct akl_producer_conf {
@@ -31,6 +32,13 @@ typedef enum akl_ack {
     AKL_ACK_DURABLE,
 } akl_ack;
 
+/** Where messages go, and how long their answer may take. */
+typedef struct akl_route {
+    akl_producer_conf *target;
+    akl_ack ack;
+    ngx_msec_t timeout_ms; /* zero for none */
+} akl_route;
+
 /** Where a directive stands, for the checks that wait until the whole file has been read. */
 typedef struct akl_directive {
     const char *name;
@@ -40,16 +48,26 @@ typedef struct akl_directive {
 
 /** One ackline_pass. A parameter that was not given is NULL. */
 typedef struct akl_pass_conf {
-    const akl_producer_conf *target;
-    akl_ack ack;
+    akl_route route;
     ngx_http_complex_value_t *topic, *key, *id;
     ngx_array_t prefixes; /* of ngx_str_t */
     const char *target_name;
     akl_directive directive;
 } akl_pass_conf;
 
+/** One ackline_ready. */
+typedef struct akl_ready_conf {
+    akl_directive directive;
+    size_t count; /* zero means every producer */
+    struct {
+        const char *name;
+        const akl_producer_conf *producer;
+    } names[];
+} akl_ready_conf;
+
 typedef struct akl_location_conf {
     akl_pass_conf *pass;
+    akl_ready_conf *ready;
     ngx_http_handler_pt handler; /* NULL unless `directive` set one in this very location */
     akl_directive directive;
 } akl_location_conf;
@@ -57,6 +75,7 @@ typedef struct akl_location_conf {
 typedef struct akl_main_conf {
     ngx_array_t producers; /* of akl_producer_conf */
     ngx_array_t passes;    /* of pointers to akl_pass_conf */
+    ngx_array_t readies;   /* of pointers to akl_ready_conf */
     const char *outbox_url;
     ackline_outbox_options outbox; /* only what the directive sets */
     ngx_shm_zone_t *metrics_zone;  /* NULL unless some location has ackline_metrics */

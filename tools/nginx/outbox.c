@@ -1,7 +1,7 @@
 /* Opening a store waits for the database, which may be down, so a thread does it. */
 #include "nginx/outbox.h"
 
-#include "nginx/request.h"
+#include "nginx/send.h"
 #include "nginx/watch.h"
 
 #include <ackline/extension.h>
@@ -54,7 +54,7 @@ static bool try_to_open(void)
 
     options.struct_size = sizeof options;
     options.flags = ACKLINE_OUTBOX_POLL;
-    options.on_stored = akl_request_on_stored;
+    options.on_stored = akl_send_on_stored;
     options.max_message_bytes = LARGEST_MESSAGE_BYTES;
     ackline_status status =
         ackline_store_open(self.engine, self.conf->outbox_url, NULL, 0, &self.store);
@@ -120,7 +120,6 @@ static void on_receipts(ngx_event_t *event)
 {
     (void)event;
     ackline_outbox_poll(opened_outbox(), 0, NULL);
-    akl_requests_answer();
 }
 
 ackline_status akl_outbox_store(const akl_producer_conf *target, const ackline_message *message)

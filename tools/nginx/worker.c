@@ -3,7 +3,7 @@
 #include "nginx/log.h"
 #include "nginx/metrics_zone.h"
 #include "nginx/outbox.h"
-#include "nginx/request.h"
+#include "nginx/send.h"
 #include "nginx/watch.h"
 
 #include <ackline/otlp.h>
@@ -45,7 +45,6 @@ static void on_confirmations(ngx_event_t *event)
 {
     (void)event;
     ackline_engine_poll(engine, CONFIRMATIONS_PER_TURN, NULL);
-    akl_requests_answer();
 }
 
 static bool succeeded(ackline_status status, ngx_uint_t level, const char *step, const char *name)
@@ -63,7 +62,7 @@ static bool create_engine(const akl_main_conf *conf)
     const ackline_engine_options options =
         ACKLINE_ENGINE_OPTIONS(.flags = ACKLINE_ENGINE_POLL |
                                         (conf->metrics_zone ? ACKLINE_ENGINE_TIMED : 0),
-                               .idle_spin_ns = 1, .on_confirm = akl_request_on_confirm,
+                               .idle_spin_ns = 1, .on_confirm = akl_send_on_confirm,
                                .on_log = akl_error_log_write,
                                .log_entries_per_second = LOG_ENTRIES_PER_SECOND);
     if (!succeeded(ackline_engine_create(&options, &engine), NGX_LOG_EMERG, "make an engine", ""))
@@ -92,7 +91,7 @@ ngx_int_t akl_worker_start(ngx_cycle_t *cycle)
     if (ngx_process == NGX_PROCESS_HELPER || !conf ||
         !(conf->producers.nelts || conf->metrics_zone))
         return NGX_OK;
-    akl_requests_start(cycle->log);
+    akl_sends_start(cycle->log);
     if (!akl_error_log_open() || !create_engine(conf))
         return NGX_ERROR;
     open_producers(conf);
@@ -132,7 +131,7 @@ void akl_worker_stop(ngx_cycle_t *cycle)
     ngx_time_update();
     const ngx_msec_t deadline = ngx_current_msec + stop_timeout_ms(cycle);
 
-    akl_requests_stop();
+    akl_sends_stop();
     akl_watch_end(watch);
     akl_outbox_finish(ns_until(deadline));
     if (ackline_engine_close(engine, ns_until(deadline)) == ACKLINE_TIMEOUT) {
