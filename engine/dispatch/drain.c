@@ -107,6 +107,7 @@ ackline_status ackline_engine_flush(ackline_engine *engine, uint64_t timeout_ns)
 
 void akl_producer_finish(ackline_producer *producer)
 {
+    akl_health_close(&producer->health);
     /* [finished] release: the transport has stopped, and all it settled is in a slot. */
     atomic_store_explicit(&producer->is_finished, true, memory_order_release);
     akl_fence(); /* [event] [poll-signal] */

@@ -13,6 +13,17 @@ void akl_health_destroy(akl_health *health)
     pthread_mutex_destroy(&health->mutex);
 }
 
+void akl_health_close(akl_health *health)
+{
+    const ackline_health closed =
+        ACKLINE_HEALTH(.state = ACKLINE_HEALTH_DOWN, .since_unix_ns = akl_unix_ns(),
+                       .reason = "closed");
+
+    pthread_mutex_lock(&health->mutex);
+    health->latest = closed;
+    pthread_mutex_unlock(&health->mutex);
+}
+
 ackline_status ackline_producer_health(ackline_producer *producer, ackline_health *health)
 {
     const ackline_status status = akl_check_producer(producer);
@@ -63,7 +74,10 @@ ackline_status ackline_transport_set_health(ackline_producer *producer, ackline_
                               memory_order_relaxed);
     pthread_mutex_unlock(&health->mutex);
 
-    if (is_change)
+    if (is_change) {
+        /* A sender that waits for room may now be refused. */
+        akl_event_notify(akl_room_event(producer));
         call_on_health(producer, &next);
+    }
     return ACKLINE_OK;
 }

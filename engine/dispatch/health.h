@@ -13,4 +13,7 @@ typedef struct akl_health {
 void akl_health_init(akl_health *health, ackline_health_state state);
 void akl_health_destroy(akl_health *health);
 
+/* Once the transport has stopped. The host asked for it, so on_health is not called. */
+void akl_health_close(akl_health *health);
+
 #endif

@@ -34,9 +34,9 @@ struct ackline_producer {
     akl_slots slots;
     _Atomic bool is_closing; /* set after the ring and the timer queue are closed */
     _Atomic bool must_give_up;
-    _Atomic bool refuses_all;  /* it is fail-fast, and down */
-    _Atomic bool has_timeouts; /* some message has had one */
-    _Atomic bool needs_slot;   /* the pump sleeps until one is freed */
+    _Atomic bool refuses_all;      /* it is fail-fast, and down */
+    _Atomic bool has_new_timeouts; /* in records that the pump may not have seen */
+    _Atomic bool needs_slot;       /* the pump sleeps until one is freed */
     _Atomic uint64_t close_deadline_ns;
     _Atomic(pthread_t) pump_thread; /* zero unless the pump is running */
 

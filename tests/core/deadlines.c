@@ -104,6 +104,62 @@ Test(deadlines, it_holds_behind_a_delayed_send_that_the_transport_is_too_busy_fo
     ASSERT_OK(ackline_engine_close_begin(engine, 0));
 }
 
+static void expire_delayed_sends(void)
+{
+    for (uint32_t token = 1; token <= 300; token++) {
+        ackline_message message = numbered(token);
+        message.confirm_timeout_ns = 50;
+        ASSERT_OK(ackline_send_after(producer, &message, 10, NULL));
+    }
+    test_clock_advance(10);
+    ackline_transport_wake(producer);
+    test_clock_advance(50);
+    await_confirmations(300);
+    REQUIRE_EQ(stats().failed, 300);
+    REQUIRE_OUTCOME(300, FAILED, EXPIRED);
+    ASSERT_OK(ackline_engine_close_begin(engine, 0));
+}
+
+Test(deadlines, delayed_sends_count_from_when_they_are_due_behind_a_busy_transport)
+{
+    open_manual();
+    manual.busy = true;
+    send_within(0, 0);
+    expire_delayed_sends();
+}
+
+Test(deadlines, delayed_sends_expire_while_the_transport_has_every_slot)
+{
+    producer_options.max_in_flight = 1;
+    open_manual();
+    send_within(0, 0);
+    latch_await(&manual.taken, 1);
+    expire_delayed_sends();
+}
+
+/* Absence takes time to see, and one quiet stretch is enough. */
+static bool makes_no_offer_for_a_while(void)
+{
+    const uint32_t before = latch_count(&manual.refused);
+    const uint64_t began_ns = real_clock_now();
+    AWAIT(real_clock_now() - began_ns > 100 * MILLISECOND_NS);
+    return latch_count(&manual.refused) == before;
+}
+
+Test(deadlines, a_pump_that_is_held_up_sleeps_once_none_is_left_and_wakes_for_the_next)
+{
+    engine_options.now_ns = NULL;
+    open_manual();
+    manual.busy = true;
+    send_within(0, 0);
+    for (uint32_t token = 1; token <= 2; token++) {
+        send_within(token, MILLISECOND_NS);
+        await_confirmations(token);
+        AWAIT(makes_no_offer_for_a_while());
+    }
+    ASSERT_OK(ackline_engine_close_begin(engine, 0));
+}
+
 Test(deadlines, a_timeout_for_sending_is_noticed_behind_the_head_too)
 {
     ackline_message message = numbered(1);

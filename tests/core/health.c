@@ -23,10 +23,12 @@ static ackline_health health_now(void)
     return health;
 }
 
-Test(health, a_transport_with_no_connection_is_ready)
+Test(health, a_transport_with_no_connection_is_ready_until_it_closes)
 {
     open_memory();
     REQUIRE_EQ(health_now().state, ACKLINE_HEALTH_READY);
+    ASSERT_OK(ackline_producer_close(producer, GUARD_NS));
+    REQUIRE_EQ(health_now().state, ACKLINE_HEALTH_DOWN);
 }
 
 Test(health, each_change_is_heard_once_and_a_new_reason_keeps_the_time)
@@ -68,6 +70,38 @@ Test(health, a_fail_fast_producer_refuses_every_kind_of_send_only_while_it_is_do
         ASSERT_OK(ackline_transport_set_health(producer, state, NULL));
         ASSERT_OK(send_token(state));
     }
+}
+
+static latch checks;
+
+static ackline_status count_check(const ackline_message *message, void *state)
+{
+    (void)state;
+    if (message->token == 4095)
+        latch_arrive(&checks);
+    return ACKLINE_OK;
+}
+
+static void *wait_to_be_refused(void *unused)
+{
+    const ackline_message message = numbered(4095);
+    REQUIRE_EQ(ackline_send_wait(producer, &message, ACKLINE_FOREVER), ACKLINE_TRIPPED);
+    return unused;
+}
+
+Test(health, going_down_releases_a_sender_that_waits_for_room)
+{
+    producer_options.flags = ACKLINE_PRODUCER_FAIL_FAST;
+    engine_options.log_level = ACKLINE_LOG_ERROR;
+    manual.callbacks.check = count_check;
+    open_manual();
+    manual.busy = true;
+    fill_ring(0);
+    const pthread_t sender = thread_start(wait_to_be_refused, NULL);
+    latch_await(&checks, 2);
+    ASSERT_OK(ackline_transport_set_health(producer, ACKLINE_HEALTH_DOWN, NULL));
+    thread_join(sender);
+    ASSERT_OK(ackline_engine_close_begin(engine, 0));
 }
 
 static ackline_status require_line(ackline_bytes text, void *line)

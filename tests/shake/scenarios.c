@@ -489,8 +489,11 @@ static void send_two_with_deadlines(void)
         dawdle();
         stage_entry *entry = stage_compose(stage.producer);
         entry->message.confirm_timeout_ns = SHAKE_PICK(1, 5000, 3000000);
+        entry->is_delayed = shake_one_in(4);
         const ackline_status status =
-            stage_note(entry, ackline_send(stage.producer, &entry->message));
+            stage_note(entry, entry->is_delayed
+                                  ? ackline_send_after(stage.producer, &entry->message, 2000, NULL)
+                                  : ackline_send(stage.producer, &entry->message));
         SHAKE_CHECK(status == ACKLINE_OK || status == ACKLINE_FULL);
     }
 }

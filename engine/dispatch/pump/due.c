@@ -7,12 +7,10 @@ static void admit_delayed(ackline_producer *producer, akl_delayed *entry)
 {
     ackline_message *message = &producer->pump.message;
     akl_record *record = entry->record;
-    akl_admission admission = {.accepted_ns = akl_now(&producer->engine->environment)};
+    akl_admission admission = {
+        .accepted_ns = akl_least(entry->due_ns, akl_now(&producer->engine->environment))};
 
     akl_record_read(record, &producer->topic, message, producer->pump.headers);
-    /* [has-timeouts] relaxed: the pump is the reader. */
-    if (akl_has_timeout(message))
-        atomic_store_explicit(&producer->has_timeouts, true, memory_order_relaxed);
     entry->is_admitted = true;
     entry->refused = entry->dropped;
     if (!entry->refused &&
@@ -34,16 +32,18 @@ static void admit_delayed(ackline_producer *producer, akl_delayed *entry)
 static akl_pump_halt offer_delayed(ackline_producer *producer, akl_delayed *entry)
 {
     const uint64_t occupant = AKL_OCCUPANT_DELAYED | (entry->dropped ? 0 : entry->due_ns);
+    uint32_t slot;
 
     /* A swap, since an inline producer's senders take slots too. */
     do {
-        if (!akl_pump_has_slot(producer))
+        if (!akl_pump_find_any_slot(producer, &slot) ||
+            (slot >= producer->slots.limit && !entry->dropped))
             return AKL_HALT_NO_SLOT;
-    } while (!akl_slot_try_take(&producer->slots, producer->pump.cursor.next, occupant));
+    } while (!akl_slot_try_take(&producer->slots, slot, occupant));
 
     if (!entry->is_admitted)
         admit_delayed(producer, entry);
-    if (!akl_pump_offer(producer, producer->pump.cursor.next, entry->record, entry->refused))
+    if (!akl_pump_offer(producer, slot, entry->record, entry->refused))
         return AKL_HALT_BUSY;
 
     if (akl_delays_finish(&producer->delays, producer->engine, entry))
@@ -54,13 +54,14 @@ static akl_pump_halt offer_delayed(ackline_producer *producer, akl_delayed *entr
 akl_pump_halt akl_pump_offer_delayed(ackline_producer *producer)
 {
     akl_pump *pump = &producer->pump;
+    const uint64_t now = akl_now(&producer->engine->environment);
     akl_pump_halt halt = AKL_HALT_NONE;
 
+    pump->timer_ns = akl_delays_expire(&producer->delays, now);
     if (!pump->has_barrier) {
-        const uint64_t now = akl_now(&producer->engine->environment);
         const uint64_t due = akl_delays_mark_due(&producer->delays, now);
         if (due > now) {
-            pump->timer_ns = due;
+            pump->timer_ns = akl_least(pump->timer_ns, due);
             return AKL_HALT_EMPTY;
         }
         pump->has_barrier = true;

@@ -33,6 +33,20 @@ bool akl_pump_has_slot(ackline_producer *producer)
     return has_slot(producer);
 }
 
+bool akl_pump_find_any_slot(ackline_producer *producer, uint32_t *slot)
+{
+    if (has_slot(producer)) {
+        *slot = producer->pump.cursor.next;
+        return true;
+    }
+    for (uint32_t i = 0; i < AKL_SPARE_SLOTS; i++) {
+        *slot = producer->slots.limit + producer->pump.next_spare++ % AKL_SPARE_SLOTS;
+        if (!akl_slot_occupant(&producer->slots, *slot))
+            return true;
+    }
+    return false;
+}
+
 /* False if there is no memory. */
 static bool copy_long_names(ackline_producer *producer, uint32_t index, const akl_record *record)
 {

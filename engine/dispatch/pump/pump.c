@@ -50,6 +50,10 @@ static bool find_or_await_slot(ackline_producer *producer)
     /* [needs-slot] Either this search sees the free slot, or its freer sees the flag. */
     atomic_store_explicit(&producer->needs_slot, true, memory_order_relaxed);
     akl_fence();
+    /* A dropped delayed send may be waiting for a spare slot, which the search leaves out. */
+    if (akl_delays_has_dropped(&producer->delays))
+        producer->pump.recheck_ns =
+            akl_least(producer->pump.recheck_ns, akl_deadline_after(LONG_NAP_NS));
     return akl_slots_seek(&producer->slots, &producer->pump.cursor, 0);
 }
 
@@ -193,9 +197,8 @@ static void pump_until_closed(ackline_producer *producer)
         const uint64_t offers = producer->pump.offers;
         const akl_pump_halt halt = offer_messages(producer);
         const ackline_watch watch = poll_transport(producer);
-        /* [has-timeouts] After the poll, so that an answer that has arrived counts. */
-        if (atomic_load_explicit(&producer->has_timeouts, memory_order_relaxed))
-            akl_pump_expire(producer, halt);
+        /* After the poll, so that an answer that has arrived counts. */
+        akl_pump_expire(producer, halt);
         announce_room(producer, halt != AKL_HALT_NONE);
         if (is_closing && has_handled_everything(producer))
             return;

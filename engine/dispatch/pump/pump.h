@@ -14,20 +14,27 @@ typedef enum akl_pump_halt {
     AKL_HALT_NO_SLOT, /* the in-flight limit */
 } akl_pump_halt;
 
+#define AKL_EXPIRY_SEGMENTS 128
+
+typedef struct akl_segment {
+    uint64_t first; /* the position of a record */
+    uint64_t earliest_ns;
+} akl_segment;
+
 /* What expiry.c knows. Times are the engine's, but for the tick. */
 typedef struct akl_expiry {
     uint64_t in_slots_ns, in_ring_ns; /* no deadline there is earlier */
     uint64_t searched;                /* the ring position up to which `in_ring_ns` holds */
     uint64_t claimed_at_tick, next_tick_ns;
-    uint32_t next_spare;
+    akl_segment segments[AKL_EXPIRY_SEGMENTS];
 } akl_expiry;
 
 /* Only the pump's own thread touches this. */
 typedef struct akl_pump {
     uint64_t head;
     akl_slot_cursor cursor;
+    uint32_t next_spare;
     akl_texts texts;
-    akl_expiry expiry;
     uint64_t offers;    /* numbers the deliveries */
     uint32_t unsettled; /* with the transport */
     uint32_t batch_limit;
@@ -46,6 +53,7 @@ typedef struct akl_pump {
     akl_frame frame;
     ackline_message message;
     ackline_header headers[ACKLINE_MAX_HEADERS];
+    akl_expiry expiry;
 } akl_pump;
 
 /* A thread's start routine; the argument is the producer. */
@@ -62,6 +70,9 @@ void akl_pump_expire(ackline_producer *producer, akl_pump_halt halt);
 
 /* Moves the cursor to a free slot, if there is one. The caller then occupies it. */
 bool akl_pump_has_slot(ackline_producer *producer);
+
+/* The same for a message that will not be sent, which may take a spare slot. */
+bool akl_pump_find_any_slot(ackline_producer *producer, uint32_t *slot);
 
 /*
  * Fills an occupied slot and offers the record; or, with a `refusal`, which needs a record that has

@@ -92,6 +92,9 @@ static akl_delayed *make_entry(ackline_engine *engine, const ackline_message *me
     if (entry) {
         *entry = (akl_delayed){.due_ns = due_ns < LATEST_DUE_NS ? due_ns : LATEST_DUE_NS,
                                .record = (akl_record *)(entry + 1)};
+        entry->expiry_ns =
+            akl_least(akl_end_of_timeout(entry->due_ns, message->timeout_ns),
+                      akl_end_of_timeout(entry->due_ns, message->confirm_timeout_ns));
         akl_record_write_context(entry->record, &message->parent);
         entry->record->sizes = akl_record_sizes(message, layout);
         akl_record_write(entry->record, message, layout, &(akl_admission){0});
@@ -122,7 +125,10 @@ static ackline_status delay(ackline_producer *producer, const ackline_message *m
 
     pthread_mutex_lock(&delays->mutex);
     status = add(delays, producer->engine, entry);
-    const bool is_first = status == ACKLINE_OK && !entry->node.index;
+    const bool is_first = status == ACKLINE_OK &&
+                          (!entry->node.index || entry->expiry_ns < delays->earliest_expiry_ns);
+    if (is_first)
+        delays->earliest_expiry_ns = akl_least(delays->earliest_expiry_ns, entry->expiry_ns);
     if (ticket)
         *ticket = entry->ticket;
     pthread_mutex_unlock(&delays->mutex);
@@ -194,6 +200,38 @@ bool akl_delays_owe(akl_delays *delays, uint64_t now_ns)
     const uint64_t due_ns = first_due(delays);
     pthread_mutex_unlock(&delays->mutex);
     return due_ns != UINT64_MAX && due_ns <= now_ns;
+}
+
+bool akl_delays_has_dropped(akl_delays *delays)
+{
+    pthread_mutex_lock(&delays->mutex);
+    const akl_delayed *first = entry_of(akl_heap_least(&delays->waiting));
+    const bool has = (first && first->dropped) || (delays->taken && delays->taken->dropped);
+    pthread_mutex_unlock(&delays->mutex);
+    return has;
+}
+
+uint64_t akl_delays_expire(akl_delays *delays, uint64_t now_ns)
+{
+    pthread_mutex_lock(&delays->mutex);
+    if (now_ns >= delays->earliest_expiry_ns) {
+        delays->earliest_expiry_ns = AKL_NEVER;
+        for (uint32_t i = 0; i < delays->ticket_count; i++) {
+            akl_delayed *entry = delays->by_ticket[i];
+            if (!entry || entry->dropped)
+                continue;
+            if (now_ns < entry->expiry_ns)
+                delays->earliest_expiry_ns =
+                    akl_least(delays->earliest_expiry_ns, entry->expiry_ns);
+            else if (entry == delays->taken)
+                entry->dropped = ACKLINE_CAUSE_EXPIRED;
+            else
+                drop(delays, entry, ACKLINE_CAUSE_EXPIRED);
+        }
+    }
+    const uint64_t next_ns = delays->earliest_expiry_ns;
+    pthread_mutex_unlock(&delays->mutex);
+    return next_ns;
 }
 
 uint64_t akl_delays_mark_due(akl_delays *delays, uint64_t now_ns)

@@ -9,7 +9,7 @@
 
 typedef struct akl_delayed {
     akl_heap_node node;
-    uint64_t due_ns;
+    uint64_t due_ns, expiry_ns;
     uint64_t ticket;
     ackline_cause dropped; /* why it will not be sent, if it will not */
     bool is_admitted;
@@ -25,7 +25,8 @@ typedef struct akl_delays {
     uint32_t free_count, ticket_count;
     uint32_t capacity;
     size_t bytes, max_bytes;
-    akl_delayed *taken; /* with the pump, and not yet in a slot */
+    akl_delayed *taken;          /* with the pump, and not yet in a slot */
+    uint64_t earliest_expiry_ns; /* no entry expires sooner */
     uint64_t marked_ns, marked_arrivals;
     bool is_closed, has_refused;
     uint64_t accepted;
@@ -41,11 +42,17 @@ void akl_delays_close(akl_delays *delays, uint64_t now_ns);
 /* Whether an entry that is dropped, or due by `now_ns`, has yet to reach a slot. */
 bool akl_delays_owe(akl_delays *delays, uint64_t now_ns);
 
+/* Whether an entry that will not be sent has yet to reach a slot. */
+bool akl_delays_has_dropped(akl_delays *delays);
+
 static inline uint32_t akl_delays_count(const akl_delays *delays)
 {
     /* [delays-count] acquire: an entry that has left shows in its slot. */
     return atomic_load_explicit(&delays->count, memory_order_acquire);
 }
+
+/* The pump. Drops the entries whose time is up, and returns when to call again. */
+uint64_t akl_delays_expire(akl_delays *delays, uint64_t now_ns);
 
 /* The pump. Marks the entries due by `now_ns`. Returns the first due time, or UINT64_MAX. */
 uint64_t akl_delays_mark_due(akl_delays *delays, uint64_t now_ns);

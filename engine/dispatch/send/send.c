@@ -8,19 +8,21 @@
 /* The most messages that one claim takes, so that a long batch neither hogs nor delays. */
 #define CHUNK 64
 
-AKL_COLD static void tell_pump_of_timeouts(ackline_producer *producer)
+/* After claiming a record with a timeout. */
+AKL_INLINE void tell_pump_of_timeout(ackline_producer *producer)
 {
-    /* [has-timeouts] relaxed: [unpark] follows, and the pump then watches every later record. */
-    atomic_store_explicit(&producer->has_timeouts, true, memory_order_relaxed);
-    akl_unpark(&producer->parker);
+    /* [timeouts] Either the pump sees the claim, or this sees the flag clear. */
+    akl_fence_after_rmw();
+    if (!atomic_load_explicit(&producer->has_new_timeouts, memory_order_relaxed)) {
+        atomic_store_explicit(&producer->has_new_timeouts, true, memory_order_relaxed);
+        akl_unpark(&producer->parker);
+    }
 }
 
-AKL_INLINE uint64_t acceptance_time(ackline_producer *producer, bool has_timeout)
+AKL_INLINE uint64_t acceptance_time(const ackline_producer *producer, bool has_timeout)
 {
     const akl_environment *environment = &producer->engine->environment;
 
-    if (has_timeout && !atomic_load_explicit(&producer->has_timeouts, memory_order_relaxed))
-        tell_pump_of_timeouts(producer);
     if (has_timeout || producer->has_exact_times)
         return akl_now(environment);
     return producer->is_timed ? akl_coarse_now(environment) : 0;
@@ -95,6 +97,8 @@ AKL_INLINE ackline_status send_through_ring(ackline_producer *producer, akl_thre
         if (status != ACKLINE_OK)
             return status;
     }
+    if (AKL_UNLIKELY(layout.flags & AKL_RECORD_EXTRAS) && akl_has_timeout(message))
+        tell_pump_of_timeout(producer);
     write_and_commit(producer, thread, claim.position, message, layout, admission);
     if (AKL_UNLIKELY(claim.must_wake))
         akl_unpark(&producer->parker);
@@ -239,6 +243,8 @@ static size_t send_chunk(ackline_producer *producer, const ackline_message *mess
                          &admission);
         claim.position += akl_lines_for(planned.layouts[i].size);
     }
+    if (planned.has_timeout)
+        tell_pump_of_timeout(producer);
     if (claim.must_wake)
         akl_unpark(&producer->parker);
     return planned.count;

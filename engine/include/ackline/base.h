@@ -25,7 +25,7 @@ ACKLINE_BEGIN_DECLS
     X(OK, "ok")                                                                                    \
     X(FULL, "no room now")                                                                         \
     X(CLOSED, "closed")                                                                            \
-    X(TRIPPED, "the topic's circuit is open")                                                      \
+    X(TRIPPED, "the producer is down, or the topic's circuit is open")                             \
     X(TOO_LARGE, "too large")                                                                      \
     X(INVALID, "invalid argument")                                                                 \
     X(TIMEOUT, "timed out")                                                                        \

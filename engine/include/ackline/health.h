@@ -25,7 +25,7 @@ typedef struct ackline_health {
 
 #define ACKLINE_HEALTH(...) {.struct_size = sizeof(ackline_health), __VA_ARGS__}
 
-/** A producer whose transport has no connection to report on is always ready. Any thread. */
+/** One with no connection to report on is ready, and one that has closed is down. Any thread. */
 ACKLINE_API ackline_status ackline_producer_health(ackline_producer *producer,
                                                    ackline_health *health);
 

@@ -119,7 +119,7 @@ ACKLINE_API bool ackline_transport_precedes(ackline_delivery first, ackline_deli
  * Say how the connection is, for ackline_producer_health. `reason` is copied, and may be NULL. A
  * change of state calls `on_health`.
  *
- * Threads: any, until `stop` returns.
+ * Threads: any, one at a time, until `stop` returns.
  */
 ACKLINE_API ackline_status ackline_transport_set_health(ackline_producer *producer,
                                                         ackline_health_state state,
