@@ -2,7 +2,7 @@
  * Linked into a second copy of the command, between it and the library (ld --wrap).
  *
  *     ACKLINE_SPY_LOG=FILE   record, in hex, each message that the memory producer delivers
- *     ACKLINE_SPY_FAULT=NAME make the engine seem to break one guarantee, once
+ *     ACKLINE_SPY_FAULT=NAME make the engine seem to break one guarantee
  */
 #include <ackline/ackline.h>
 #include <stdatomic.h>
@@ -18,11 +18,16 @@ static ackline_engine_options host;
 static ackline_memory_options host_memory;
 static FILE *log_file;
 
+static bool fault_is(const char *name)
+{
+    const char *fault = getenv("ACKLINE_SPY_FAULT");
+    return fault && strcmp(fault, name) == 0;
+}
+
 static bool fault_strikes(const char *name)
 {
     static atomic_flag has_struck = ATOMIC_FLAG_INIT;
-    const char *fault = getenv("ACKLINE_SPY_FAULT");
-    return fault && strcmp(fault, name) == 0 && !atomic_flag_test_and_set(&has_struck);
+    return fault_is(name) && !atomic_flag_test_and_set(&has_struck);
 }
 
 static void on_confirm(const ackline_confirmation *confirmation, void *user)
@@ -94,6 +99,11 @@ ackline_status __wrap_ackline_memory_producer_create(ackline_engine *engine,
                                                      const ackline_memory_options *memory,
                                                      ackline_producer **out)
 {
+    ackline_producer_options limits = *options;
+    if (fault_is("noise"))
+        limits.breaker_failure_percent = 1;
+    if (fault_is("outage"))
+        limits.breaker_threshold = UINT32_MAX;
     ackline_memory_options spied = *memory;
     const char *path = getenv("ACKLINE_SPY_LOG");
     if (path && !log_file)
@@ -104,5 +114,5 @@ ackline_status __wrap_ackline_memory_producer_create(ackline_engine *engine,
         host_memory = *memory;
         spied.should_fail = should_fail;
     }
-    return __real_ackline_memory_producer_create(engine, options, &spied, out);
+    return __real_ackline_memory_producer_create(engine, &limits, &spied, out);
 }

@@ -30,7 +30,9 @@ class Stress(CommandTest):
     def test_each_kind_of_breach_is_caught(self):
         for fault, breach in {"lose": "never confirmed", "repeat": "confirmed too often",
                               "outcome": "wrong confirmations", "order": "out of order",
-                              "trip": "trips miscounted", "warning": "warnings miscounted"}.items():
+                              "trip": "trips miscounted", "warning": "warnings miscounted",
+                              "noise": "circuits misjudged",
+                              "outage": "circuits misjudged"}.items():
             with self.subTest(fault):
                 result = self.ackline("stress", "--seed", "1", "--threads", "32", status=1,
                                       program=os.environ["ACKLINE_SPY"],

@@ -1,6 +1,7 @@
 /* `ackline bench`: confirmed messages a second, and the time from send to confirmation. */
 #include "command/command.h"
 #include "command/console.h"
+#include "command/health_log.h"
 #include "command/output.h"
 #include "command/signals.h"
 #include "command/summary.h"
@@ -198,7 +199,7 @@ static int run(bench *self)
 {
     const ackline_engine_options options =
         ACKLINE_ENGINE_OPTIONS(.confirm_threads = CONFIRM_THREADS, .on_confirm = on_confirm,
-                               .on_log = akl_console_log, .user = self,
+                               .on_log = akl_console_log, .on_health = akl_log_health, .user = self,
                                .log_entries_per_second = AKL_LOG_ENTRIES_PER_SECOND);
     akl_signals_catch();
     self->body = make_body(self->size);

@@ -2,6 +2,7 @@
 
 #include "command/command.h"
 #include "command/console.h"
+#include "command/health_log.h"
 #include "command/output.h"
 #include "command/signals.h"
 #include "command/tracing.h"
@@ -70,8 +71,8 @@ static int open_producers(akl_relay *relay)
     const ackline_engine_options options =
         ACKLINE_ENGINE_OPTIONS(.flags = relay->metrics_address ? ACKLINE_ENGINE_TIMED : 0,
                                .confirm_threads = 1, .on_confirm = on_confirm,
-                               .on_log = akl_console_log, .user = relay,
-                               .log_entries_per_second = AKL_LOG_ENTRIES_PER_SECOND);
+                               .on_log = akl_console_log, .on_health = akl_log_health,
+                               .user = relay, .log_entries_per_second = AKL_LOG_ENTRIES_PER_SECOND);
     ackline_status status = ackline_engine_create(&options, &relay->engine);
     if (status == ACKLINE_OK)
         status = akl_tracing_attach(relay->engine, relay->trace);

@@ -4,6 +4,7 @@
  */
 #include "command/command.h"
 #include "command/console.h"
+#include "command/health_log.h"
 #include "command/output.h"
 #include "command/send.h"
 #include "command/send_all.h"
@@ -133,8 +134,8 @@ int akl_send_direct(akl_send_request *request)
     sender self = {.input = &request->input, .json = request->json};
     const ackline_engine_options options =
         ACKLINE_ENGINE_OPTIONS(.flags = ACKLINE_ENGINE_POLL, .on_confirm = on_confirm,
-                               .on_log = akl_console_log, .user = &self,
-                               .log_entries_per_second = AKL_LOG_ENTRIES_PER_SECOND);
+                               .on_log = akl_console_log, .on_health = akl_log_health,
+                               .user = &self, .log_entries_per_second = AKL_LOG_ENTRIES_PER_SECOND);
     ackline_status started = ackline_engine_create(&options, &self.engine);
     if (started == ACKLINE_OK)
         started = akl_tracing_attach(self.engine, request->trace);

@@ -12,8 +12,9 @@
 
 static const char about[] =
     "Force overlapping failures on one topic while cooldowns end and close races with senders.\n"
-    "Check that each accepted message is delivered in order and confirmed once, and that no trip\n"
-    "or warning is lost. Exits with 1 on any breach.";
+    "Check that each accepted message is delivered in order and confirmed once, that no trip or\n"
+    "warning is lost, and that an outage opens a circuit but noise does not. Exits with 1 on any\n"
+    "breach.";
 
 static uint64_t count_breaches(const uint64_t *figures)
 {
@@ -53,7 +54,8 @@ static int run(const akl_stress_plan *plan, double seconds)
     bool is_sound = true;
     akl_signals_catch();
     do {
-        is_sound = akl_stress_round(plan, figures) && count_breaches(figures) == 0;
+        is_sound = akl_stress_round(plan, figures) && akl_stress_circuits(figures) &&
+                   count_breaches(figures) == 0;
         if (akl_progress_is_due())
             akl_progress("%" PRIu64 " rounds, %" PRIu64 " messages", figures[AKL_STRESS_ROUNDS],
                          figures[AKL_STRESS_ACCEPTED]);

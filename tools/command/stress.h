@@ -7,6 +7,8 @@
 
 #define AKL_STRESS_MAX_THREADS 256
 #define AKL_STRESS_MAX_TOPICS 65536
+#define AKL_STRESS_WORKERS 4
+#define AKL_STRESS_STALL_NS (60 * AKL_NS_PER_SECOND)
 
 typedef struct akl_stress_plan {
     uint64_t threads, topics, seed;
@@ -29,6 +31,7 @@ typedef struct akl_stress_plan {
     X(WRONG, "wrong confirmations")                                                                \
     X(DISORDERED, "out of order")                                                                  \
     X(TRIPS_OFF, "trips miscounted")                                                               \
+    X(CIRCUITS_OFF, "circuits misjudged")                                                          \
     X(WARNINGS_OFF, "warnings miscounted")                                                         \
     X(STALLS, "stalls")
 
@@ -42,5 +45,8 @@ typedef enum akl_stress_figure {
 
 /** Run the next round, and add to `figures`. False, with the cause said, if it could not be run. */
 bool akl_stress_round(const akl_stress_plan *plan, uint64_t figures[AKL_STRESS_FIGURE_COUNT]);
+
+/** Check that noise leaves a circuit closed, and that an outage opens it. Returns the same. */
+bool akl_stress_circuits(uint64_t figures[AKL_STRESS_FIGURE_COUNT]);
 
 #endif

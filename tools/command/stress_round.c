@@ -18,11 +18,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define WORKERS 4
 #define MESSAGES_PER_ROUND (1U << 18) /* shared between the senders */
 #define RING_BYTES ((size_t)64 * 1024)
 #define COOLDOWN_NS UINT64_C(50000)
-#define STALL_NS (60 * AKL_NS_PER_SECOND)
 #define TOPIC_BYTES 16
 #define BURST_ID "burst"
 
@@ -55,6 +53,7 @@ struct stress_round {
     ackline_producer *producer;
     uint32_t capacity, quota; /* of each sender */
     bool evicts;              /* the breaker has room for only half of the topics */
+    bool counts_acks; /* otherwise any failure opens a circuit, so that many cooldowns end */
 
     atomic_flag quota_is_met;
     sem_t may_close;
@@ -98,13 +97,14 @@ static bool at_transport(const ackline_message *message, void *user)
 
 static void meet_the_other_workers(stress_round *round)
 {
-    if (atomic_fetch_add_explicit(&round->burst_arrivals, 1, memory_order_relaxed) == WORKERS - 1) {
+    if (atomic_fetch_add_explicit(&round->burst_arrivals, 1, memory_order_relaxed) ==
+        AKL_STRESS_WORKERS - 1) {
         add(round, AKL_STRESS_OVERLAPS, 1);
-        for (int i = 1; i < WORKERS; i++)
+        for (int i = 1; i < AKL_STRESS_WORKERS; i++)
             sem_post(&round->burst_is_complete);
         return;
     }
-    const struct timespec deadline = akl_timespec(akl_unix_ns() + STALL_NS);
+    const struct timespec deadline = akl_timespec(akl_unix_ns() + AKL_STRESS_STALL_NS);
     if (sem_timedwait(&round->burst_is_complete, &deadline) != 0)
         add(round, AKL_STRESS_STALLS, 1);
 }
@@ -170,7 +170,7 @@ static bool send_one(sender *self, const char *id, uint32_t topic, bool fails)
     ackline_message message = ACKLINE_MESSAGE(.id = ackline_text(id), .body = {&sent, size},
                                               .topic = name_topic(topic, name));
     memcpy(&message.token, &sent.label, sizeof message.token);
-    ackline_status status = ackline_send_wait(round->producer, &message, STALL_NS);
+    ackline_status status = ackline_send_wait(round->producer, &message, AKL_STRESS_STALL_NS);
     if (status != ACKLINE_OK) {
         add(round, status == ACKLINE_CLOSED ? AKL_STRESS_RACED : AKL_STRESS_STALLS, 1);
         return false;
@@ -186,7 +186,7 @@ static void bring_on_the_close(sender *self)
     if (atomic_flag_test_and_set_explicit(&round->quota_is_met, memory_order_relaxed))
         return;
     uint32_t topic = pick(self->random, round->plan->topics);
-    for (int i = 0; i < WORKERS && round->plan->fail_rate > 0; i++)
+    for (int i = 0; i < AKL_STRESS_WORKERS && round->plan->fail_rate > 0; i++)
         send_one(self, BURST_ID, topic, true);
     sem_post(&round->may_close);
 }
@@ -202,7 +202,7 @@ static void *run_sender(void *user)
         uint32_t topic = pick(self->random, round->plan->topics);
         if (!send_one(self, "stress", topic, erand48(self->random) < round->plan->fail_rate))
             break;
-    } while (++number < round->capacity - WORKERS);
+    } while (++number < round->capacity - AKL_STRESS_WORKERS);
     sem_post(&round->may_close); /* in case it stalled short of the quota */
     return NULL;
 }
@@ -252,10 +252,11 @@ static bool open_engine(stress_round *round)
 {
     uint32_t topics = (uint32_t)round->plan->topics;
     const ackline_engine_options engine =
-        ACKLINE_ENGINE_OPTIONS(.confirm_threads = WORKERS, .on_confirm = on_confirm,
+        ACKLINE_ENGINE_OPTIONS(.confirm_threads = AKL_STRESS_WORKERS, .on_confirm = on_confirm,
                                .on_log = on_log, .on_circuit = on_circuit, .user = round);
     const ackline_producer_options producer =
         ACKLINE_PRODUCER_OPTIONS(.ring_bytes = RING_BYTES, .max_in_flight = 1024,
+                                 .breaker_failure_percent = round->counts_acks ? 0 : 1,
                                  .breaker_cooldown_ns = COOLDOWN_NS,
                                  .breaker_max_cooldown_ns = 8 * COOLDOWN_NS,
                                  .breaker_max_topics = round->evicts ? (topics + 1) / 2 : topics);
@@ -284,7 +285,8 @@ static bool race(stress_round *round, unsigned short random[3])
 
     while (count > 0 && sem_wait(&round->may_close) != 0)
         continue; /* a signal */
-    add(round, AKL_STRESS_STALLS, ackline_engine_close(round->engine, STALL_NS) != ACKLINE_OK);
+    add(round, AKL_STRESS_STALLS,
+        ackline_engine_close(round->engine, AKL_STRESS_STALL_NS) != ACKLINE_OK);
     for (uint32_t i = 0; i < count; i++)
         pthread_join(round->senders[i].thread, NULL);
     return count == round->plan->threads;
@@ -303,6 +305,7 @@ bool akl_stress_round(const akl_stress_plan *plan, uint64_t figures[AKL_STRESS_F
     round->capacity = MESSAGES_PER_ROUND / (uint32_t)plan->threads;
     round->quota = pick(random, round->capacity / 4);
     round->evicts = number % 2 == 1;
+    round->counts_acks = number % 4 >= 2;
     sem_init(&round->may_close, 0, 0);
     sem_init(&round->burst_is_complete, 0, 0);
 

@@ -17,6 +17,7 @@ typedef struct ackline_store ackline_store;
 #define ACKLINE_OUTBOX_MAX_KEY_BYTES 1024
 #define ACKLINE_REASON_SIZE 256
 #define ACKLINE_OUTBOX_PARTITIONS 256
+#define ACKLINE_OUTBOX_MAX_BATCH_RECORDS 4096
 
 /* Stores. sqlite.h and postgres.h open those that last, and store.h says how to write one. */
 
@@ -107,7 +108,10 @@ typedef struct ackline_receipt {
     char id[ACKLINE_MAX_ID_BYTES + 1]; /* as given or generated, then a NUL */
     size_t id_size;
     char error[ACKLINE_REASON_SIZE]; /* empty for OK and DUPLICATE */
+    uint64_t conflicts;              /* destinations that have this id with another message */
 } ackline_receipt;
+
+#define ACKLINE_RECEIPT(...) {.struct_size = sizeof(ackline_receipt), __VA_ARGS__}
 
 #define ACKLINE_OUTBOX_POLL 1u /* `on_stored` runs inside ackline_outbox_poll */
 /** After a commit fails, later ones fail too, until a flush has seen every submit reported. */
@@ -116,12 +120,12 @@ typedef struct ackline_receipt {
 typedef struct ackline_outbox_options {
     uint32_t struct_size;
     uint32_t flags;
-    /* Runs once for each accepted ackline_outbox_submit, in order. It must not wait on the outbox.
+    /* Runs once for each submitted message, in order. It must not wait on the outbox.
      * The engine's `on_confirm` reports deliveries to producers: always on the outbox's threads,
      * also in poll mode, and before the record is marked done. */
     void (*on_stored)(const ackline_receipt *receipt, void *user);
     void *user;
-    const char *instance; /* shown as a lease's owner, before a suffix; default host:pid */
+    const char *instance;       /* shown as a lease's owner, before a suffix; default host:pid */
     uint64_t poll_interval_ns;  /* between sweeps that nothing prompted; default 250 ms */
     uint64_t lease_ns;          /* how long a dead instance keeps its partitions; default 10 s */
     uint64_t keep_completed_ns; /* then purged, if served here; by default deleted at once */
@@ -221,6 +225,23 @@ ACKLINE_API ackline_status ackline_outbox_submit(ackline_outbox *outbox,
                                                  const ackline_message *message,
                                                  const ackline_schedule_options *options);
 
+/**
+ * Submit several messages, to be stored all or none. The array's stride is
+ * `messages[0].struct_size`. Their receipts are each OK or DUPLICATE, or all STORE, or all
+ * CONFLICT; then `conflicts` is nonzero in those of the messages at fault.
+ *
+ * @param refused May be NULL. Gets the index of the message that was refused, or else `count`.
+ *
+ * @retval ACKLINE_OK        `on_stored` will run once for each. After any other answer, for none.
+ * @retval ACKLINE_TOO_LARGE A message is; or together they make more records than
+ *                           ACKLINE_OUTBOX_MAX_BATCH_RECORDS, or pass `max_queued_bytes`.
+ */
+ACKLINE_API ackline_status ackline_outbox_submit_batch(ackline_outbox *outbox,
+                                                       const ackline_message *messages,
+                                                       size_t count,
+                                                       const ackline_schedule_options *options,
+                                                       size_t *refused);
+
 /** Wait until `on_stored` has run for every earlier submit. With POLL the caller serves them. */
 ACKLINE_API ackline_status ackline_outbox_flush(ackline_outbox *outbox, uint64_t timeout_ns);
 
@@ -304,7 +325,8 @@ ACKLINE_API ackline_status ackline_outbox_requeue(ackline_outbox *outbox,
 
 /**
  * Delete failed rows, and let their keys go on. Held rows too, if `states` names them; but those
- * held only because nobody serves their destination stay, with a warning, unless the filter names it.
+ * held only because nobody serves their destination stay, with a warning, unless the filter names
+ * it.
  */
 ACKLINE_API ackline_status ackline_outbox_discard(ackline_outbox *outbox,
                                                   const ackline_row_filter *filter,
@@ -356,6 +378,8 @@ typedef struct ackline_outbox_stats {
     uint64_t sweeps;
     uint64_t store_errors;
 } ackline_outbox_stats;
+
+#define ACKLINE_OUTBOX_STATS(...) {.struct_size = sizeof(ackline_outbox_stats), __VA_ARGS__}
 
 /** Never waits for the store. */
 ACKLINE_API ackline_status ackline_outbox_read_stats(ackline_outbox *outbox,

@@ -68,9 +68,14 @@ bool akl_stalled_confirm(akl_stalled_topics *stalled, const akl_task_set *set, a
                          uint64_t now_ns)
 {
     const akl_stalled_topic *entry = task->stalled_topic;
+    const ackline_confirmation *answer = &task->completion.confirmation;
+    /* A refusal of one message shows as well as an ack does that the topic is served. */
+    const bool is_served = answer->outcome == ACKLINE_ACKED ||
+                           answer->flags & ACKLINE_CONFIRMATION_ISOLATED ||
+                           answer->cause == ACKLINE_CAUSE_TOO_LARGE;
 
     leave(stalled, task);
-    for (uint32_t i = 0; task->is_confirming && entry->sends && i < set->count; i++) {
+    for (uint32_t i = 0; is_served && entry->sends && i < set->count; i++) {
         akl_task *other = set->tasks[i];
         if (other->stalled_topic == entry) {
             leave(stalled, other);

@@ -2,7 +2,8 @@
  * Topics whose sends go unanswered. No failure comes to open their circuits, so they would keep
  * the whole window. When the window is crowded, a topic with a send that has waited a second is
  * called stalled: its sends stop counting against the window, and its other rows are put aside as
- * if its circuit were open. That lasts until one of its sends is acked, or all are answered.
+ * if its circuit were open. That lasts until one of its sends is acked or fails in isolation, or
+ * all are answered.
  *
  * The tasks in flight may grow to twice the window. Half of what stalled topics leave of that is
  * open to the rest, so that there is still room when the next topic stalls. Only the sweeper comes

@@ -10,8 +10,8 @@
 #include "engine/base/thread.h"
 #include "engine/outbox/writer/submission.h"
 
-/* The last submission of a batch may take it past the mark. */
-#define MAX_BATCH_ROWS (AKL_BATCH_ROWS + AKL_MAX_DESTINATIONS)
+/* The last group of a batch may take it past the mark. */
+#define MAX_BATCH_ROWS (AKL_BATCH_ROWS + ACKLINE_OUTBOX_MAX_BATCH_RECORDS)
 
 /* The outbox whose committer this thread is. */
 static _Thread_local const ackline_outbox *committing_for;
@@ -44,33 +44,39 @@ void akl_writer_destroy(ackline_outbox *outbox)
     ackline_engine_release(outbox->engine, committer);
 }
 
-static void push(akl_submissions *list, akl_submission *submission)
+static void join(akl_submissions *list, akl_submissions more)
 {
-    submission->next = NULL;
-    *(list->first ? &list->last->next : &list->first) = submission;
-    list->last = submission;
+    *(list->first ? &list->last->next : &list->first) = more.first;
+    list->last = more.last;
 }
 
-static ackline_status enqueue(ackline_outbox *outbox, akl_submission *submission, bool is_awaited)
+void akl_submissions_push(akl_submissions *list, akl_submission *submission)
+{
+    submission->next = NULL;
+    join(list, (akl_submissions){submission, submission});
+}
+
+ackline_status akl_committer_submit(ackline_outbox *outbox, akl_submissions group, size_t bytes)
 {
     akl_committer *committer = outbox->committer;
     ackline_status status = ACKLINE_OK;
+    size_t count = 1;
 
-    submission->is_awaited = is_awaited;
-    atomic_init(&submission->is_committed, false);
+    for (akl_submission *each = group.first; each != group.last; each = each->next, count++)
+        each->is_tied_to_next = true;
     pthread_mutex_lock(&committer->lock);
     const bool was_empty = !committer->queued.first;
     if (committer->closed) {
         status = ackline_set_error(ACKLINE_CLOSED, "the outbox is closed");
-    } else if (is_awaited) {
-        push(&committer->queued, submission);
+    } else if (group.first->is_awaited) {
+        join(&committer->queued, group);
     } else if (committer->queued_bytes &&
-               committer->queued_bytes + submission->size > outbox->options.max_queued_bytes) {
+               committer->queued_bytes + bytes > outbox->options.max_queued_bytes) {
         status = ackline_set_error(ACKLINE_FULL, "max_queued_bytes are waiting to be stored");
     } else {
-        committer->queued_bytes += submission->size;
-        committer->submitted++;
-        push(&committer->queued, submission);
+        committer->queued_bytes += bytes;
+        committer->submitted += count;
+        join(&committer->queued, group);
     }
     pthread_mutex_unlock(&committer->lock);
     if (was_empty)
@@ -78,16 +84,13 @@ static ackline_status enqueue(ackline_outbox *outbox, akl_submission *submission
     return status;
 }
 
-ackline_status akl_committer_submit(ackline_outbox *outbox, akl_submission *submission)
-{
-    return enqueue(outbox, submission, false);
-}
-
 ackline_status akl_committer_commit(ackline_outbox *outbox, akl_submission *submission)
 {
     if (committing_for == outbox)
         return ackline_set_error(ACKLINE_INVALID, "`on_stored` may submit, but not schedule");
-    const ackline_status status = enqueue(outbox, submission, true);
+    submission->is_awaited = true;
+    const ackline_status status =
+        akl_committer_submit(outbox, (akl_submissions){submission, submission}, submission->size);
     while (status == ACKLINE_OK) {
         const uint32_t key = akl_event_key(&outbox->committer->committed);
         /* [committed] acquire: the result is visible, and the committer has let go. */
@@ -147,9 +150,7 @@ static size_t report(ackline_outbox *outbox, akl_submission *first)
 static void leave_for_poll(akl_committer *committer, akl_submissions list)
 {
     pthread_mutex_lock(&committer->lock);
-    *(committer->receipts.first ? &committer->receipts.last->next : &committer->receipts.first) =
-        list.first;
-    committer->receipts.last = list.last;
+    join(&committer->receipts, list);
     eventfd_write(committer->receipts_fd, 1);
     pthread_mutex_unlock(&committer->lock);
 }
@@ -201,7 +202,8 @@ static akl_submission *take_batch(akl_committer *committer, bool *closed)
     pthread_mutex_lock(&committer->lock);
     akl_submission *first = committer->queued.first, *last = NULL;
     for (size_t rows = 0, bytes = 0;
-         committer->queued.first && rows < AKL_BATCH_ROWS && bytes < AKL_BATCH_BYTES;) {
+         committer->queued.first &&
+         ((rows < AKL_BATCH_ROWS && bytes < AKL_BATCH_BYTES) || last->is_tied_to_next);) {
         last = committer->queued.first;
         committer->queued.first = last->next;
         rows += last->row_count;
@@ -234,35 +236,56 @@ static ackline_status append(ackline_outbox *outbox, const ackline_row *const *r
     return ACKLINE_STORE;
 }
 
-/* Whether an earlier submission that was just refused may have been what this one differed from. */
-static bool follows_refusal(akl_submission *const *refused, size_t count,
-                            const akl_submission *later)
+static bool withdrew_id(const akl_submission *first, const akl_submission *end, ackline_bytes id)
 {
-    for (size_t i = 0; i < count; i++) {
-        if (refused[i]->row_count > 1 && akl_bytes_equal(refused[i]->rows[0].id, later->rows[0].id))
+    for (; first != end; first = first->next) {
+        if (first->was_withdrawn && akl_bytes_equal(first->rows[0].id, id))
             return true;
     }
     return false;
 }
 
-/* Takes the submissions that the store found in conflict out of the batch. False if there is none.
- */
-static bool refuse_conflicts(akl_submission *first, const bool *differs)
+static akl_submission *after_group(akl_submission *member)
 {
-    akl_submission *refused[AKL_BATCH_ROWS];
-    size_t count = 0;
+    while (member->is_tied_to_next)
+        member = member->next;
+    return member->next;
+}
 
-    for (akl_submission *submission = first; submission; submission = submission->next) {
-        if (submission->status == ACKLINE_CONFLICT)
-            continue;
-        if (memchr(differs, true, submission->row_count) &&
-            !follows_refusal(refused, count, submission)) {
-            submission->status = ACKLINE_CONFLICT;
-            refused[count++] = submission;
-        }
-        differs += submission->row_count;
+/* `differs` has the group's rows, and is moved past them. True if it refused the group. */
+static bool judge_group(const akl_submission *batch, akl_submission *group, const bool **differs)
+{
+    const akl_submission *end = after_group(group);
+    const bool has_other_rows = group->is_tied_to_next || group->row_count > 1;
+    bool conflicts = false;
+
+    for (akl_submission *each = group; each != end; each = each->next) {
+        each->conflicts = akl_submission_count(each, *differs);
+        *differs += each->row_count;
+        /* What it differed from may have left the batch just now, so the store is asked again. */
+        if (each->conflicts && withdrew_id(batch, group, each->rows[0].id))
+            each->conflicts = 0;
+        conflicts |= each->conflicts > 0;
     }
-    return count > 0;
+    for (akl_submission *each = group; conflicts && each != end; each = each->next) {
+        each->status = ACKLINE_CONFLICT;
+        each->was_withdrawn = has_other_rows;
+    }
+    return conflicts;
+}
+
+/* Takes the groups that the store found in conflict out of the batch. False if there is none. */
+static bool refuse_conflicts(akl_submission *batch, const bool *differs)
+{
+    bool has_refused = false;
+
+    for (akl_submission *each = batch; each; each = each->next)
+        each->was_withdrawn = false;
+    for (akl_submission *group = batch; group; group = after_group(group)) {
+        if (group->status != ACKLINE_CONFLICT)
+            has_refused |= judge_group(batch, group, &differs);
+    }
+    return has_refused;
 }
 
 /* `duplicate` gets the rows of the submissions that are not in conflict. */
@@ -313,7 +336,7 @@ static void commit_batch(ackline_outbox *outbox, akl_submission *first)
         if (first->is_awaited) /* [committed] release: its caller frees it at once. */
             atomic_store_explicit(&first->is_committed, true, memory_order_release);
         else
-            push(&unreported, first);
+            akl_submissions_push(&unreported, first);
     }
     if (unreported.first && outbox->committer->receipts_fd >= 0)
         leave_for_poll(outbox->committer, unreported);

@@ -28,8 +28,10 @@ struct akl_committer {
     int receipts_fd; /* -1 without ACKLINE_OUTBOX_POLL */
 };
 
-/* After OK, the submission is the committer's. */
-ackline_status akl_committer_submit(ackline_outbox *outbox, akl_submission *submission);
+void akl_submissions_push(akl_submissions *list, akl_submission *submission);
+
+/* After OK, the group is the committer's. `bytes` is the sum of its sizes. */
+ackline_status akl_committer_submit(ackline_outbox *outbox, akl_submissions group, size_t bytes);
 
 /* After OK, the submission has its result, and is still the caller's. */
 ackline_status akl_committer_commit(ackline_outbox *outbox, akl_submission *submission);

@@ -1,4 +1,4 @@
-/* The three forms of schedule. */
+/* The forms of schedule. */
 #include <stdio.h>
 #include <string.h>
 
@@ -138,7 +138,10 @@ static akl_submission *copy_request(ackline_outbox *outbox, const request *call)
     akl_submission *submission = ackline_engine_allocate(outbox->engine, size);
     if (!submission)
         return NULL;
+    submission->next = NULL;
     submission->size = size;
+    submission->is_tied_to_next = submission->is_awaited = false;
+    atomic_init(&submission->is_committed, false);
     submission->token = message->token;
     submission->row_count = (uint32_t)call->subscriber_count;
     submission->status = ACKLINE_OK;
@@ -225,16 +228,16 @@ void akl_submission_settle(ackline_outbox *outbox, akl_submission *submission,
     uint32_t stored = 0;
     char id[AKL_ESCAPED_NAME_SIZE], conflict[AKL_ESCAPED_NAME_SIZE + 80];
 
-    if (status == ACKLINE_CONFLICT) {
+    submission->duplicates = status == ACKLINE_OK ? akl_submission_count(submission, duplicate) : 0;
+    if (status == ACKLINE_CONFLICT && !submission->conflicts) {
+        error = "not stored, as another message of its batch has a conflict";
+    } else if (status == ACKLINE_CONFLICT) {
         snprintf(conflict, sizeof conflict,
                  "another topic, key, type or body is already stored with the id \"%s\"",
                  akl_escape(id, sizeof id, submission->rows[0].id));
         error = conflict;
     }
-    submission->duplicates = 0;
     if (status == ACKLINE_OK) {
-        for (size_t i = 0; i < submission->row_count; i++)
-            submission->duplicates += duplicate[i];
         stored = submission->row_count - submission->duplicates;
         akl_count(&outbox->counters.scheduled, stored);
         akl_count(&outbox->counters.duplicates, submission->duplicates);
@@ -261,6 +264,7 @@ void akl_submission_receipt(const akl_submission *submission, ackline_receipt *r
         .stored =
             submission->status == ACKLINE_OK ? submission->row_count - submission->duplicates : 0,
         .duplicates = submission->duplicates,
+        .conflicts = submission->status == ACKLINE_CONFLICT ? submission->conflicts : 0,
         .token = submission->token,
         .id_size = id.size,
     };
@@ -306,19 +310,67 @@ ackline_status ackline_outbox_schedule(ackline_outbox *outbox, const ackline_mes
     return answer(outbox, submission, receipt);
 }
 
+/* Ends and frees submissions that will not be stored, and keeps the last error. */
+static ackline_status abandon(ackline_outbox *outbox, akl_submission *first, ackline_status status)
+{
+    char error[AKL_ESCAPED_NAME_SIZE];
+
+    snprintf(error, sizeof error, "%s", ackline_last_error());
+    for (akl_submission *next; first; first = next) {
+        next = first->next;
+        akl_submission_settle(outbox, first, status, error, NULL);
+        ackline_engine_release(outbox->engine, first);
+    }
+    return ackline_set_error(status, "%s", error);
+}
+
+static ackline_status check_group(const ackline_outbox *outbox, size_t rows, size_t bytes)
+{
+    if (rows > ACKLINE_OUTBOX_MAX_BATCH_RECORDS)
+        return ackline_set_error(ACKLINE_TOO_LARGE, "the batch makes more than %d records",
+                                 ACKLINE_OUTBOX_MAX_BATCH_RECORDS);
+    if (bytes > outbox->options.max_queued_bytes)
+        return ackline_set_error(ACKLINE_TOO_LARGE,
+                                 "the batch takes more than max_queued_bytes, which is %zu",
+                                 outbox->options.max_queued_bytes);
+    return ACKLINE_OK;
+}
+
+ackline_status ackline_outbox_submit_batch(ackline_outbox *outbox, const ackline_message *messages,
+                                           size_t count, const ackline_schedule_options *options,
+                                           size_t *refused)
+{
+    ackline_status status = akl_outbox_check(outbox);
+    akl_submissions group = {0};
+    size_t rows = 0, bytes = 0, unused;
+
+    refused = refused ? refused : &unused;
+    *refused = count;
+    if (status != ACKLINE_OK || !count)
+        return status;
+    for (size_t i = 0; i < count && status == ACKLINE_OK; i++) {
+        const void *message =
+            i ? (const char *)messages + i * messages->struct_size : (const void *)messages;
+        akl_submission *submission = prepare(outbox, message, options, &status);
+        if (!submission) {
+            *refused = status == ACKLINE_FULL || status == ACKLINE_CLOSED ? count : i;
+            return abandon(outbox, group.first, status);
+        }
+        akl_submissions_push(&group, submission);
+        rows += submission->row_count;
+        bytes += submission->size;
+        if (count > 1)
+            status = check_group(outbox, rows, bytes);
+    }
+    if (status == ACKLINE_OK)
+        status = akl_committer_submit(outbox, group, bytes);
+    return status == ACKLINE_OK ? status : abandon(outbox, group.first, status);
+}
+
 ackline_status ackline_outbox_submit(ackline_outbox *outbox, const ackline_message *message,
                                      const ackline_schedule_options *options)
 {
-    ackline_status status = akl_outbox_check(outbox);
-    akl_submission *submission =
-        status == ACKLINE_OK ? prepare(outbox, message, options, &status) : NULL;
-    if (!submission)
-        return status;
-    status = akl_committer_submit(outbox, submission);
-    if (status == ACKLINE_OK)
-        return ACKLINE_OK;
-    akl_submission_settle(outbox, submission, status, ackline_last_error(), NULL);
-    return answer(outbox, submission, NULL);
+    return ackline_outbox_submit_batch(outbox, message, 1, options, NULL);
 }
 
 ackline_status ackline_outbox_schedule_in(ackline_outbox *outbox, const char *system,
@@ -344,6 +396,7 @@ ackline_status ackline_outbox_schedule_in(ackline_outbox *outbox, const char *sy
         rows[i] = &submission->rows[i];
     status = outbox->store.append(rows, submission->row_count, duplicate, transaction,
                                   outbox->store.state);
+    submission->conflicts = akl_submission_count(submission, duplicate);
     akl_submission_settle(outbox, submission, status, ackline_last_error(), duplicate);
     return answer(outbox, submission, receipt);
 }
