@@ -54,14 +54,17 @@ akl_client *akl_pin_next_client(ackline_engine *engine, akl_client *pinned)
 /* An on_log that destroys would otherwise be called for its own refusal, without end. */
 static _Thread_local bool is_refusing;
 
-void akl_refuse_destroy(ackline_engine *engine, const char *call, const char *kind)
+#define STILL_USED "%s did nothing: first destroy the %s that uses it"
+
+ackline_status akl_refuse_destroy(ackline_engine *engine, const char *call, const char *kind)
 {
-    if (is_refusing)
-        return;
-    is_refusing = true;
-    ackline_engine_log(engine, ACKLINE_LOG_ERROR,
-                       "%s did nothing: first destroy the %s that uses it", call, kind);
-    is_refusing = false;
+    if (!is_refusing) {
+        is_refusing = true;
+        ackline_engine_log(engine, ACKLINE_LOG_ERROR, STILL_USED, call, kind);
+        is_refusing = false;
+    }
+    /* Last, since on_log may set an error of its own. */
+    return ackline_set_error(ACKLINE_INVALID, STILL_USED, call, kind);
 }
 
 bool akl_may_destroy(ackline_engine *engine, const char *call)
@@ -76,8 +79,12 @@ bool akl_may_destroy(ackline_engine *engine, const char *call)
     return status == ACKLINE_OK;
 }
 
-bool akl_refuse_if_used(ackline_engine *engine, const ackline_producer *producer, const char *call)
+ackline_status akl_check_destroy(ackline_engine *engine, const ackline_producer *producer,
+                                 const char *call)
 {
+    if (!akl_may_destroy(engine, call))
+        return akl_check_may_wait(engine, call);
+
     pthread_mutex_lock(&engine->clients_mutex);
     akl_client *client = engine->clients;
     while (client && producer && !client->uses(client, producer))
@@ -85,7 +92,5 @@ bool akl_refuse_if_used(ackline_engine *engine, const ackline_producer *producer
     const char *kind = client ? client->kind : NULL;
     pthread_mutex_unlock(&engine->clients_mutex);
 
-    if (kind)
-        akl_refuse_destroy(engine, call, kind);
-    return kind != NULL;
+    return kind ? akl_refuse_destroy(engine, call, kind) : ACKLINE_OK;
 }

@@ -32,8 +32,9 @@ size_t akl_poll_serve(ackline_engine *engine, size_t limit);
 /* For a destroy call: false in a forked child and, with an error logged, inside a callback. */
 bool akl_may_destroy(ackline_engine *engine, const char *call);
 
-/* Logs that `call` did nothing, since a client of this kind still uses what it would destroy. */
-void akl_refuse_destroy(ackline_engine *engine, const char *call, const char *kind);
+/* Logs, and returns as an error, that a client of this kind still uses what `call` would destroy.
+ */
+ackline_status akl_refuse_destroy(ackline_engine *engine, const char *call, const char *kind);
 
 typedef struct akl_client {
     const char *kind; /* what the log calls it */

@@ -204,6 +204,30 @@ static ackline_status await_close(ackline_producer *producer, uint64_t deadline_
                : ACKLINE_OK;
 }
 
+static void begin_producer_close(ackline_producer *producer, uint64_t deadline_ns)
+{
+    ackline_engine *engine = producer->engine;
+    const uint64_t now_ns = akl_now(&engine->environment);
+
+    pthread_mutex_lock(&engine->control);
+    begin_close(producer, deadline_ns, now_ns);
+    pthread_mutex_unlock(&engine->control);
+}
+
+ackline_status ackline_producer_close_begin(ackline_producer *producer, uint64_t timeout_ns)
+{
+    const ackline_status status = akl_check_producer(producer);
+
+    if (status == ACKLINE_OK)
+        begin_producer_close(producer, akl_deadline_after(timeout_ns));
+    return status;
+}
+
+bool ackline_producer_is_closed(ackline_producer *producer)
+{
+    return akl_check_producer(producer) == ACKLINE_OK && is_closed_and(has_ended, producer);
+}
+
 ackline_status ackline_producer_close(ackline_producer *producer, uint64_t timeout_ns)
 {
     ackline_status status = akl_check_producer(producer);
@@ -213,14 +237,10 @@ ackline_status ackline_producer_close(ackline_producer *producer, uint64_t timeo
     if (status != ACKLINE_OK)
         return status;
 
-    ackline_engine *engine = producer->engine;
-    const uint64_t deadline_ns = akl_deadline_after(timeout_ns),
-                   now_ns = akl_now(&engine->environment);
+    const uint64_t deadline_ns = akl_deadline_after(timeout_ns);
     const bool owed_nothing = is_closed_and(owes_nothing, producer);
 
-    pthread_mutex_lock(&engine->control);
-    begin_close(producer, deadline_ns, now_ns);
-    pthread_mutex_unlock(&engine->control);
+    begin_producer_close(producer, deadline_ns);
     status = await_close(producer, deadline_ns);
     return owed_nothing ? ACKLINE_OK : status;
 }

@@ -183,11 +183,13 @@ ackline_status ackline_engine_start(ackline_engine *engine)
     return status;
 }
 
-void ackline_engine_destroy(ackline_engine *engine)
+static ackline_status destroy(ackline_engine *engine, const char *call)
 {
-    if (!engine || !akl_may_destroy(engine, "ackline_engine_destroy") ||
-        akl_refuse_if_used(engine, NULL, "ackline_engine_destroy"))
-        return;
+    if (!engine)
+        return ACKLINE_OK;
+    const ackline_status status = akl_check_destroy(engine, NULL, call);
+    if (status != ACKLINE_OK)
+        return status;
     ackline_engine_close(engine, AKL_DESTROY_TIMEOUT_NS);
     ackline_engine_close(engine, ACKLINE_FOREVER);
 
@@ -209,4 +211,15 @@ void ackline_engine_destroy(ackline_engine *engine)
     pthread_mutex_destroy(&engine->clients_mutex);
     pthread_mutex_destroy(&engine->control);
     ackline_engine_release(engine, engine);
+    return ACKLINE_OK;
+}
+
+void ackline_engine_destroy(ackline_engine *engine)
+{
+    destroy(engine, __func__);
+}
+
+ackline_status ackline_engine_try_destroy(ackline_engine *engine)
+{
+    return destroy(engine, __func__);
 }

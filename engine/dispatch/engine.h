@@ -65,8 +65,9 @@ bool akl_engine_has_work_approx(const ackline_engine *engine);
 /* As ackline_engine_check, and ACKLINE_INVALID inside one of the engine's callbacks. */
 ackline_status akl_check_may_wait(const ackline_engine *engine, const char *call);
 
-/* True, with an error logged, if a client uses `producer`; or, for NULL, if there is any client. */
-bool akl_refuse_if_used(ackline_engine *engine, const ackline_producer *producer, const char *call);
+/* Whether `producer`, or for NULL the engine, may be destroyed now. A refusal is logged. */
+ackline_status akl_check_destroy(ackline_engine *engine, const ackline_producer *producer,
+                                 const char *call);
 
 /* Steps through the clients from NULL to NULL. The one returned stays attached until the next step.
  */

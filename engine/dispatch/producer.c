@@ -95,6 +95,7 @@ static void configure(ackline_producer *producer, const ackline_producer_options
 {
     const ackline_transport *transport = &producer->transport;
     const akl_environment *environment = &producer->engine->environment;
+    const ackline_engine_options *inherited = &producer->engine->options;
     /* With every optional part, so that the answer to a send does not depend on the breaker. */
     const size_t ring_room = options->ring_bytes - AKL_RECORD_MOST_OVERHEAD;
 
@@ -106,6 +107,8 @@ static void configure(ackline_producer *producer, const ackline_producer_options
     producer->transport.system = producer->system;
     producer->topic = ackline_text(producer->topic_text);
 
+    producer->on_confirm = options->on_confirm ? options->on_confirm : inherited->on_confirm;
+    producer->user = options->user ? options->user : inherited->user;
     producer->fork_generation = environment->fork_generation;
     producer->max_message_bytes = options->max_message_bytes;
     producer->max_bytes = akl_least(options->max_message_bytes, ring_room);
@@ -283,14 +286,32 @@ void akl_producer_free(ackline_producer *producer)
     release(producer);
 }
 
-void ackline_producer_destroy(ackline_producer *producer)
+static ackline_status destroy(ackline_producer *producer, const char *call)
 {
-    if (!producer || !akl_may_destroy(producer->engine, "ackline_producer_destroy") ||
-        akl_refuse_if_used(producer->engine, producer, "ackline_producer_destroy"))
-        return;
+    if (!producer)
+        return ACKLINE_OK;
+    const ackline_status status = akl_check_destroy(producer->engine, producer, call);
+    if (status != ACKLINE_OK)
+        return status;
     ackline_producer_close(producer, AKL_DESTROY_TIMEOUT_NS);
     ackline_producer_close(producer, ACKLINE_FOREVER);
     akl_producer_free(producer);
+    return ACKLINE_OK;
+}
+
+void ackline_producer_destroy(ackline_producer *producer)
+{
+    destroy(producer, __func__);
+}
+
+ackline_status ackline_producer_try_destroy(ackline_producer *producer)
+{
+    return destroy(producer, __func__);
+}
+
+void *ackline_producer_user(const ackline_producer *producer)
+{
+    return akl_check_producer(producer) == ACKLINE_OK ? producer->user : NULL;
 }
 
 const char *ackline_producer_name(const ackline_producer *producer)

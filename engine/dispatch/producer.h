@@ -30,6 +30,8 @@ struct ackline_producer {
     ackline_bytes topic;
     ackline_transport transport;
     void *state;
+    void (*on_confirm)(const ackline_confirmation *confirmation, void *user); /* or the engine's */
+    void *user;
     akl_lane *lane;
     akl_slots slots;
     _Atomic bool is_closing; /* set after the ring and the timer queue are closed */

@@ -63,14 +63,25 @@ static ackline_engine *find_user(const ackline_store *store)
     return engine;
 }
 
+static ackline_status destroy(ackline_store *store, const char *call)
+{
+    if (!store)
+        return ACKLINE_OK;
+    ackline_engine *user = find_user(store);
+    if (user)
+        return akl_refuse_destroy(user, call, "outbox");
+    store->destroy(store->state);
+    return ACKLINE_OK;
+}
+
 void ackline_store_destroy(ackline_store *store)
 {
-    ackline_engine *user = store ? find_user(store) : NULL;
+    destroy(store, __func__);
+}
 
-    if (user)
-        akl_refuse_destroy(user, "ackline_store_destroy", "outbox");
-    else if (store)
-        store->destroy(store->state);
+ackline_status ackline_store_try_destroy(ackline_store *store)
+{
+    return destroy(store, __func__);
 }
 
 const char *ackline_row_state_text(ackline_row_state state)

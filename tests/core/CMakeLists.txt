@@ -8,7 +8,7 @@ ackline_add_test(core LIBRARIES ackline-core-fixture SOURCES
                  back_pressure.c batch.c breaker.c breaker_model.c closing.c confirming.c counters.c
                  delays.c flushing.c forking.c guest.c inline_mode.c limits.c logging.c observers.c
                  options.c poll_mode.c reentry.c sending.c settling.c socket_transport.c starting.c
-                 traceparent.c breaker_noise.c deadlines.c health.c texts.c)
+                 traceparent.c breaker_noise.c deadlines.c health.c texts.c tenants.c)
 
 # On its own, because it replaces pthread_create.
 ackline_add_test(core-exhaustion SOURCES exhaustion.c LIBRARIES ackline-core-fixture)

@@ -103,12 +103,12 @@ static void report(const ackline_confirmation *confirmation, uint64_t accepted_n
 static void call_on_confirm(const ackline_confirmation *confirmation, const akl_settle_span *settle,
                             akl_frame *frame)
 {
-    const ackline_engine_options *options = &confirmation->producer->engine->options;
+    const ackline_producer *producer = confirmation->producer;
     const ackline_span_context *outer = frame->context;
 
     frame->context = &settle->context;
-    if (options->on_confirm)
-        options->on_confirm(confirmation, options->user);
+    if (producer->on_confirm)
+        producer->on_confirm(confirmation, producer->user);
     frame->context = outer;
 }
 

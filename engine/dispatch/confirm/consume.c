@@ -61,7 +61,6 @@ AKL_INLINE void confirm_slot(ackline_producer *producer, uint32_t index, shared_
                              akl_ack_run *acks, akl_frame *frame)
 {
     static const akl_result acked = {.outcome = ACKLINE_ACKED, .reason = ""};
-    const ackline_engine_options *options = &producer->engine->options;
     const akl_slots *slots = &producer->slots;
     const akl_record *record = &slots->all[index].record;
     const bool has_more = record->flags & (AKL_RECORD_EXTRAS | AKL_SLOT_RESULT);
@@ -81,8 +80,8 @@ AKL_INLINE void confirm_slot(ackline_producer *producer, uint32_t index, shared_
         akl_confirm(confirmation, slots->offered[index].accepted_ns, probe, frame);
     } else {
         akl_ack_run_add(&producer->breaker.histories, acks, confirmation->topic);
-        if (options->on_confirm)
-            options->on_confirm(confirmation, options->user);
+        if (producer->on_confirm)
+            producer->on_confirm(confirmation, producer->user);
     }
     if (has_more)
         akl_set_result(confirmation, &acked);

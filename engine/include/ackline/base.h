@@ -2,6 +2,7 @@
 #ifndef ACKLINE_BASE_H
 #define ACKLINE_BASE_H
 
+#include <ackline/init.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>

@@ -46,7 +46,8 @@ typedef struct ackline_engine_options {
     uint32_t flags;
     uint32_t confirm_threads;    /* default 2, at most 256 */
     ackline_log_level log_level; /* default WARNING */
-    /* Runs once for each accepted message, in no order, on several threads at once. */
+    /* Runs once for each accepted message, in no order, on several threads at once. A producer's
+     * own replaces it. */
     void (*on_confirm)(const ackline_confirmation *confirmation, void *user);
     /* Runs once when a producer that answered ACKLINE_FULL has room again. */
     void (*on_writable)(ackline_producer *producer, void *user);
@@ -70,7 +71,7 @@ typedef struct ackline_engine_options {
     void (*on_health)(ackline_producer *producer, const ackline_health *health, void *user);
 } ackline_engine_options;
 
-#define ACKLINE_ENGINE_OPTIONS(...) {.struct_size = sizeof(ackline_engine_options), __VA_ARGS__}
+#define ACKLINE_ENGINE_OPTIONS(...) ACKLINE_INIT(ackline_engine_options, __VA_ARGS__)
 
 /** Starts no thread, so a process may still fork or daemonise. On failure `*out` is NULL. */
 ACKLINE_API ackline_status ackline_engine_create(const ackline_engine_options *options,
@@ -113,6 +114,14 @@ ACKLINE_API ackline_status ackline_engine_close_begin(ackline_engine *engine, ui
 ACKLINE_API void ackline_engine_destroy(ackline_engine *engine);
 
 /**
+ * The same, waits included, with a status.
+ *
+ * @retval ACKLINE_OK      It is freed, and no callback runs again: what they use may be freed.
+ * @retval ACKLINE_INVALID Refused, and still running. ackline_last_error says why.
+ */
+ACKLINE_API ackline_status ackline_engine_try_destroy(ackline_engine *engine);
+
+/**
  * In poll mode, a descriptor that is readable while ackline_engine_poll has work; otherwise -1.
  * It is signalled again whenever a poll leaves work, so edge triggering is safe. Do not read or
  * close it.
@@ -137,6 +146,8 @@ typedef struct ackline_engine_stats {
     uint64_t observer_errors;
     uint64_t log_entries_left_out;
 } ackline_engine_stats;
+
+#define ACKLINE_ENGINE_STATS(...) ACKLINE_INIT(ackline_engine_stats, __VA_ARGS__)
 
 ACKLINE_API ackline_status ackline_engine_read_stats(ackline_engine *engine,
                                                      ackline_engine_stats *stats);

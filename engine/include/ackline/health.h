@@ -23,7 +23,7 @@ typedef struct ackline_health {
     char reason[256];       /* the latest; may be empty */
 } ackline_health;
 
-#define ACKLINE_HEALTH(...) {.struct_size = sizeof(ackline_health), __VA_ARGS__}
+#define ACKLINE_HEALTH(...) ACKLINE_INIT(ackline_health, __VA_ARGS__)
 
 /** One with no connection to report on is ready, and one that has closed is down. Any thread. */
 ACKLINE_API ackline_status ackline_producer_health(ackline_producer *producer,

@@ -27,7 +27,7 @@ typedef struct ackline_kafka_options {
     size_t max_topics; /* past this many it reconnects, to free them all; default 8,192 */
 } ackline_kafka_options;
 
-#define ACKLINE_KAFKA_OPTIONS(...) {.struct_size = sizeof(ackline_kafka_options), __VA_ARGS__}
+#define ACKLINE_KAFKA_OPTIONS(...) ACKLINE_INIT(ackline_kafka_options, __VA_ARGS__)
 
 /**
  * Add a Kafka producer. Checks the properties and the files that they name, but does not touch the

@@ -26,7 +26,7 @@ typedef struct ackline_memory_options {
     void (*destroy)(void *user); /* runs when the producer is freed, but not if creation fails */
 } ackline_memory_options;
 
-#define ACKLINE_MEMORY_OPTIONS(...) {.struct_size = sizeof(ackline_memory_options), __VA_ARGS__}
+#define ACKLINE_MEMORY_OPTIONS(...) ACKLINE_INIT(ackline_memory_options, __VA_ARGS__)
 
 /** With nothing to deliver to, it acks and discards. On failure `*out` is NULL. */
 ACKLINE_API ackline_status ackline_memory_producer_create(ackline_engine *engine,
@@ -43,7 +43,7 @@ typedef struct ackline_bus_options {
     ackline_allocator allocator; /* default: the C library's */
 } ackline_bus_options;
 
-#define ACKLINE_BUS_OPTIONS(...) {.struct_size = sizeof(ackline_bus_options), __VA_ARGS__}
+#define ACKLINE_BUS_OPTIONS(...) ACKLINE_INIT(ackline_bus_options, __VA_ARGS__)
 
 /** Starts no thread. On failure `*out` is NULL. */
 ACKLINE_API ackline_status ackline_bus_create(const ackline_bus_options *options,

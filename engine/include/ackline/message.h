@@ -36,7 +36,7 @@ typedef struct ackline_message {
     uint64_t timestamp_unix_ns; /* for the broker to keep; zero leaves it to the transport */
 } ackline_message;
 
-#define ACKLINE_MESSAGE(...) {.struct_size = sizeof(ackline_message), __VA_ARGS__}
+#define ACKLINE_MESSAGE(...) ACKLINE_INIT(ackline_message, __VA_ARGS__)
 
 /** Write a new UUIDv7, as 36 characters and a NUL, for use as an id. Any thread. */
 ACKLINE_API void ackline_uuid7(char out[37]);

@@ -28,7 +28,7 @@ typedef struct ackline_otlp_options {
     uint64_t batch_timeout_ns;       /* for one batch with its retries; default 30 s */
 } ackline_otlp_options;
 
-#define ACKLINE_OTLP_OPTIONS(...) {.struct_size = sizeof(ackline_otlp_options), __VA_ARGS__}
+#define ACKLINE_OTLP_OPTIONS(...) ACKLINE_INIT(ackline_otlp_options, __VA_ARGS__)
 
 /**
  * Export the engine's sampled spans as OTLP/HTTP protobuf, from a thread that this call starts. A
@@ -62,6 +62,8 @@ typedef struct ackline_otlp_stats {
     uint64_t dropped_failed; /* the collector refused them, or could not be reached in time */
     uint64_t retries;        /* of requests */
 } ackline_otlp_stats;
+
+#define ACKLINE_OTLP_STATS(...) ACKLINE_INIT(ackline_otlp_stats, __VA_ARGS__)
 
 /** Any thread. NULL reads as all zero. */
 ACKLINE_API ackline_status ackline_otlp_read_stats(ackline_otlp *exporter,

@@ -27,6 +27,9 @@ ACKLINE_API ackline_status ackline_memory_store_create(ackline_engine *engine, a
 /** Before its engine. While an outbox uses it, logs an error and does nothing. NULL is ignored. */
 ACKLINE_API void ackline_store_destroy(ackline_store *store);
 
+/** The same, with a status: ACKLINE_INVALID if it is refused, and otherwise ACKLINE_OK. */
+ACKLINE_API ackline_status ackline_store_try_destroy(ackline_store *store);
+
 /* Destinations */
 
 /** A stored message as a handler sees it. Valid until the handler returns. */
@@ -94,7 +97,7 @@ typedef struct ackline_destination {
 /** A key's later records may pass one that is waiting or has failed. */
 #define ACKLINE_DESTINATION_LET_PASS 1u
 
-#define ACKLINE_DESTINATION(...) {.struct_size = sizeof(ackline_destination), __VA_ARGS__}
+#define ACKLINE_DESTINATION(...) ACKLINE_INIT(ackline_destination, __VA_ARGS__)
 
 /* Life cycle */
 
@@ -111,7 +114,7 @@ typedef struct ackline_receipt {
     uint64_t conflicts;              /* destinations that have this id with another message */
 } ackline_receipt;
 
-#define ACKLINE_RECEIPT(...) {.struct_size = sizeof(ackline_receipt), __VA_ARGS__}
+#define ACKLINE_RECEIPT(...) ACKLINE_INIT(ackline_receipt, __VA_ARGS__)
 
 #define ACKLINE_OUTBOX_POLL 1u /* `on_stored` runs inside ackline_outbox_poll */
 /** After a commit fails, later ones fail too, until a flush has seen every submit reported. */
@@ -137,7 +140,7 @@ typedef struct ackline_outbox_options {
     uint64_t (*now_unix_ns)(void *user);
 } ackline_outbox_options;
 
-#define ACKLINE_OUTBOX_OPTIONS(...) {.struct_size = sizeof(ackline_outbox_options), __VA_ARGS__}
+#define ACKLINE_OUTBOX_OPTIONS(...) ACKLINE_INIT(ackline_outbox_options, __VA_ARGS__)
 
 /**
  * Starts no thread. The engine and the store must outlive the outbox; several outboxes may share
@@ -194,7 +197,7 @@ typedef struct ackline_schedule_options {
     const char *destination;
 } ackline_schedule_options;
 
-#define ACKLINE_SCHEDULE_OPTIONS(...) {.struct_size = sizeof(ackline_schedule_options), __VA_ARGS__}
+#define ACKLINE_SCHEDULE_OPTIONS(...) ACKLINE_INIT(ackline_schedule_options, __VA_ARGS__)
 
 /**
  * Store one record for each destination that subscribes to the topic, all or none, and wait until
@@ -310,7 +313,7 @@ typedef struct ackline_row_filter {
     uint64_t limit; /* the oldest this many */
 } ackline_row_filter;
 
-#define ACKLINE_ROW_FILTER(...) {.struct_size = sizeof(ackline_row_filter), __VA_ARGS__}
+#define ACKLINE_ROW_FILTER(...) ACKLINE_INIT(ackline_row_filter, __VA_ARGS__)
 
 /** Visit rows in sequence order until `visit` returns false. No visitor may call the outbox. */
 ACKLINE_API ackline_status ackline_outbox_list(ackline_outbox *outbox,
@@ -379,7 +382,7 @@ typedef struct ackline_outbox_stats {
     uint64_t store_errors;
 } ackline_outbox_stats;
 
-#define ACKLINE_OUTBOX_STATS(...) {.struct_size = sizeof(ackline_outbox_stats), __VA_ARGS__}
+#define ACKLINE_OUTBOX_STATS(...) ACKLINE_INIT(ackline_outbox_stats, __VA_ARGS__)
 
 /** Never waits for the store. */
 ACKLINE_API ackline_status ackline_outbox_read_stats(ackline_outbox *outbox,

@@ -18,7 +18,7 @@ typedef struct ackline_postgres_options {
     const char *schema;  /* of the tables, as ?schema=NAME in the URL; NULL uses the search path */
 } ackline_postgres_options;
 
-#define ACKLINE_POSTGRES_OPTIONS(...) {.struct_size = sizeof(ackline_postgres_options), __VA_ARGS__}
+#define ACKLINE_POSTGRES_OPTIONS(...) ACKLINE_INIT(ackline_postgres_options, __VA_ARGS__)
 
 /**
  * Connect to the first listed host that takes writes, and create the schema and the tables if they

@@ -28,9 +28,12 @@ typedef struct ackline_producer_options {
      * which are forgotten after the longest open period without an ack. Default 50; with 1, acks
      * make no difference. */
     uint64_t breaker_failure_percent;
+    /* For this producer's confirmations. Each defaults to the engine's. */
+    void (*on_confirm)(const ackline_confirmation *confirmation, void *user);
+    void *user;
 } ackline_producer_options;
 
-#define ACKLINE_PRODUCER_OPTIONS(...) {.struct_size = sizeof(ackline_producer_options), __VA_ARGS__}
+#define ACKLINE_PRODUCER_OPTIONS(...) ACKLINE_INIT(ackline_producer_options, __VA_ARGS__)
 
 /**
  * Queue one message. Does not wait for room, for the broker or for another sender. After start-up
@@ -92,6 +95,16 @@ ACKLINE_API ackline_status ackline_send_cancel(ackline_producer *producer, uint6
 /** ackline_engine_close for one producer. The others keep running. */
 ACKLINE_API ackline_status ackline_producer_close(ackline_producer *producer, uint64_t timeout_ns);
 
+/** The same without waiting, so a callback or an event loop may call it. */
+ACKLINE_API ackline_status ackline_producer_close_begin(ackline_producer *producer,
+                                                        uint64_t timeout_ns);
+
+/**
+ * Whether its close is over: the transport has stopped and every confirmation has run, so destroy
+ * has none to wait for. Never waits. In poll mode, ask after each ackline_engine_poll.
+ */
+ACKLINE_API bool ackline_producer_is_closed(ackline_producer *producer);
+
 /**
  * Close if needed (10 s), wait for its confirmations, and free it. Optional: the engine frees
  * those that remain.
@@ -101,6 +114,12 @@ ACKLINE_API ackline_status ackline_producer_close(ackline_producer *producer, ui
  * nothing. NULL is ignored.
  */
 ACKLINE_API void ackline_producer_destroy(ackline_producer *producer);
+
+/** The same, with a status, as ackline_engine_try_destroy has. */
+ACKLINE_API ackline_status ackline_producer_try_destroy(ackline_producer *producer);
+
+/** The `user` that its on_confirm gets, for the engine's other callbacks to find. */
+ACKLINE_API void *ackline_producer_user(const ackline_producer *producer);
 
 /** Valid as long as the producer. */
 ACKLINE_API const char *ackline_producer_name(const ackline_producer *producer);
@@ -117,6 +136,8 @@ typedef struct ackline_producer_stats {
     uint64_t in_flight;
     uint64_t delayed;
 } ackline_producer_stats;
+
+#define ACKLINE_PRODUCER_STATS(...) ACKLINE_INIT(ackline_producer_stats, __VA_ARGS__)
 
 /** Any thread. */
 ACKLINE_API ackline_status ackline_producer_read_stats(ackline_producer *producer,

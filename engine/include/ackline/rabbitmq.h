@@ -30,7 +30,7 @@ typedef struct ackline_rabbitmq_options {
     const char *tls_key_password;
 } ackline_rabbitmq_options;
 
-#define ACKLINE_RABBITMQ_OPTIONS(...) {.struct_size = sizeof(ackline_rabbitmq_options), __VA_ARGS__}
+#define ACKLINE_RABBITMQ_OPTIONS(...) ACKLINE_INIT(ackline_rabbitmq_options, __VA_ARGS__)
 
 /**
  * Add a RabbitMQ producer. Checks the URL and reads the TLS files, but does not touch the network.

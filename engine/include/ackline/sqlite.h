@@ -17,7 +17,7 @@ typedef struct ackline_sqlite_options {
     uint64_t timeout_ns; /* how long a call waits for another connection's lock; default 10 s */
 } ackline_sqlite_options;
 
-#define ACKLINE_SQLITE_OPTIONS(...) {.struct_size = sizeof(ackline_sqlite_options), __VA_ARGS__}
+#define ACKLINE_SQLITE_OPTIONS(...) ACKLINE_INIT(ackline_sqlite_options, __VA_ARGS__)
 
 /**
  * Open the store in the file at `path`, and put the file in WAL mode. A missing file is created

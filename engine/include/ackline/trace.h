@@ -90,7 +90,7 @@ typedef struct ackline_observer {
     uint64_t (*dropped)(void *user); /* how many spans it has lost, for the metrics; any thread */
 } ackline_observer;
 
-#define ACKLINE_OBSERVER(...) {.struct_size = sizeof(ackline_observer), __VA_ARGS__}
+#define ACKLINE_OBSERVER(...) ACKLINE_INIT(ackline_observer, __VA_ARGS__)
 
 /**
  * Add an observer, inside those already added. An engine takes up to 8.

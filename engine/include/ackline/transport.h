@@ -66,7 +66,7 @@ typedef struct ackline_transport {
     void (*destroy)(void *state);
 } ackline_transport;
 
-#define ACKLINE_TRANSPORT(...) {.struct_size = sizeof(ackline_transport), __VA_ARGS__}
+#define ACKLINE_TRANSPORT(...) ACKLINE_INIT(ackline_transport, __VA_ARGS__)
 
 /**
  * Add a producer to an engine, running or not; it takes up to 1,024. On success the producer owns
@@ -88,7 +88,7 @@ typedef struct ackline_settlement {
     int64_t partition, offset;
 } ackline_settlement;
 
-#define ACKLINE_SETTLEMENT(...) {.struct_size = sizeof(ackline_settlement), __VA_ARGS__}
+#define ACKLINE_SETTLEMENT(...) ACKLINE_INIT(ackline_settlement, __VA_ARGS__)
 
 /**
  * Say what became of a delivery. NULL means acked.
