@@ -21,8 +21,6 @@ class Lines(CommandTest):
             "joined files": b"".join(line.encode("utf-8-sig") for line in TEXT.splitlines(True)),
             "no final newline": TEXT.rstrip("\n").encode(),
             "blank lines": ("\n" + TEXT.replace("\n", "\n\r\n \t\n")).encode(),
-            **{name: ("\ufeff" + crlf).encode(name)
-               for name in ("utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be")},
         }
         for name, data in saved.items():
             with self.subTest(name):
@@ -30,9 +28,8 @@ class Lines(CommandTest):
 
     def test_characters_and_line_ends_may_straddle_reads(self):
         lines = [f"{i}🙂€" * (i % 50 + 1) for i in range(4000)]
-        for encoding in ("utf-8", "utf-16"):
-            result = self.spy("send", self.write("in", "\r\n".join(lines).encode(encoding)))
-            self.assertEqual(result.bodies, [line.encode() for line in lines])
+        result = self.spy("send", self.write("in", "\r\n".join(lines)))
+        self.assertEqual(result.bodies, [line.encode() for line in lines])
 
     def test_other_bytes_pass_unchanged(self):
         lines = [b"caf\xe9", b"nul\0inside", b"cr\rinside", b"\xff\xfe"]
@@ -42,21 +39,18 @@ class Lines(CommandTest):
         for cause, data in [("compressed", gzip.compress(TEXT.encode())),
                             ("UTF-16", TEXT.encode("utf-16-le")),
                             ("UTF-16", TEXT.encode("utf-16-be")),
+                            *(("iconv", ("\ufeff" + text).encode(name))
+                              for text in (TEXT, "一\n二\n", "\n" + TEXT)
+                              for name in ("utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be")),
                             ("CR alone", TEXT.replace("\n", "\r").encode())]:
             with self.subTest(cause):
                 result = self.spy("send", self.write("in", data), status=2)
                 self.assertRegex(result.stderr, "in:1: .*" + cause)
+                self.assertIn("bad lines 1,", result.stderr)
                 self.assertEqual(result.bodies, [])
 
-    def test_broken_utf16_costs_only_its_line(self):
-        data = "\ufeffa\n\ud800b\nc\nd".encode("utf-16-le", "surrogatepass")[:-1]
-        result = self.spy("send", self.write("in", data), status=2)
-        self.assertEqual(result.bodies, [b"a", b"c"])
-        self.assertEqual(re.findall(r"in:(\d): the line is not valid UTF-16LE", result.stderr),
-                         ["2", "4"])
-
     def test_empty_input_is_a_success(self):
-        for data in (b"", b"\n", b"\xef\xbb\xbf", b"\xff\xfe"):
+        for data in (b"", b"\n", b"\xef\xbb\xbf"):
             self.assertIn("messages  0:", self.ackline("send", data=data).stderr)
 
     def test_lines_are_numbered_in_each_file_counting_blank_ones(self):
@@ -160,3 +154,25 @@ class JsonLines(CommandTest):
         self.assertEqual(result.bodies, [b"ok"] * len(cases))
         for index, (_, cause) in enumerate(cases):
             self.assertRegex(result.stderr, f"in:{2 * index + 1}: .*{re.escape(cause)}")
+
+    def test_a_json_document_gets_one_message_with_the_cure(self):
+        objects = [{"body": {"body": 1}}, {"body": "b"}]
+        lines = [json.dumps(each) for each in objects]
+        for cure, text in [
+            ("jq -c '.[]'", json.dumps(objects)),
+            ("jq -c '.[]'", json.dumps(objects, indent=2)),
+            ("jq -c '.[]'", "[\n" + ",\n".join(lines) + "\n]"),
+            ("jq -c '.[]'", " [" + "\n,".join(lines) + "]"),
+            ("jq -c .", "".join(json.dumps(each, indent=2) + "\r\n" for each in objects)),
+            ("jq -c .", '{"id": 1, \n "body":\n {"body": 2}\n}'),
+        ]:
+            with self.subTest(text):
+                result = self.spy("send", "--format", "jsonl", self.write("in", "\n" + text),
+                                  self.write("next", '{"body": "ok"}'), status=2)
+                (said,) = re.findall("ackline: in:.*", result.stderr)
+                self.assertRegex(said, f"in:2: .*{re.escape(cure)}$")
+                self.assertEqual(result.bodies, [b"ok"])
+
+    def test_a_first_line_that_is_only_bad_costs_only_itself(self):
+        for line in (b"[INFO] started", b'{"body": "cut', b'{"body": 1'):
+            self.assertEqual(self.send(line + b'\n{"body": "ok"}', status=2).bodies, [b"ok"])

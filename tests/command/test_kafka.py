@@ -44,6 +44,12 @@ class WithBroker(CommandTest):
         (confirmed,) = parse(self.finish(process, 2).stdout)
         self.assertIn(confirmed["outcome"], ("failed", "unknown"))
 
+    def test_debugging_text_is_shown_without_secrets(self):
+        result = self.ackline("send", *self.to, "--topic", "t", "-X", "debug=all",
+                              "-X", "sasl.password=hunter2", data=b"a")
+        self.assertIn("ProduceRequest", result.stderr)
+        self.assertNotIn("hunter2", result.stderr)
+
     def test_bench(self):
         report = json.loads(self.ackline("bench", *self.to, "--seconds", "0.5", "--rate", "1000",
                                          "--json").stdout)

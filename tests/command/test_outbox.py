@@ -138,7 +138,8 @@ class Relay(OutboxTest):
             ; Saved on Windows.
             [outbox]
             env.url = WHERE
-            [destination {long_id}]
+            [destination long]
+            id = {long_id}
             url = memory://  ; a comment
             [destination strict]
             url = memory://
@@ -146,7 +147,7 @@ class Relay(OutboxTest):
             max_attempts = 2
             retry_delay_ms = 1
             breaker_cooldown_ms = 1
-            dead_letter_topic = dead""".replace("\n", "\r\n").encode("utf-16"))
+            dead_letter_topic = dead""".replace("\n", "\r\n").encode("utf-8-sig"))
         result = self.ackline("relay", "--config", config, "--drain", "--json",
                               env={"WHERE": self.url})
         seen = [(each["destination"], each["topic"], each["outcome"])
@@ -209,7 +210,7 @@ class Operating(OutboxTest):
         self.assertEqual(ids_of(self.outbox("list")), ["k0.3"])
 
     def test_list_keeps_any_body_and_one_line_for_each_record(self):
-        self.ackline("send", "--outbox", self.url, "--no-relay", "--topic", "a\nb", data=b"\xe9\0")
-        self.assertEqual(self.outbox("list")[0]["body_hex"], "e900")
+        self.ackline("send", "--outbox", self.url, "--no-relay", "--topic", "a\nb", data=b"\xe9\1")
+        self.assertEqual(self.outbox("list")[0]["body_hex"], "e901")
         table = self.ackline("outbox", "list", "--outbox", self.url).stdout
         self.assertRegex(table, r"^sequence .*\n.* ready .* a\?b .*\n$")

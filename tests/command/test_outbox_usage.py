@@ -35,10 +35,15 @@ class Mistakes(CommandTest):
         route = "[destination a]\nurl = memory://\n"
         for cause, text in [
             ("no [destination ID]", ""),
-            ("[destination b] has no url", route + "[destination b]\n"),
+            ("[destination b] has no url", route + "[destination b]\nwindow = 1\n"),
             ("c.ini:1: [outbox] or", "url = memory://\n"),
-            ("c.ini:2: a section is", "\n[destinations]\n"),
-            ("c.ini:1: ']' expected", "[outbox\n"),
+            ("c.ini:3: a section is", "\n[destinations]\nurl = memory://\n"),
+            ("c.ini:1: name = value expected, or [section]", "[outbox\nurl = x\n"),
+            ("c.ini:2: the destination's id is empty", "[destination]\nurl = memory://\n"),
+            ("c.ini:2: the section's name is longer", f"[destination {'d' * 37}]\nurl = x\n"),
+            ("c.ini:4: [destination a] already has a url", route + route),
+            ("c.ini:3: the value's quote is not closed", route + 'name = "hunter2 ;x"\n'),
+            ("c.ini:1: the line has a NUL byte; save the file as UTF-8", route.encode("utf-16")),
             ('c.ini:2: the outbox has no setting "leash"', "[outbox]\nleash = 1\n"),
             ("c.ini:3: name = value expected", route + "hunter2\n"),
             ("c.ini:3: backoff must be", route + "backoff = hunter2\n"),
@@ -53,6 +58,17 @@ class Mistakes(CommandTest):
 
 
 class Files(CommandTest):
+    def test_names_ignore_letter_case_and_values_may_be_quoted(self):
+        for written, meant in [('"a b "', "a b "), ("'\"a'  ; note", '"a'), ('"a;#=b"', "a;#=b"),
+                               ('a"b"', 'a"b"'), ("MiXed", "MiXed")]:
+            self.ackline("send", "--outbox", URL, "--no-relay", "--topic", "t",
+                         "--destination", "Main", data=b"a")
+            config = self.write("c.ini", f'\ufeff[Outbox]\nURL = "{URL}"\n[ DESTINATION  Main ]\n'
+                                         f"ENV.Url = 'Where'\nName = {written}\n")
+            result = self.ackline("relay", "--config", config, "--drain", "-v",
+                                  env={"Where": "memory://"})
+            self.assertIn(f"ackline: {meant}: message ", result.stderr)
+
     def test_a_file_that_is_not_an_outbox_is_left_alone(self):
         text = "These are my notes.\n" * 100
         process = self.start("outbox", "init", "--outbox", "sqlite:" + self.write("notes", text))

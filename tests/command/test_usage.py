@@ -25,6 +25,11 @@ class Usage(CommandTest):
             ('unknown command "sned"', "sned"),
             ("unknown option --nope", "send", "--nope"),
             ("unknown option -z", "send", "-z"),
+            ("unknown option --to;", "stress", "--to", "3"),
+            ("unknown option --top;", "send", "--top=t"),
+            ("unknown option --top;", "send", "--top"),
+            ("unknown option --js;", "send", "file", "--js"),
+            ("unknown option --hel;", "send", "--hel"),
             ("--topic needs a value", "send", "--topic"),
             ("--json takes no value", "send", "--json=1"),
             ("lines or jsonl", "send", "--format", "csv"),
@@ -54,3 +59,8 @@ class Usage(CommandTest):
         result = self.ackline("send", "--json", "-E", "topic=CHOICE", data=b"a",
                               env={"CHOICE": "chosen"})
         self.assertIn('"topic":"chosen"', result.stdout)
+
+    def test_verbose_logs_every_message(self):
+        for flags, count in [((), 0), (("-v",), 50), (("-vvv",), 50), (("--verbose",), 50)]:
+            result = self.ackline("send", "--topic", "t", *flags, data=b"a\n" * 50)
+            self.assertEqual(result.stderr.count('to topic "t" sent'), count)

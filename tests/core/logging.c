@@ -29,10 +29,11 @@ Test(logging, a_warning_names_the_id_the_wire_topic_the_reason_and_the_code)
     ASSERT_CONTAINS(log_at(0)->text, "-4711");
 }
 
-Test(logging, a_message_without_an_id_is_called_unknown)
+Test(logging, a_message_without_an_id_does_not_read_as_an_unknown_outcome)
 {
     fail_with(NULL, "orders", "refused");
-    ASSERT_CONTAINS(log_at(0)->text, "unknown");
+    ASSERT_CONTAINS(log_at(0)->text, "message without an id to topic \"orders\" failed");
+    cr_expect_null(strstr(log_at(0)->text, "unknown"));
 }
 
 Test(logging, the_longest_fields_of_control_bytes_are_escaped_and_crowd_nothing_out)

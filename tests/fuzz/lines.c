@@ -8,7 +8,6 @@
 #include "command/line_reader.h"
 
 #define MAX_LINE_BYTES 24
-#define FIRST_PIECE 4 /* the encoding is chosen from this much, unless a line ends sooner */
 
 static void note(FILE *account, const akl_line_reader *reader, akl_read result, ackline_bytes line)
 {
@@ -36,10 +35,8 @@ static ackline_bytes read_in_pieces(const uint8_t *data, size_t size, size_t pie
             note(account, reader, result, line);
             continue;
         }
-        const size_t wanted = sent ? piece : FIRST_PIECE + piece;
         if (sent < size) {
-            sent +=
-                (size_t)write(ends[1], data + sent, wanted < size - sent ? wanted : size - sent);
+            sent += (size_t)write(ends[1], data + sent, piece < size - sent ? piece : size - sent);
         } else {
             close(ends[1]);
             ends[1] = -1;

@@ -6,6 +6,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "command/command.h"
 #include "command/relay_plan.h"
 #include "engine/url/broker_properties.h"
 #include "engine/url/resolve.h"
@@ -25,8 +26,10 @@ static void check_route(const akl_route *route)
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-    if (memmem(data, size, AKL_FILE_PREFIX, strlen(AKL_FILE_PREFIX)))
-        return -1;
+    const size_t prefix_size = strlen(AKL_FILE_PREFIX);
+    for (size_t i = 0; i + prefix_size <= size; i++)
+        if (strncasecmp((const char *)data + i, AKL_FILE_PREFIX, prefix_size) == 0)
+            return -1;
 
     const int fd = memfd_create("relay.ini", 0);
     akl_relay_plan plan = {0};
@@ -35,7 +38,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     if (write(fd, data, size) != (ssize_t)size)
         abort();
     snprintf(path, sizeof path, "/proc/self/fd/%d", fd);
-    if (akl_plan_read_file(&plan, path)) {
+    if (akl_plan_read_file(&plan, path) == AKL_EXIT_OK) {
         assert(plan.route_count > 0);
         for (size_t i = 0; i < plan.route_count; i++)
             check_route(&plan.routes[i]);

@@ -200,7 +200,8 @@ static int run(bench *self)
     const ackline_engine_options options =
         ACKLINE_ENGINE_OPTIONS(.confirm_threads = CONFIRM_THREADS, .on_confirm = on_confirm,
                                .on_log = akl_console_log, .on_health = akl_log_health, .user = self,
-                               .log_entries_per_second = AKL_LOG_ENTRIES_PER_SECOND);
+                               .log_entries_per_second = AKL_LOG_ENTRIES_PER_SECOND,
+                               .log_level = akl_log_level());
     akl_signals_catch();
     self->body = make_body(self->size);
     ackline_status started = ackline_engine_create(&options, &self->engine);

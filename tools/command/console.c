@@ -16,6 +16,26 @@
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static bool progress_is_shown;
 static uint64_t progress_checked_ns;
+static ackline_log_level log_level = ACKLINE_LOG_WARNING;
+
+ackline_log_level akl_log_level(void)
+{
+    return log_level;
+}
+
+void akl_log_everything(void)
+{
+    log_level = ACKLINE_LOG_DEBUG;
+}
+
+/* NOLINTNEXTLINE(readability-non-const-parameter): the type is akl_option's */
+ackline_status akl_take_verbose(char *value, void *user)
+{
+    (void)value;
+    (void)user;
+    log_level = log_level == ACKLINE_LOG_WARNING ? ACKLINE_LOG_INFO : ACKLINE_LOG_DEBUG;
+    return ACKLINE_OK;
+}
 
 void akl_make_printable(char *text, size_t size)
 {

@@ -4,8 +4,19 @@
 
 #include <ackline/engine.h>
 
-#define AKL_LOG_ENTRIES_PER_SECOND 10
+#define AKL_LOG_ENTRIES_PER_SECOND (akl_log_level() == ACKLINE_LOG_WARNING ? 10 : UINT64_MAX)
 #define AKL_PROGRESS_MS 200
+
+/* clang-format off */
+#define AKL_VERBOSE_OPTION                                                                         \
+    {"verbose", NULL, "log each message and connection; twice, debugging text too",                \
+     .letter = 'v', .call = akl_take_verbose}
+/* clang-format on */
+
+/** For an engine's `log_level`. It is changed only before any thread starts. */
+ackline_log_level akl_log_level(void);
+void akl_log_everything(void);
+ackline_status akl_take_verbose(char *value, void *user);
 
 /** Print "ackline: " and one line. Control bytes in it become '?'. */
 void akl_say(const char *format, ...) __attribute__((format(printf, 1, 2)));

@@ -2,6 +2,7 @@
 
 #include "command/console.h"
 
+#include <ackline/extension.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
@@ -63,6 +64,7 @@ static void open_next_file(akl_input *input)
 {
     const char *file = input->files.words[input->files_opened++];
     input->place = (akl_place){file, 0};
+    input->lines_parsed = 0;
     /* Without O_NONBLOCK, opening a named pipe would wait, deaf to Ctrl-C. */
     input->fd =
         is_standard_input(file) ? STDIN_FILENO : open(file, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
@@ -82,11 +84,49 @@ static void close_file(akl_input *input)
         close(input->fd);
 }
 
+/* The cure, if the line is a JSON array, or the start of a value that goes on in the next line. */
+static const char *cure_for_document(ackline_bytes line)
+{
+    const char *first = line.data;
+    const char *last = first + line.size - 1;
+    while (*first == ' ' || *first == '\t')
+        first++;
+    while (*last == ' ' || *last == '\t')
+        last--;
+
+    json_error_t error;
+    json_t *value = json_loadb(line.data, line.size, JSON_DECODE_INT_AS_REAL, &error);
+    const bool is_whole = value != NULL;
+    const bool is_cut = !is_whole && json_error_code(&error) == json_error_premature_end_of_input;
+    json_decref(value);
+    if (*first == '[' && (is_whole || is_cut))
+        return "is a JSON array; convert it with jq -c '.[]'";
+    if (*first == '{' && is_cut && strchr("{[,", *last))
+        return "has pretty-printed JSON; convert it with jq -c .";
+    return NULL;
+}
+
+/* Every later line of such a file would be bad too, or be a fragment that passes for a message. */
+static void refuse_document(akl_input *input, ackline_bytes first_line)
+{
+    const char *cure = cure_for_document(first_line);
+    if (!cure)
+        return;
+    ackline_set_error(
+        ACKLINE_INVALID,
+        "each line must hold one object, so nothing was sent from this file, which %s", cure);
+    akl_line_reader_abandon(input->reader);
+}
+
 static bool make_message(akl_input *input, ackline_bytes line, ackline_message *message)
 {
     *message = (ackline_message)ACKLINE_MESSAGE(.topic = ackline_text(input->topic), .body = line);
-    if (input->is_jsonl && akl_jsonl_parse(&input->jsonl, line, message) != ACKLINE_OK)
+    input->lines_parsed++;
+    if (input->is_jsonl && akl_jsonl_parse(&input->jsonl, line, message) != ACKLINE_OK) {
+        if (input->lines_parsed == 1)
+            refuse_document(input, line);
         return false;
+    }
     if (message->id.size == 0) {
         ackline_uuid7(input->id);
         message->id = (ackline_bytes){input->id, sizeof input->id - 1};

@@ -27,6 +27,7 @@ typedef struct akl_input {
     int fd;                /* to watch after AKL_READ_STARVED */
 
     size_t files_opened;
+    uint64_t lines_parsed; /* of this file */
     akl_line_reader *reader;
     akl_jsonl jsonl;
     char id[37];

@@ -4,28 +4,12 @@
 
 #include <ackline/extension.h>
 #include <errno.h>
-#include <iconv.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 #define CHUNK_BYTES ((size_t)64 * 1024)
-#define MARK_BYTES 4       /* the longest byte-order mark */
-#define UNDECODABLE '\xff' /* never in UTF-8, so it can stand for what would not convert */
 #define UTF8_MARK "\xef\xbb\xbf"
-
-typedef struct encoding {
-    const char *name, *mark;
-    size_t unit_bytes;
-} encoding;
-
-/* UTF-32's little-endian mark starts with UTF-16's, so it comes first. */
-static const encoding encodings[] = {
-    {"UTF-32LE", "\xff\xfe\0\0", 4},
-    {"UTF-32BE", "\0\0\xfe\xff", 4},
-    {"UTF-16LE", "\xff\xfe", 2},
-    {"UTF-16BE", "\xfe\xff", 2},
-};
 
 struct akl_line_reader {
     int fd;
@@ -34,12 +18,7 @@ struct akl_line_reader {
     const char *fatal; /* why no more can be read, until that is reported */
     bool at_end;
     bool is_skipping; /* through the rest of a line that is too long */
-
-    bool encoding_is_known;
-    const encoding *encoding; /* NULL passes bytes through */
-    iconv_t converter;
-    size_t raw_size;
-    char raw[CHUNK_BYTES];
+    bool has_begun;   /* a line that is not blank has come */
 
     char *text; /* start <= scanned <= end <= capacity; no LF lies in [start, scanned) */
     size_t start, scanned, end, capacity;
@@ -50,54 +29,23 @@ akl_line_reader *akl_line_reader_create(int fd, size_t max_line_bytes)
     akl_line_reader *reader = akl_must(calloc(1, sizeof *reader));
     reader->fd = fd;
     reader->max_line_bytes = max_line_bytes;
-    reader->capacity = 4 * CHUNK_BYTES;
+    reader->capacity = 2 * CHUNK_BYTES;
     reader->text = akl_must(malloc(reader->capacity));
     return reader;
 }
 
 void akl_line_reader_destroy(akl_line_reader *reader)
 {
-    if (reader->encoding)
-        iconv_close(reader->converter);
     free(reader->text);
     free(reader);
 }
 
-static void fail(akl_line_reader *reader, const char *why)
+void akl_line_reader_abandon(akl_line_reader *reader)
 {
-    reader->fatal = why;
     reader->at_end = true;
-    reader->start = reader->scanned = reader->end = reader->raw_size = 0;
+    reader->start = reader->scanned = reader->end = 0;
 }
 
-static void choose_encoding(akl_line_reader *reader)
-{
-    const char *raw = reader->raw;
-    reader->encoding_is_known = true;
-    for (size_t i = 0; i < sizeof encodings / sizeof *encodings; i++) {
-        const encoding *known = &encodings[i];
-        if (reader->raw_size < known->unit_bytes ||
-            memcmp(raw, known->mark, known->unit_bytes) != 0)
-            continue;
-        reader->converter = iconv_open("UTF-8", known->name);
-        if ((intptr_t)reader->converter != -1)
-            reader->encoding = known;
-        else if (errno == ENOMEM)
-            akl_must(NULL);
-        else
-            fail(reader, "the C library cannot convert this file to UTF-8");
-        return;
-    }
-    if (reader->raw_size < MARK_BYTES)
-        return;
-    /* Cut at each LF, these would go out as garbage that the broker acks. */
-    if (memcmp(raw, "\x1f\x8b\x08", 3) == 0)
-        fail(reader, "the file is compressed; pipe it through zcat");
-    else if (!raw[0] == !raw[2] && !raw[1] == !raw[3] && !raw[0] != !raw[1])
-        fail(reader, "the file looks like UTF-16 with no byte-order mark; convert it with iconv");
-}
-
-/* Leave room for a chunk, which conversion can grow by half. */
 static void make_room(akl_line_reader *reader)
 {
     if (reader->start > 0)
@@ -105,56 +53,22 @@ static void make_room(akl_line_reader *reader)
     reader->scanned -= reader->start;
     reader->end -= reader->start;
     reader->start = 0;
-    if (reader->capacity - reader->end < 2 * CHUNK_BYTES) {
+    if (reader->capacity - reader->end < CHUNK_BYTES) {
         reader->capacity *= 2;
         reader->text = akl_must(realloc(reader->text, reader->capacity));
     }
 }
 
-static void convert(akl_line_reader *reader)
-{
-    char *in = reader->raw;
-    char *out = reader->text + reader->end;
-    size_t room = reader->capacity - reader->end;
-    while (iconv(reader->converter, &in, &reader->raw_size, &out, &room) == (size_t)-1) {
-        if (errno == EINVAL && !reader->at_end)
-            break; /* the rest of the character is in the next chunk */
-        size_t unit_bytes = reader->encoding->unit_bytes;
-        size_t skipped = reader->raw_size < unit_bytes ? reader->raw_size : unit_bytes;
-        in += skipped;
-        reader->raw_size -= skipped;
-        *out++ = UNDECODABLE;
-        room--;
-    }
-    memmove(reader->raw, in, reader->raw_size);
-    reader->end = (size_t)(out - reader->text);
-}
-
 void akl_line_reader_fill(akl_line_reader *reader)
 {
-    ssize_t got = read(reader->fd, reader->raw + reader->raw_size, CHUNK_BYTES - reader->raw_size);
-    if (got < 0) {
-        if (errno != EINTR && errno != EAGAIN)
-            fail(reader, strerror(errno));
-        return;
-    }
-    reader->raw_size += (size_t)got;
-    reader->at_end = got == 0;
-
-    if (!reader->encoding_is_known) {
-        /* A short first line, typed or piped, must not wait for more. */
-        if (reader->raw_size < MARK_BYTES && !reader->at_end &&
-            !memchr(reader->raw, '\n', reader->raw_size))
-            return;
-        choose_encoding(reader);
-    }
     make_room(reader);
-    if (reader->encoding) {
-        convert(reader);
-    } else {
-        memcpy(reader->text + reader->end, reader->raw, reader->raw_size);
-        reader->end += reader->raw_size;
-        reader->raw_size = 0;
+    ssize_t got = read(reader->fd, reader->text + reader->end, CHUNK_BYTES);
+    if (got >= 0) {
+        reader->end += (size_t)got;
+        reader->at_end = got == 0;
+    } else if (errno != EINTR && errno != EAGAIN) {
+        reader->fatal = strerror(errno);
+        akl_line_reader_abandon(reader);
     }
 }
 
@@ -193,14 +107,27 @@ static bool is_blank(ackline_bytes line)
     return true;
 }
 
-static akl_read check(const akl_line_reader *reader, ackline_bytes line, bool is_whole_file)
+/* Cut at each LF, such a file would go out as garbage that the broker acks. */
+static bool is_binary(ackline_bytes first_line)
 {
+    static const char marks[][2] = {{'\xff', '\xfe'}, {'\xfe', '\xff'}, {'\x1f', '\x8b'}};
+    for (size_t i = 0; i < sizeof marks / sizeof *marks; i++)
+        if (first_line.size >= sizeof *marks && !memcmp(first_line.data, marks[i], sizeof *marks))
+            return true;
+    return memchr(first_line.data, '\0', first_line.size) != NULL;
+}
+
+static akl_read check(akl_line_reader *reader, ackline_bytes line, bool is_whole_file)
+{
+    const bool is_first = !reader->has_begun;
+    reader->has_begun = true;
+    if (is_first && is_binary(line)) {
+        akl_line_reader_abandon(reader);
+        return refuse("the file is not UTF-8 text, so none of it was sent: convert UTF-16 with "
+                      "iconv, or unpack it if it is compressed");
+    }
     if (line.size > reader->max_line_bytes)
         return refuse_long_line(reader);
-    if (reader->encoding && memchr(line.data, UNDECODABLE, line.size)) {
-        ackline_set_error(ACKLINE_INVALID, "the line is not valid %s", reader->encoding->name);
-        return AKL_READ_BAD;
-    }
     if (is_whole_file && memchr(line.data, '\r', line.size))
         return refuse("the file's lines end with CR alone; convert it with tr '\\r' '\\n'");
     return AKL_READ_OK;
@@ -266,5 +193,5 @@ uint64_t akl_line_reader_number(const akl_line_reader *reader)
 
 bool akl_line_reader_holds_bytes(const akl_line_reader *reader)
 {
-    return reader->start < reader->end || reader->raw_size > 0;
+    return reader->start < reader->end;
 }

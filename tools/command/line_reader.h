@@ -2,8 +2,8 @@
  * Lines from a descriptor, in bounded memory. It never waits unless told to read, so that its
  * caller can watch other things too.
  *
- * Line ends (LF, CRLF) and byte-order marks are dropped, and blank lines are skipped. A file that
- * starts with a UTF-16 or UTF-32 mark is turned into UTF-8. All other bytes pass unchanged.
+ * Line ends (LF, CRLF) and byte-order marks are dropped, and blank lines are skipped. All other
+ * bytes pass unchanged. A file whose first line shows that it is not text is refused whole.
  */
 #ifndef AKL_COMMAND_LINE_READER_H
 #define AKL_COMMAND_LINE_READER_H
@@ -28,6 +28,9 @@ akl_read akl_line_reader_next(akl_line_reader *reader, ackline_bytes *line);
 
 /** Read once. Only after AKL_READ_STARVED. */
 void akl_line_reader_fill(akl_line_reader *reader);
+
+/** Drop the rest: the next answer is AKL_READ_END. */
+void akl_line_reader_abandon(akl_line_reader *reader);
 
 /** The number, from 1, of the last line given, refused or skipped. */
 uint64_t akl_line_reader_number(const akl_line_reader *reader);

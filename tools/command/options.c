@@ -8,6 +8,7 @@
 #include <assert.h>
 #include <getopt.h>
 #include <stdio.h>
+#include <string.h>
 
 #define MAX_OPTIONS 32
 #define FIRST_LONG_CODE 256
@@ -64,17 +65,27 @@ static ackline_status store(const akl_option *option, char *value, bool *was_giv
     return ACKLINE_OK;
 }
 
+/* getopt_long takes any unique prefix, so `--to` could mean `--topics`. */
+static bool is_abbreviated(const char *word, const char *name)
+{
+    return strncmp(word, "--", 2) == 0 && strcspn(word + 2, "=") != strlen(name);
+}
+
+static void say_unknown(const akl_syntax *syntax, const char *word)
+{
+    akl_say("unknown option %.*s; see '%s --help'", akl_name_length(word), word, syntax->command);
+}
+
 /* getopt's own message would repeat the value, which may be a password. */
 static void explain_refusal(const akl_syntax *syntax, const char *word)
 {
     const akl_option *option = find(syntax->options, optopt);
-    if (option)
+    if (option && !is_abbreviated(word, option->name))
         akl_say("--%s %s", option->name, option->value_name ? "needs a value" : "takes no value");
-    else if (optopt)
-        akl_say("unknown option -%c; see '%s --help'", optopt, syntax->command);
+    else if (optopt && !option)
+        say_unknown(syntax, (const char[]){'-', (char)optopt, '\0'});
     else
-        akl_say("unknown option %.*s; see '%s --help'", akl_name_length(word), word,
-                syntax->command);
+        say_unknown(syntax, word);
 }
 
 static void describe_to_getopt(const akl_option *list, struct option *names, char *letters)
@@ -102,7 +113,15 @@ bool akl_options_parse(const akl_syntax *syntax, int argc, char **argv, akl_oper
     *exit_status = AKL_EXIT_USAGE;
     opterr = 0;
     bool was_given[MAX_OPTIONS] = {0};
-    for (int code; (code = getopt_long(argc, argv, letters, names, NULL)) != -1;) {
+    for (int code, named = -1; (code = getopt_long(argc, argv, letters, names, &named)) != -1;
+         named = -1) {
+        if (named >= 0) {
+            const char *word = argv[optarg == argv[optind - 1] ? optind - 2 : optind - 1];
+            if (is_abbreviated(word, names[named].name)) {
+                say_unknown(syntax, word);
+                return false;
+            }
+        }
         if (code == 'h') {
             print_help(syntax);
             *exit_status = AKL_EXIT_OK;

@@ -1,130 +1,149 @@
-/*
- * The relay's INI file. inih gets its lines from our reader, for the same encodings as any input
- * and for line numbers. Sections are noted on the way in: inih cuts their names at 49 bytes, and
- * says nothing of an empty one.
- */
+/* The relay's INI file. */
 #include "command/command.h"
 #include "command/console.h"
-#include "command/line_reader.h"
 #include "command/relay_plan.h"
 #include "engine/url/resolve.h"
 
 #include <ackline/extension.h>
+#include <ctype.h>
 #include <errno.h>
-#include <fcntl.h>
 #include <ini.h>
-#include <inttypes.h>
+#include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
+#include <strings.h>
 
 #define MAX_LINE_BYTES 8192
-#define DESTINATION_PREFIX "destination "
+#define MAX_SECTION_BYTES 48 /* inih silently cuts a name at one more */
+#define DESTINATION "destination"
+#define BLANKS " \t"
 
 typedef struct config {
     akl_relay_plan *plan;
-    akl_line_reader *reader;
-    enum {
-        NOWHERE,
-        IN_OUTBOX,
-        IN_DESTINATION
-    } section;
-    uint64_t lines_given;
+    FILE *file;
+    int line;
+    char section[MAX_SECTION_BYTES + 1];
+    bool is_in_outbox;
     ackline_status status;
 } config;
 
-static const char *after_prefix(const char *text, const char *prefix)
+/* fgets, but inih would take the rest of a long line for another, and an indented one for more of
+ * the last value. */
+static char *read_line(char *out, int capacity, void *user)
 {
-    return strncmp(text, prefix, strlen(prefix)) == 0 ? text + strlen(prefix) : NULL;
+    config *self = user;
+    if (self->status != ACKLINE_OK)
+        return NULL;
+    self->line++;
+    if (!fgets(out, capacity, self->file)) {
+        if (ferror(self->file))
+            self->status = ackline_set_error(ACKLINE_INVALID, "%s", strerror(errno));
+        return NULL;
+    }
+    if (!strchr(out, '\n') && !feof(self->file)) {
+        self->status = ackline_set_error(ACKLINE_INVALID, "%s",
+                                         strlen(out) + 1 == (size_t)capacity
+                                             ? "the line is too large"
+                                             : "the line has a NUL byte; save the file as UTF-8");
+        return NULL;
+    }
+    const char *text = out + strspn(out, BLANKS);
+    return memmove(out, text, strlen(text) + 1);
 }
 
 static char *strip(char *text)
 {
     size_t size = strlen(text);
-    while (size > 0 && strchr(" \t", text[size - 1]))
+    while (size > 0 && strchr(BLANKS, text[size - 1]))
         text[--size] = '\0';
-    return text + strspn(text, " \t");
+    return text + strspn(text, BLANKS);
 }
 
-static ackline_status enter_section(config *self, char *heading)
+static ackline_status enter_section(config *self, const char *section)
 {
-    char *end = strrchr(heading, ']');
-    if (!end)
-        return ackline_set_error(ACKLINE_INVALID, "']' expected");
-    *end = '\0';
-    const char *name = strip(heading + 1);
-    const char *id = after_prefix(name, DESTINATION_PREFIX);
-    self->section = id ? IN_DESTINATION : IN_OUTBOX;
-    if (id)
-        return akl_plan_add_route(self->plan, id + strspn(id, " \t"));
-    if (strcmp(name, "outbox") != 0)
-        return ackline_set_error(ACKLINE_INVALID, "a section is [outbox] or [destination ID]");
+    if (!*section)
+        return ackline_set_error(ACKLINE_INVALID, "[outbox] or [destination ID] must come first");
+    if (strcmp(section, self->section) == 0)
+        return ACKLINE_OK;
+    if (strlen(section) > MAX_SECTION_BYTES)
+        return ackline_set_error(ACKLINE_INVALID,
+                                 "the section's name is longer than %d bytes; shorten it, and put "
+                                 "id = ID under it",
+                                 MAX_SECTION_BYTES);
+    char copy[sizeof self->section];
+    snprintf(copy, sizeof copy, "%s", section);
+    memcpy(self->section, copy, sizeof copy);
+
+    char *name = strip(copy);
+    char *id = name + strcspn(name, BLANKS);
+    self->is_in_outbox = strcasecmp(name, "outbox") == 0;
+    if (self->is_in_outbox)
+        return ACKLINE_OK;
+    if (strncasecmp(name, DESTINATION, strlen(DESTINATION)) == 0 &&
+        id == name + strlen(DESTINATION))
+        return akl_plan_add_route(self->plan, strip(id));
+    return ackline_set_error(ACKLINE_INVALID, "a section is [outbox] or [destination ID], not [%s]",
+                             name);
+}
+
+static ackline_status unquote(char *value)
+{
+    const size_t size = strlen(value);
+    if (*value != '"' && *value != '\'')
+        return ACKLINE_OK;
+    if (size < 2 || value[size - 1] != *value)
+        return ackline_set_error(ACKLINE_INVALID,
+                                 "the value's quote is not closed; \" ;\" starts a comment even in "
+                                 "quotes, so give such a value with env.NAME or file.NAME");
+    memmove(value, value + 1, size - 2);
+    value[size - 2] = '\0';
     return ACKLINE_OK;
 }
 
-/* One line for each parse, so that inih's errors fall on the line just read. */
-static char *give_line(char *out, int capacity, void *user)
+static ackline_status apply(config *self, ackline_property setting)
 {
-    config *self = user;
-    if (self->lines_given++ > 0)
-        return NULL;
-    ackline_bytes line = {0};
-    akl_read result;
-    while ((result = akl_line_reader_next(self->reader, &line)) == AKL_READ_STARVED)
-        akl_line_reader_fill(self->reader);
-
-    if (result != AKL_READ_OK)
-        self->status = result == AKL_READ_END ? ACKLINE_CLOSED : ACKLINE_INVALID;
-    else if (line.size >= (size_t)capacity)
-        self->status = ackline_set_error(ACKLINE_TOO_LARGE, "the line is too long");
-    else if (memchr(line.data, '\0', line.size))
-        self->status = ackline_set_error(ACKLINE_INVALID, "the line has a NUL byte");
-    if (self->status != ACKLINE_OK)
-        return NULL;
-
-    *(char *)mempcpy(out, line.data, line.size) = '\0';
-    char *text = strip(out);
-    if (*text != '[')
-        return out;
-    self->status = enter_section(self, text);
-    return NULL;
-}
-
-static ackline_status apply(config *self, const char *name, const char *value)
-{
-    if (self->section == NOWHERE)
-        return ackline_set_error(ACKLINE_INVALID, "[outbox] or [destination ID] must come first");
-    akl_resolved plain = {0};
-    ackline_status status = akl_resolved_add(&plain, (ackline_property){name, value});
-    if (status == ACKLINE_OK)
-        status = self->section == IN_OUTBOX
-                     ? akl_plan_set_outbox(self->plan, plain.items->name, plain.items->value)
-                     : akl_plan_set_route(self->plan, plain.items->name, plain.items->value);
-    akl_resolved_release(&plain);
-    return status;
+    akl_relay_plan *plan = self->plan;
+    if (self->is_in_outbox)
+        return akl_plan_set_outbox(plan, setting.name, setting.value);
+    if (strcmp(setting.name, "id") == 0)
+        return akl_plan_rename_route(plan, setting.value);
+    /* inih joins two sections of one name, and the first one's broker would get nothing. */
+    if (strcmp(setting.name, "url") == 0 && plan->routes[plan->route_count - 1].target.url)
+        return ackline_set_error(ACKLINE_INVALID, "[%s] already has a url", self->section);
+    return akl_plan_set_route(plan, setting.name, setting.value);
 }
 
 static int take_setting(void *user, const char *section, const char *name, const char *value)
 {
-    (void)section;
     config *self = user;
-    self->status = apply(self, name, value);
+    char *lower_name = akl_must(strdup(name));
+    char *bare_value = akl_must(strdup(value));
+    for (char *at = lower_name; *at; at++)
+        *at = (char)tolower((unsigned char)*at);
+
+    akl_resolved plain = {0};
+    ackline_status status = enter_section(self, section);
+    if (status == ACKLINE_OK)
+        status = unquote(bare_value);
+    if (status == ACKLINE_OK)
+        status = akl_resolved_add(&plain, (ackline_property){lower_name, bare_value});
+    self->status = status == ACKLINE_OK ? apply(self, *plain.items) : status;
+    akl_resolved_release(&plain);
+    free(lower_name);
+    free(bare_value);
     return 1;
 }
 
 static bool parse(config *self, const char *path)
 {
 #ifdef AKL_HAVE_INI_MAX_LINE
-    ini_max_line = MAX_LINE_BYTES + 1; /* 200 by default, which a list of brokers outgrows */
+    ini_max_line = MAX_LINE_BYTES + sizeof "\r\n"; /* a list of brokers outgrows the usual 200 */
 #endif
-    while (self->status == ACKLINE_OK) {
-        self->lines_given = 0;
-        if (ini_parse_stream(give_line, self, take_setting, self) != 0)
-            self->status = ackline_set_error(ACKLINE_INVALID, "name = value expected");
-    }
-    if (self->status != ACKLINE_CLOSED)
-        akl_say("%s:%" PRIu64 ": %s", path, akl_line_reader_number(self->reader),
-                ackline_last_error());
-    return self->status == ACKLINE_CLOSED;
+    const int malformed_line = ini_parse_stream(read_line, self, take_setting, self);
+    if (malformed_line != 0)
+        akl_say("%s:%d: name = value expected, or [section]", path, malformed_line);
+    else if (self->status != ACKLINE_OK)
+        akl_say("%s:%d: %s", path, self->line, ackline_last_error());
+    return malformed_line == 0 && self->status == ACKLINE_OK;
 }
 
 /* No default here: a forgotten line must not send a backlog to memory://. */
@@ -137,20 +156,18 @@ static bool is_complete(const akl_relay_plan *plan, const char *path)
         }
     }
     if (plan->route_count == 0)
-        akl_say("%s: there is no [destination ID] section", path);
+        akl_say("%s: there is no [destination ID] section with a url", path);
     return plan->route_count > 0;
 }
 
 int akl_plan_read_file(akl_relay_plan *plan, const char *path)
 {
-    int fd = open(path, O_RDONLY | O_CLOEXEC);
-    if (fd < 0) {
+    config self = {.plan = plan, .file = fopen(path, "re")};
+    if (!self.file) {
         return akl_exit_status(
             ackline_set_error(akl_status_of_errno(errno), "%s: %s", path, strerror(errno)));
     }
-    config self = {.plan = plan, .reader = akl_line_reader_create(fd, MAX_LINE_BYTES)};
     bool is_valid = parse(&self, path) && is_complete(plan, path);
-    akl_line_reader_destroy(self.reader);
-    close(fd);
+    fclose(self.file);
     return is_valid ? AKL_EXIT_OK : AKL_EXIT_USAGE;
 }

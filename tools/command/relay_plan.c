@@ -62,6 +62,12 @@ ackline_status akl_plan_add_route(akl_relay_plan *plan, const char *id)
     plan->routes = akl_must(realloc(plan->routes, (plan->route_count + 1) * sizeof *plan->routes));
     akl_route *route = &plan->routes[plan->route_count++];
     *route = (akl_route){.destination = ACKLINE_DESTINATION()};
+    return akl_plan_rename_route(plan, id);
+}
+
+ackline_status akl_plan_rename_route(akl_relay_plan *plan, const char *id)
+{
+    akl_route *route = &plan->routes[plan->route_count - 1];
     return set_text(plan, "the destination's id", id, &route->destination.id);
 }
 

@@ -34,6 +34,9 @@ ackline_status akl_plan_set_outbox(akl_relay_plan *plan, const char *name, const
 
 ackline_status akl_plan_add_route(akl_relay_plan *plan, const char *id);
 
+/** Give the last route another id. */
+ackline_status akl_plan_rename_route(akl_relay_plan *plan, const char *id);
+
 /** Set something of the last route. A name that is not a destination's goes to its producer. */
 ackline_status akl_plan_set_route(akl_relay_plan *plan, const char *name, const char *value);
 

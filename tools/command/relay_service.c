@@ -72,7 +72,8 @@ static int open_producers(akl_relay *relay)
         ACKLINE_ENGINE_OPTIONS(.flags = relay->metrics_address ? ACKLINE_ENGINE_TIMED : 0,
                                .confirm_threads = 1, .on_confirm = on_confirm,
                                .on_log = akl_console_log, .on_health = akl_log_health,
-                               .user = relay, .log_entries_per_second = AKL_LOG_ENTRIES_PER_SECOND);
+                               .user = relay, .log_entries_per_second = AKL_LOG_ENTRIES_PER_SECOND,
+                               .log_level = akl_log_level());
     ackline_status status = ackline_engine_create(&options, &relay->engine);
     if (status == ACKLINE_OK)
         status = akl_tracing_attach(relay->engine, relay->trace);

@@ -135,7 +135,8 @@ int akl_send_direct(akl_send_request *request)
     const ackline_engine_options options =
         ACKLINE_ENGINE_OPTIONS(.flags = ACKLINE_ENGINE_POLL, .on_confirm = on_confirm,
                                .on_log = akl_console_log, .on_health = akl_log_health,
-                               .user = &self, .log_entries_per_second = AKL_LOG_ENTRIES_PER_SECOND);
+                               .user = &self, .log_entries_per_second = AKL_LOG_ENTRIES_PER_SECOND,
+                               .log_level = akl_log_level());
     ackline_status started = ackline_engine_create(&options, &self.engine);
     if (started == ACKLINE_OK)
         started = akl_tracing_attach(self.engine, request->trace);

@@ -11,6 +11,8 @@
 
 void akl_target_set(akl_target *target, const char *name, const char *value)
 {
+    if (strcmp(name, "debug") == 0) /* librdkafka's, whose text the usual level would hide */
+        akl_log_everything();
     target->properties =
         akl_must(realloc(target->properties, (target->count + 2) * sizeof *target->properties));
     target->properties[target->count++] =

@@ -2,6 +2,7 @@
 #ifndef AKL_COMMAND_TARGET_H
 #define AKL_COMMAND_TARGET_H
 
+#include "command/console.h"
 #include "engine/url/properties.h"
 
 #include <stdio.h>
@@ -21,7 +22,8 @@ typedef struct akl_target {
     {"property", "NAME=VALUE", "set a property of the producer; may be repeated",                  \
      .letter = 'X', .call = akl_target_take_property, .user = (target)},                           \
     {"secret", "NAME=VARIABLE", "the same, with the value from the environment",                   \
-     .letter = 'E', .call = akl_target_take_secret, .user = (target)}
+     .letter = 'E', .call = akl_target_take_secret, .user = (target)},                             \
+    AKL_VERBOSE_OPTION
 
 #define AKL_FAIL_TOPIC_OPTION(target)                                                              \
     {"fail-topic", "TOPIC", "make memory:// reject this topic; may be repeated",                   \

@@ -31,7 +31,8 @@ AKL_COLD static void log_outcome(const ackline_confirmation *confirmation,
     const ackline_producer *producer = confirmation->producer;
     char id[AKL_ESCAPED_NAME_SIZE], topic[AKL_ESCAPED_NAME_SIZE];
 
-    akl_escape(id, sizeof id, confirmation->id.size ? confirmation->id : ackline_text("unknown"));
+    akl_escape(id, sizeof id,
+               confirmation->id.size ? confirmation->id : ackline_text("without an id"));
     akl_escape(topic, sizeof topic, confirmation->topic);
     if (confirmation->outcome == ACKLINE_ACKED)
         akl_log_write(&producer->engine->log, level, context, "%s: message %s to topic \"%s\" sent",
