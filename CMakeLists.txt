@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.21)
-project(ackline VERSION 0.1.0 LANGUAGES C
+project(ackline VERSION 0.2.0 LANGUAGES C
         DESCRIPTION "Lock-free in-process message dispatch with one confirmation per message")
 
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
@@ -35,6 +35,10 @@ endif()
 
 if(ACKLINE_BUILD_COMMAND)
   add_subdirectory(tools/command)
+endif()
+
+if(ACKLINE_INSTALL AND PROJECT_IS_TOP_LEVEL)
+  add_subdirectory(tools/debian)
 endif()
 
 if(ACKLINE_BUILD_TESTS)

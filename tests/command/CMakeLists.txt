@@ -20,6 +20,7 @@ function(command_test name module)
 endfunction()
 
 command_test(usage test_usage NO_SANITIZERS)
+command_test(manual test_manual NO_SANITIZERS)
 command_test(input test_input)
 command_test(send test_send)
 command_test(load test_load)

@@ -8,3 +8,10 @@ foreach(script layout headers pkg-config cmake-package fetch-content dlopen)
                           COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/${script}.sh ${PROJECT_BINARY_DIR})
   set_tests_properties(install-${script} PROPERTIES ENVIRONMENT "CC=${CMAKE_C_COMPILER}")
 endforeach()
+
+if(TARGET ackline-command AND TARGET ackline-nginx AND TARGET ackline::sqlite AND
+   EXISTS /etc/debian_version)
+  ackline_add_script_test(install-debian SLOW NO_SANITIZERS
+                          COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/debian.sh ${PROJECT_BINARY_DIR})
+  set_tests_properties(install-debian PROPERTIES ENVIRONMENT "CC=${CMAKE_C_COMPILER}")
+endif()

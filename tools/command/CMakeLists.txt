@@ -34,5 +34,18 @@ if(NOT ACKLINE_SANITIZE)
 endif()
 
 if(ACKLINE_INSTALL)
+  set(CMAKE_INSTALL_DEFAULT_COMPONENT_NAME Command)
   install(TARGETS ackline-command)
+  install(FILES completion.bash RENAME ackline
+          DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions)
+
+  # The page is made by running the command.
+  if(NOT CMAKE_CROSSCOMPILING AND NOT ACKLINE_SANITIZE)
+    set(manual ${CMAKE_CURRENT_BINARY_DIR}/ackline.1)
+    add_custom_command(OUTPUT ${manual} DEPENDS ackline-command make-manual VERBATIM
+                       COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/make-manual
+                               $<TARGET_FILE:ackline-command> ${manual})
+    add_custom_target(ackline-manual ALL DEPENDS ${manual})
+    install(FILES ${manual} DESTINATION ${CMAKE_INSTALL_MANDIR}/man1)
+  endif()
 endif()

@@ -71,7 +71,7 @@ int akl_command_send(int argc, char **argv)
     const akl_option options[] = {
         AKL_TARGET_OPTIONS(&request.target),
         {"topic", "TOPIC", "the topic of lines that name none", .text = &request.input.topic},
-        {"format", "FORMAT", "lines (the default), or jsonl: {\"body\": ..., \"key\": ...}",
+        {"format", "lines|jsonl", "default lines; jsonl is {\"body\": ..., \"key\": ...}",
          .call = take_format, .user = &request.input},
         {"json", NULL, "print each confirmation on standard output", .flag = &request.json},
         AKL_OUTBOX_OPTION(&request.outbox_url),

@@ -1,3 +1,5 @@
+set(CMAKE_INSTALL_DEFAULT_COMPONENT_NAME Nginx)
+
 # nginx's headers include two that its configure script writes.
 set(configured ${CMAKE_CURRENT_BINARY_DIR}/configured)
 add_custom_command(OUTPUT ${configured}/objs/ngx_auto_config.h

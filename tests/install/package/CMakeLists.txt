@@ -2,6 +2,7 @@
 cmake_minimum_required(VERSION 3.21)
 project(host C)
 
+# An older version than is installed, as an older host asks for.
 find_package(ackline 0.1 REQUIRED COMPONENTS ${COMPONENTS})
 
 foreach(suffix "" _static)

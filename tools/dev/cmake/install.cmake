@@ -6,6 +6,9 @@ endif()
 
 include(CMakePackageConfigHelpers)
 
+# The others are Runtime, and Command and Nginx, which their folders set. Each is a Debian package.
+set(CMAKE_INSTALL_DEFAULT_COMPONENT_NAME Development)
+
 file(RELATIVE_PATH bin_to_lib ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
 list(APPEND CMAKE_INSTALL_RPATH $ORIGIN $ORIGIN/${bin_to_lib})
 
@@ -22,6 +25,8 @@ function(ackline_install_library name library description modules uses)
   set_target_properties(${library}-shared PROPERTIES EXPORT_NAME ${name})
   set_target_properties(${library}-static PROPERTIES EXPORT_NAME ${name}_static)
   install(TARGETS ${library}-shared ${library}-static EXPORT ackline-targets
+          LIBRARY COMPONENT Runtime NAMELINK_COMPONENT Development
+          ARCHIVE COMPONENT Development
           INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
 
   if(NOT description)
