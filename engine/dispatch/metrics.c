@@ -84,6 +84,15 @@ static void add_each(akl_text *text, akl_family family, akl_label name, const ch
                            counts->count);
 }
 
+static void add_transport(akl_text *text, const ackline_producer *producer, const akl_label *labels)
+{
+    ackline_transport_stats stats = {.struct_size = sizeof stats};
+    producer->transport.read_stats(&stats, producer->state);
+    akl_text_add_count(text, AKL_FAMILY_REQUESTS, labels, stats.requests);
+    akl_text_add_sample(text, AKL_FAMILY_ROUND_TRIP, "", labels, akl_seconds(stats.round_trip_ns));
+    akl_text_add_sample(text, AKL_FAMILY_THROTTLE, "", labels, akl_seconds(stats.throttle_ns));
+}
+
 static void add_producer(akl_text *text, ackline_producer *producer)
 {
     ackline_producer_stats stats = {.struct_size = sizeof stats};
@@ -113,6 +122,8 @@ static void add_producer(akl_text *text, ackline_producer *producer)
     akl_text_add_count(text, AKL_FAMILY_TRIPS, labels, stats.trips);
     akl_text_add_count(text, AKL_FAMILY_NOT_CLOSED, labels, stats.topics_not_closed);
     add_circuits(text, producer, name);
+    if (producer->transport.read_stats)
+        add_transport(text, producer, labels);
     if (producer->engine->options.flags & ACKLINE_ENGINE_TIMED)
         add_latency(text, &producer->latency, name);
 }

@@ -8,6 +8,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#define TOPIC_SETTING "topic_setting."
+
 static ackline_status take_count(const akl_property *property, uint32_t *count)
 {
     return akl_parse_count(property->name, property->value, 1, UINT32_MAX, count);
@@ -28,6 +30,13 @@ static ackline_status take(const akl_property *property, ackline_kafka_options *
         kafka->max_topics = count;
     } else if (strcmp(property->name, "id_header") == 0) {
         kafka->id_header = property->value;
+    } else if (strcmp(property->name, "token_file") == 0) {
+        kafka->token_file = property->value;
+    } else if (strcmp(property->name, "password_file") == 0) {
+        kafka->password_file = property->value;
+    } else if (strncmp(property->name, TOPIC_SETTING, strlen(TOPIC_SETTING)) == 0) {
+        ((ackline_kafka_property *)kafka->topic_settings)[kafka->topic_setting_count++] =
+            (ackline_kafka_property){property->name + strlen(TOPIC_SETTING), property->value};
     } else if (!akl_is_broker_property(property)) {
         passed[kafka->property_count++] = (ackline_kafka_property){property->name, property->value};
     }
@@ -57,10 +66,13 @@ ackline_status akl_scheme_open_kafka(ackline_engine *engine, const akl_scheme_re
     size_t most = 1; /* calloc may answer NULL for none */
     for (const akl_property *p = request->properties; p && p->name; p++)
         most++;
-    ackline_kafka_property *passed = calloc(most, sizeof *passed);
+    /* librdkafka's properties, and then the topic settings. */
+    ackline_kafka_property *passed = calloc(2 * most, sizeof *passed);
     char *brokers = strndup(request->address, length);
 
-    ackline_kafka_options kafka = ACKLINE_KAFKA_OPTIONS(.brokers = brokers, .properties = passed);
+    ackline_kafka_options kafka =
+        ACKLINE_KAFKA_OPTIONS(.brokers = brokers, .properties = passed,
+                              .topic_settings = passed ? passed + most : NULL);
     ackline_status status = passed && brokers
                                 ? read_properties(request->properties, &kafka, passed)
                                 : ackline_set_error(ACKLINE_NO_MEMORY, "no memory for a Kafka URL");

@@ -1,5 +1,5 @@
 ackline_add_library(kafka
-  SOURCES client.c deadline_queue.c handle.c kafka.c outcome.c record.c retries.c settings.c
-          topics.c
+  SOURCES admin.c brokers.c client.c credentials.c deadline_queue.c handle.c health.c kafka.c
+          outcome.c record.c reports.c retries.c settings.c size_limits.c topics.c verdicts.c
   REQUIRES rdkafka>=2.0.2
   DESCRIPTION "Ackline's Kafka producer")

@@ -1,16 +1,24 @@
 #include "client.h"
 
+#include "admin.h"
+#include "credentials.h"
 #include "handle.h"
 #include "record.h"
+#include "reports.h"
 
 #include <ackline/extension.h>
+#include <stdio.h>
 #include <string.h>
 #include <syslog.h>
 
-#define CREATION_INTERVAL_NS AKL_NS_PER_SECOND
+/* librdkafka asks about each on its own, and a broker may have to create each. More at once would
+ * make the last seem missing. */
+#define MOST_NEW_TOPICS 256
+/* Before this, librdkafka sends SCRAM's nonce twice. */
+#define SOUND_SCRAM_VERSION 0x02060100
 
-static void log_text(const akl_kafka_client *client, ackline_log_level level, const char *subject,
-                     const char *text)
+void akl_kafka_client_log(const akl_kafka_client *client, ackline_log_level level,
+                          const char *subject, const char *text)
 {
     ackline_engine_log(client->engine, level, "%s: %s: %s", ackline_producer_name(client->producer),
                        subject, text);
@@ -30,7 +38,7 @@ static void forward_log(const rd_kafka_t *handle, int severity, const char *faci
     const ackline_log_level level = severity <= LOG_WARNING ? ACKLINE_LOG_WARNING
                                     : severity < LOG_DEBUG  ? ACKLINE_LOG_INFO
                                                             : ACKLINE_LOG_DEBUG;
-    log_text(rd_kafka_opaque(handle), level, facility, text);
+    akl_kafka_client_log(rd_kafka_opaque(handle), level, facility, text);
 }
 
 /* On librdkafka's threads, only when the queue goes from empty to not empty. */
@@ -44,62 +52,41 @@ static void announce_events(rd_kafka_t *handle, void *opaque)
     ackline_transport_wake(client->producer);
 }
 
+/* On the pump, as it takes events. */
+static void note_throttle(rd_kafka_t *handle, const char *broker, int32_t broker_id,
+                          int throttle_ms, void *opaque)
+{
+    (void)handle, (void)broker, (void)broker_id;
+    akl_kafka_client *client = opaque;
+    if (throttle_ms > 0)
+        atomic_fetch_add_explicit(&client->brokers.throttle_ns,
+                                  (uint64_t)throttle_ms * AKL_NS_PER_MS, memory_order_relaxed);
+}
+
 static void note_error(akl_kafka_client *client, rd_kafka_resp_err_t error, const char *subject,
                        const char *text)
 {
+    char explained[AKL_KAFKA_ERROR_BYTES];
+    if (error == RD_KAFKA_RESP_ERR__AUTHENTICATION && client->settings->uses_scram &&
+        rd_kafka_version() < SOUND_SCRAM_VERSION) {
+        snprintf(explained, sizeof explained,
+                 "librdkafka %s is too old for Kafka 4's SCRAM, which needs 2.6.1; %s",
+                 rd_kafka_version_str(), text);
+        text = explained;
+    }
     akl_kafka_last_error_note(&client->last_error, error, text);
-    log_text(client, ACKLINE_LOG_WARNING, subject, text);
+    akl_kafka_client_log(client, ACKLINE_LOG_WARNING, subject, text);
 }
 
-/* Messages need not wait for the answer: librdkafka holds them until their topic shows. */
-static void create_topic(akl_kafka_client *client, akl_kafka_topic *topic)
+void akl_kafka_client_renew_credentials(akl_kafka_client *client)
 {
-    const akl_kafka_settings *settings = client->settings;
-    if (settings->topology != ACKLINE_TOPOLOGY_CREATE || topic->is_being_created ||
-        client->is_closing)
+    if (akl_kafka_credentials_renew(client->settings, client->handle) == ACKLINE_OK)
         return;
-    const uint64_t now_ns = ackline_engine_now_ns(client->engine);
-    if (now_ns < topic->next_creation_ns)
-        return;
-    topic->next_creation_ns = now_ns + CREATION_INTERVAL_NS;
-
-    char error[256];
-    rd_kafka_NewTopic_t *request = rd_kafka_NewTopic_new(
-        topic->name, settings->partitions, settings->replication_factor, error, sizeof error);
-    if (!request) {
-        log_text(client, ACKLINE_LOG_WARNING, "cannot create a topic", error);
-        return;
-    }
-    rd_kafka_AdminOptions_t *options =
-        rd_kafka_AdminOptions_new(client->handle, RD_KAFKA_ADMIN_OP_CREATETOPICS);
-    rd_kafka_AdminOptions_set_opaque(options, topic);
-    rd_kafka_CreateTopics(client->handle, &request, 1, options, client->events);
-    topic->is_being_created = true;
-    rd_kafka_AdminOptions_destroy(options);
-    rd_kafka_NewTopic_destroy(request);
-}
-
-static void serve_creation(akl_kafka_client *client, rd_kafka_event_t *event)
-{
-    akl_kafka_topic *topic = rd_kafka_event_opaque(event);
-    rd_kafka_resp_err_t error = rd_kafka_event_error(event);
-    const char *text = rd_kafka_event_error_string(event);
-    size_t count = 0;
-    const rd_kafka_topic_result_t **results =
-        rd_kafka_CreateTopics_result_topics(rd_kafka_event_CreateTopics_result(event), &count);
-    if (!error && count) {
-        error = rd_kafka_topic_result_error(*results);
-        text = rd_kafka_topic_result_error_string(*results);
-    }
-
-    topic->is_being_created = false;
-    if (error && error != RD_KAFKA_RESP_ERR_TOPIC_ALREADY_EXISTS)
-        ackline_engine_log(client->engine, ACKLINE_LOG_WARNING, "%s: cannot create topic %s: %s",
-                           ackline_producer_name(client->producer), topic->name,
-                           text ? text : rd_kafka_err2str(error));
-    /* Nobody answered, and messages may still be waiting for it. */
-    if (error == RD_KAFKA_RESP_ERR__TIMED_OUT && client->unreported)
-        create_topic(client, topic);
+    /* That comes back as an error event, and librdkafka asks again later. */
+    if (client->settings->uses_token)
+        rd_kafka_oauthbearer_set_token_failure(client->handle, ackline_last_error());
+    else
+        akl_kafka_client_log(client, ACKLINE_LOG_WARNING, "no new password", ackline_last_error());
 }
 
 static void retire_after_fatal_error(akl_kafka_client *client)
@@ -122,87 +109,34 @@ static void serve_error(akl_kafka_client *client, rd_kafka_event_t *event)
         note_error(client, error, rd_kafka_err2name(error), rd_kafka_event_error_string(event));
 }
 
-static void serve_acks(akl_kafka_client *client, rd_kafka_event_t *event,
-                       const rd_kafka_message_t *report)
+static void serve_event(akl_kafka_client *client, rd_kafka_event_t *event)
 {
-    /* An ack of a batch that the broker already had may lack the base offset, and librdkafka still
-     * counts up from the -1 that stands for it. */
-    ackline_settlement acked =
-        ACKLINE_SETTLEMENT(.flags = report->offset >= 0 ? ACKLINE_CONFIRMATION_OFFSET : 0,
-                           .outcome = ACKLINE_ACKED);
-    for (; report; report = rd_kafka_event_message_next(event)) {
-        if (acked.flags) {
-            acked.partition = report->partition;
-            acked.offset = report->offset;
-        }
-        ackline_transport_settle(client->producer, akl_kafka_record_delivery(report), &acked);
-    }
-    client->has_acked = true;
-    if (!client->is_retiring)
-        client->last_error.cause = ACKLINE_CAUSE_NONE;
-}
-
-static bool may_be_stored(const rd_kafka_message_t *report, ackline_delivery newest_retried)
-{
-    if (rd_kafka_message_status(report) != RD_KAFKA_MSG_STATUS_NOT_PERSISTED ||
-        akl_kafka_may_follow_append(report->err))
-        return true;
-    /* A message that never had a partition, as on a missing topic, was in no request. */
-    return report->partition != RD_KAFKA_PARTITION_UA && newest_retried &&
-           !ackline_transport_precedes(newest_retried, akl_kafka_record_delivery(report));
-}
-
-static void serve_failures(akl_kafka_client *client, rd_kafka_event_t *event,
-                           const rd_kafka_message_t *report, size_t count)
-{
-    const ackline_delivery newest_retried = akl_kafka_retries_newest(&client->retries);
-    char reason[AKL_KAFKA_REASON_BYTES];
-    /* From librdkafka 2.4, each record of a refused batch can have its own error. */
-    while (report) {
-        const rd_kafka_resp_err_t error = report->err;
-        ackline_settlement failure = akl_kafka_failure(error, count, &client->last_error, reason);
-        if (client->is_closing &&
-            (error == RD_KAFKA_RESP_ERR__PURGE_QUEUE || error == RD_KAFKA_RESP_ERR__PURGE_INFLIGHT))
-            failure.cause = ACKLINE_CAUSE_CLOSED;
-        if (failure.cause == ACKLINE_CAUSE_UNROUTABLE)
-            create_topic(client,
-                         akl_kafka_topics_find(&client->topics,
-                                               ackline_text(rd_kafka_topic_name(report->rkt))));
-
-        for (; report && report->err == error; report = rd_kafka_event_message_next(event)) {
-            failure.outcome =
-                may_be_stored(report, newest_retried) ? ACKLINE_UNKNOWN : ACKLINE_FAILED;
-            ackline_transport_settle(client->producer, akl_kafka_record_delivery(report), &failure);
-        }
-    }
-}
-
-/* One event reports messages of one topic that were all acked, or all not. */
-static void serve_reports(akl_kafka_client *client, rd_kafka_event_t *event)
-{
-    const size_t count = rd_kafka_event_message_count(event);
-    const rd_kafka_message_t *first = rd_kafka_event_message_next(event);
-    client->unreported -= count;
-    if (first && first->err)
-        serve_failures(client, event, first, count);
-    else if (first)
-        serve_acks(client, event, first);
+    const akl_kafka_settings *settings = client->settings;
+    const rd_kafka_event_type_t type = rd_kafka_event_type(event);
+    if (type == RD_KAFKA_EVENT_DR)
+        akl_kafka_reports_serve(client, event);
+    else if (type == RD_KAFKA_EVENT_ERROR)
+        serve_error(client, event);
+    else if (type == RD_KAFKA_EVENT_CREATETOPICS_RESULT)
+        akl_kafka_admin_serve_creation(client, event);
+    else if (type == RD_KAFKA_EVENT_DESCRIBECONFIGS_RESULT)
+        akl_kafka_admin_serve_limits(client, event);
+    else if (type == RD_KAFKA_EVENT_OAUTHBEARER_TOKEN_REFRESH &&
+             akl_kafka_has_secret_source(settings))
+        akl_kafka_client_renew_credentials(client);
+    else if (type == RD_KAFKA_EVENT_STATS && settings->on_statistics)
+        settings->on_statistics(client->producer, rd_kafka_event_stats(event), settings->user);
 }
 
 static bool serve_until_empty(akl_kafka_client *client)
 {
-    const size_t unreported = client->unreported;
+    bool has_served = false;
     for (rd_kafka_event_t *event; (event = rd_kafka_queue_poll(client->events, 0));) {
-        const rd_kafka_event_type_t type = rd_kafka_event_type(event);
-        if (type == RD_KAFKA_EVENT_DR)
-            serve_reports(client, event);
-        else if (type == RD_KAFKA_EVENT_ERROR)
-            serve_error(client, event);
-        else if (type == RD_KAFKA_EVENT_CREATETOPICS_RESULT)
-            serve_creation(client, event);
+        serve_event(client, event);
         rd_kafka_event_destroy(event);
+        has_served = true;
     }
-    return client->unreported != unreported;
+    return has_served;
 }
 
 static rd_kafka_t *new_handle(akl_kafka_client *client, char error[AKL_KAFKA_ERROR_BYTES])
@@ -212,11 +146,23 @@ static rd_kafka_t *new_handle(akl_kafka_client *client, char error[AKL_KAFKA_ERR
         akl_kafka_handle_try(client->settings->conf, error) != ACKLINE_OK)
         return NULL;
     rd_kafka_conf_t *conf = rd_kafka_conf_dup(client->settings->conf);
+    if (akl_kafka_credentials_configure(client->settings, conf) != ACKLINE_OK) {
+        snprintf(error, AKL_KAFKA_ERROR_BYTES, "%s", ackline_last_error());
+        rd_kafka_conf_destroy(conf);
+        return NULL;
+    }
+    char batch_bytes[24];
+    client->handle_batch_bytes = client->batch_bytes;
+    snprintf(batch_bytes, sizeof batch_bytes, "%zu", client->batch_bytes);
+    rd_kafka_conf_set(conf, "batch.size", batch_bytes, NULL, 0);
     rd_kafka_conf_set_opaque(conf, client);
     rd_kafka_conf_set_log_cb(conf, forward_log);
-    rd_kafka_conf_set_events(conf, RD_KAFKA_EVENT_DR | RD_KAFKA_EVENT_ERROR);
+    rd_kafka_conf_set_throttle_cb(conf, note_throttle);
+    rd_kafka_conf_set_events(conf, RD_KAFKA_EVENT_DR | RD_KAFKA_EVENT_ERROR | RD_KAFKA_EVENT_STATS);
     rd_kafka_conf_set(conf, "log.queue", "false", NULL, 0);
     akl_kafka_retries_watch(&client->retries, conf);
+    akl_kafka_brokers_watch(&client->brokers, conf);
+    akl_kafka_verdicts_watch(&client->verdicts, conf);
     /* On failure `conf` must not be destroyed; see handle.h. */
     return rd_kafka_new(RD_KAFKA_PRODUCER, conf, error, AKL_KAFKA_ERROR_BYTES);
 }
@@ -224,13 +170,14 @@ static rd_kafka_t *new_handle(akl_kafka_client *client, char error[AKL_KAFKA_ERR
 void akl_kafka_client_open(akl_kafka_client *client)
 {
     char error[AKL_KAFKA_ERROR_BYTES];
-    client->is_retiring = client->has_acked = client->lacks_thread = false;
+    client->is_retiring = client->is_stalled = client->has_acked = client->lacks_thread = false;
     client->handle = new_handle(client, error);
     client->failed_to_start = !client->handle;
     if (!client->handle) {
         note_error(client, RD_KAFKA_RESP_ERR__FAIL, "cannot start librdkafka", error);
         return;
     }
+    akl_kafka_brokers_introduce(&client->brokers, client->handle);
     client->events = rd_kafka_queue_get_main(client->handle);
     rd_kafka_queue_cb_event_enable(client->events, announce_events, client);
     /* A handle that began without one of its threads never connects, or crashes on a topic. */
@@ -274,7 +221,7 @@ static ackline_offer produce(akl_kafka_client *client, akl_kafka_topic *topic,
     const rd_kafka_resp_err_t error = akl_kafka_record_produce(client->settings, client->handle,
                                                                topic->handle, message, delivery);
     if (!error) {
-        client->unreported++;
+        akl_kafka_progress_give(&client->progress, delivery);
         return ACKLINE_OFFER_TAKEN;
     }
     if (error == RD_KAFKA_RESP_ERR__FATAL)
@@ -282,8 +229,29 @@ static ackline_offer produce(akl_kafka_client *client, akl_kafka_topic *topic,
     if (error == RD_KAFKA_RESP_ERR__FATAL || error == RD_KAFKA_RESP_ERR__QUEUE_FULL)
         return ACKLINE_OFFER_BUSY;
     if (fail(client, delivery, error, ACKLINE_FAILED) == ACKLINE_CAUSE_UNROUTABLE)
-        create_topic(client, topic);
+        akl_kafka_admin_create(client, topic);
     return ACKLINE_OFFER_TAKEN;
+}
+
+/* Until a topic's limit is known it gets one message, or as many as surely fit in a batch. */
+static ackline_offer produce_unless_too_many(akl_kafka_client *client, akl_kafka_topic *topic,
+                                             const ackline_message *message,
+                                             ackline_delivery delivery)
+{
+    const bool is_first = !topic->early_bytes;
+    const size_t bytes =
+        topic->early_bytes + akl_kafka_record_most_bytes(client->settings, message);
+    if (!is_first && bytes > AKL_KAFKA_LEAST_BATCH_BYTES)
+        return ACKLINE_OFFER_BUSY;
+
+    const size_t unreported = client->progress.unreported;
+    const ackline_offer offer = produce(client, topic, message, delivery);
+    if (client->progress.unreported != unreported) {
+        topic->early_bytes = bytes;
+        topic->is_new |= is_first;
+        client->new_topics += is_first;
+    }
+    return offer;
 }
 
 ackline_offer akl_kafka_client_send(akl_kafka_client *client, const ackline_message *message,
@@ -293,7 +261,7 @@ ackline_offer akl_kafka_client_send(akl_kafka_client *client, const ackline_mess
     /* librdkafka frees a topic only with its handle. */
     if (!topic && client->topics.count == client->settings->max_topics)
         client->is_retiring = true;
-    if (client->is_retiring)
+    if (client->is_retiring || (!topic && client->new_topics >= MOST_NEW_TOPICS))
         return ACKLINE_OFFER_BUSY;
 
     if (!topic) {
@@ -303,9 +271,33 @@ ackline_offer akl_kafka_client_send(akl_kafka_client *client, const ackline_mess
             fail(client, delivery, RD_KAFKA_RESP_ERR__CRIT_SYS_RESOURCE, ACKLINE_FAILED);
             return ACKLINE_OFFER_TAKEN;
         }
-        create_topic(client, topic);
+        akl_kafka_admin_create(client, topic);
+        akl_kafka_admin_want_limit(client, topic);
     }
-    return produce(client, topic, message, delivery);
+    return topic->limit_state == AKL_KAFKA_LIMIT_WANTED
+               ? produce_unless_too_many(client, topic, message, delivery)
+               : produce(client, topic, message, delivery);
+}
+
+void akl_kafka_client_limit_records(akl_kafka_client *client, ackline_bytes topic, size_t bytes)
+{
+    /* A broker judges the compressed size, which no sender knows. */
+    if (!client->settings->compresses)
+        akl_kafka_size_limits_set(client->size_limits, topic,
+                                  bytes < client->settings->max_record_bytes ? bytes : SIZE_MAX);
+}
+
+void akl_kafka_client_limit_batches(akl_kafka_client *client, size_t bytes)
+{
+    if (bytes < AKL_KAFKA_LEAST_BATCH_BYTES)
+        bytes = AKL_KAFKA_LEAST_BATCH_BYTES;
+    if (bytes >= client->batch_bytes)
+        return;
+    client->batch_bytes = bytes;
+    client->is_retiring = true;
+    ackline_engine_log(client->engine, ACKLINE_LOG_INFO,
+                       "%s: reconnecting with batch.size=%zu, to fit a topic's limit",
+                       ackline_producer_name(client->producer), bytes);
 }
 
 void akl_kafka_client_close(akl_kafka_client *client)
@@ -314,7 +306,7 @@ void akl_kafka_client_close(akl_kafka_client *client)
         return;
     /* rd_kafka_destroy drops the reports that are still owed. */
     serve_until_empty(client);
-    if (client->unreported) {
+    if (client->progress.unreported) {
         client->is_closing = true;
         rd_kafka_purge(client->handle, RD_KAFKA_PURGE_F_QUEUE | RD_KAFKA_PURGE_F_INFLIGHT);
         serve_until_empty(client);
@@ -324,4 +316,8 @@ void akl_kafka_client_close(akl_kafka_client *client)
     akl_kafka_topics_clear(&client->topics, client->engine);
     rd_kafka_destroy(client->handle);
     client->handle = NULL;
+    client->to_ask = NULL;
+    client->asked_count = client->new_topics = 0;
+    akl_kafka_brokers_forget(&client->brokers);
+    akl_kafka_verdicts_clear(&client->verdicts);
 }

@@ -2,12 +2,18 @@
 #ifndef AKL_KAFKA_CLIENT_H
 #define AKL_KAFKA_CLIENT_H
 
+#include "brokers.h"
 #include "outcome.h"
+#include "progress.h"
 #include "retries.h"
 #include "settings.h"
+#include "size_limits.h"
 #include "topics.h"
+#include "verdicts.h"
 
 #include <stdatomic.h>
+
+#define AKL_KAFKA_MOST_ASKED 256
 
 typedef struct akl_kafka_client {
     ackline_engine *engine;
@@ -17,7 +23,16 @@ typedef struct akl_kafka_client {
     rd_kafka_queue_t *events;
     akl_kafka_topics topics;
     akl_kafka_retries retries;
-    size_t unreported;
+    akl_kafka_brokers brokers;
+    akl_kafka_verdicts verdicts;
+    akl_kafka_size_limits *size_limits;
+    akl_kafka_progress progress;
+    uint64_t answered_ns; /* when a message was last reported, other than by a purge */
+    size_t new_topics;    /* whose first message has not been reported */
+    size_t batch_bytes, handle_batch_bytes;                /* of the next handle, and of this one */
+    akl_kafka_topic *to_ask, *asked[AKL_KAFKA_MOST_ASKED]; /* for their limits */
+    size_t asked_count;
+    bool is_stalled;  /* what is purged now has timed out */
     bool is_retiring; /* it takes no more messages, and is to be replaced once all are reported */
     bool has_acked;   /* it has worked, so its successor need not wait */
     bool is_closing;  /* what is purged now is the close's doing */
@@ -34,12 +49,25 @@ void akl_kafka_client_open(akl_kafka_client *client);
 ackline_offer akl_kafka_client_send(akl_kafka_client *client, const ackline_message *message,
                                     ackline_delivery delivery);
 
-/** Settle whatever has been reported, and say whether there was any. */
+/** Settle whatever has been reported, and say whether there was any event. */
 bool akl_kafka_client_serve(akl_kafka_client *client);
 
 /** Settle a message at its deadline, on our own account. */
 void akl_kafka_client_time_out(akl_kafka_client *client, ackline_delivery delivery,
                                ackline_outcome outcome);
+
+/** Refuse larger records for this topic at the call. */
+void akl_kafka_client_limit_records(akl_kafka_client *client, ackline_bytes topic, size_t bytes);
+
+/** Make no larger batches. A handle has one size for all its topics, so it is replaced. */
+void akl_kafka_client_limit_batches(akl_kafka_client *client, size_t bytes);
+
+/** Fetch the password or token again. There must be a handle, and a source. */
+void akl_kafka_client_renew_credentials(akl_kafka_client *client);
+
+/** Any thread. */
+void akl_kafka_client_log(const akl_kafka_client *client, ackline_log_level level,
+                          const char *subject, const char *text);
 
 /** Take back every message, settle them, and destroy the handle, if there is one. */
 void akl_kafka_client_close(akl_kafka_client *client);

@@ -4,23 +4,35 @@
  * librdkafka's threads own the sockets and reconnect by themselves. They wake the pump when they
  * have reports, so there is no descriptor to watch. A message that cannot be handed over stays in
  * the ring, where its deadline keeps running.
+ *
+ * A timeout that the user set is librdkafka's too, and runs from acceptance. The default one runs
+ * only while nothing is answered. librdkafka then has none, and the producer takes back what is
+ * stuck there by purging the client.
  */
+#include "admin.h"
 #include "client.h"
 #include "deadline_queue.h"
+#include "health.h"
 #include "record.h"
 
 #include <ackline/extension.h>
 
 /* librdkafka looks for timeouts once a second, so a shorter wait in the ring is lost in that. */
 #define LONG_WAIT_NS AKL_NS_PER_SECOND
+/* A message in the last part of its time is not sent: its outcome would likely be unknown. */
+#define LAST_PART 20
+#define LEAST_QUIET_NS (100 * AKL_NS_PER_MS)
+#define LONGEST_QUIET_NS (2 * AKL_NS_PER_SECOND)
 #define FIRST_BACKOFF_NS (100 * AKL_NS_PER_MS)
 #define LAST_BACKOFF_NS (10 * AKL_NS_PER_SECOND)
 #define PURGE_INTERVAL_NS (100 * AKL_NS_PER_MS)
 
 typedef struct kafka_transport {
-    akl_kafka_settings settings; /* read by every sender */
-    char apart[128];             /* keeps the pump's writes off those cache lines */
+    akl_kafka_settings settings;       /* read by every sender */
+    akl_kafka_size_limits size_limits; /* the same */
+    char apart[128];                   /* keeps the pump's writes off those cache lines */
     akl_kafka_client client;
+    akl_kafka_health health;
     akl_kafka_deadline_queue deadlines;
     bool is_run_fresh;       /* a message since the last poll was far from its deadline */
     uint64_t blocked_for_ns; /* the time left to the message that was just refused, or zero */
@@ -36,52 +48,106 @@ static void wake_within(ackline_watch *watch, uint64_t timeout_ns)
 
 static ackline_status kafka_check(const ackline_message *message, void *state)
 {
-    return akl_kafka_record_check(&((const kafka_transport *)state)->settings, message);
+    const kafka_transport *kafka = state;
+    return akl_kafka_record_check(&kafka->settings, &kafka->size_limits, message);
+}
+
+static void kafka_read_stats(ackline_transport_stats *stats, void *state)
+{
+    const akl_kafka_brokers *brokers = &((const kafka_transport *)state)->client.brokers;
+    stats->requests = atomic_load_explicit(&brokers->requests, memory_order_relaxed);
+    stats->round_trip_ns = atomic_load_explicit(&brokers->round_trip_ns, memory_order_relaxed);
+    stats->throttle_ns = atomic_load_explicit(&brokers->throttle_ns, memory_order_relaxed);
 }
 
 static void kafka_start(ackline_producer *producer, void *state)
 {
     akl_kafka_client *client = &((kafka_transport *)state)->client;
-    client->producer = producer;
+    client->producer = client->brokers.producer = producer;
     akl_kafka_client_open(client);
+}
+
+/* How much of its timeout a message in the ring has used. */
+static uint64_t used_ns(const kafka_transport *kafka, ackline_delivery delivery)
+{
+    const akl_kafka_client *client = &kafka->client;
+    const uint64_t age_ns = ackline_transport_age_ns(client->producer, delivery);
+    if (!kafka->settings.is_patient || !client->answered_ns)
+        return age_ns;
+    const uint64_t silence_ns = ackline_engine_now_ns(client->engine) - client->answered_ns;
+    return silence_ns < age_ns ? silence_ns : age_ns;
+}
+
+static ackline_offer keep_in_ring(kafka_transport *kafka, ackline_delivery delivery)
+{
+    const uint64_t timeout_ns = kafka->settings.delivery_timeout_ns;
+    const uint64_t waited_ns = used_ns(kafka, delivery);
+    kafka->blocked_for_ns = timeout_ns == ACKLINE_FOREVER ? ACKLINE_FOREVER
+                            : waited_ns < timeout_ns      ? timeout_ns - waited_ns
+                                                          : 1;
+    return ACKLINE_OFFER_BUSY;
 }
 
 static ackline_offer hand_over(kafka_transport *kafka, const ackline_message *message,
                                ackline_delivery delivery)
 {
     akl_kafka_client *client = &kafka->client;
-    const ackline_offer offer =
-        client->handle ? akl_kafka_client_send(client, message, delivery) : ACKLINE_OFFER_BUSY;
-    if (offer == ACKLINE_OFFER_BUSY) {
-        const uint64_t timeout_ns = kafka->settings.delivery_timeout_ns;
-        const uint64_t age_ns = ackline_transport_age_ns(client->producer, delivery);
-        kafka->blocked_for_ns = timeout_ns == ACKLINE_FOREVER ? ACKLINE_FOREVER
-                                : age_ns < timeout_ns         ? timeout_ns - age_ns
-                                                              : 1;
-    }
-    return offer;
+    return client->handle && akl_kafka_brokers_any_up(&client->brokers) &&
+                   akl_kafka_client_send(client, message, delivery) == ACKLINE_OFFER_TAKEN
+               ? ACKLINE_OFFER_TAKEN
+               : keep_in_ring(kafka, delivery);
 }
 
 static ackline_offer kafka_send(ackline_producer *producer, const ackline_message *message,
                                 ackline_delivery delivery, void *state)
 {
+    (void)producer;
     kafka_transport *kafka = state;
     if (kafka->is_run_fresh)
         return hand_over(kafka, message, delivery);
 
     const uint64_t timeout_ns = kafka->settings.delivery_timeout_ns;
-    const uint64_t age_ns = ackline_transport_age_ns(producer, delivery);
-    if (age_ns >= timeout_ns) {
+    const uint64_t waited_ns = used_ns(kafka, delivery);
+    if (waited_ns >= timeout_ns) {
         akl_kafka_client_time_out(&kafka->client, delivery, ACKLINE_FAILED);
         return ACKLINE_OFFER_TAKEN;
     }
+    const bool is_bounded = !kafka->settings.is_patient && timeout_ns != ACKLINE_FOREVER;
+    if (is_bounded && timeout_ns - waited_ns < timeout_ns / LAST_PART)
+        return keep_in_ring(kafka, delivery);
     /* Those behind a young message are younger still, so they need no look at the clock. */
-    kafka->is_run_fresh = age_ns < LONG_WAIT_NS / 2 && age_ns < timeout_ns / 2;
+    kafka->is_run_fresh = waited_ns < LONG_WAIT_NS / 2 && waited_ns < timeout_ns / 2;
 
     const ackline_offer offer = hand_over(kafka, message, delivery);
-    if (offer == ACKLINE_OFFER_TAKEN && age_ns > LONG_WAIT_NS && timeout_ns != ACKLINE_FOREVER)
+    if (offer == ACKLINE_OFFER_TAKEN && waited_ns > LONG_WAIT_NS && is_bounded)
         akl_kafka_deadline_queue_add(&kafka->deadlines, kafka->client.engine, delivery);
     return offer;
+}
+
+/* A purge takes every message, so the partitions that work are first left to finish. */
+static void purge_if_stalled(kafka_transport *kafka, uint64_t now_ns, ackline_watch *watch)
+{
+    akl_kafka_client *client = &kafka->client;
+    const uint64_t stalled_ns = akl_kafka_progress_stalled_ns(&client->progress, now_ns);
+    if (!kafka->settings.is_patient || !client->progress.unreported)
+        return;
+    if (stalled_ns < kafka->settings.delivery_timeout_ns) {
+        wake_within(watch, kafka->settings.delivery_timeout_ns - stalled_ns);
+        return;
+    }
+    client->is_retiring = true;
+
+    uint64_t quiet_ns =
+        LEAST_QUIET_NS +
+        2 * atomic_load_explicit(&client->brokers.last_round_trip_ns, memory_order_relaxed);
+    if (quiet_ns > LONGEST_QUIET_NS)
+        quiet_ns = LONGEST_QUIET_NS;
+    if (now_ns - client->answered_ns >= quiet_ns) {
+        client->is_stalled = true;
+        rd_kafka_purge(client->handle, RD_KAFKA_PURGE_F_QUEUE | RD_KAFKA_PURGE_F_INFLIGHT |
+                                           RD_KAFKA_PURGE_F_NON_BLOCKING);
+    }
+    wake_within(watch, PURGE_INTERVAL_NS);
 }
 
 static void expire_deadline_queue(kafka_transport *kafka, ackline_watch *watch)
@@ -104,7 +170,7 @@ static void drain_retiring_client(kafka_transport *kafka, ackline_watch *watch)
 {
     akl_kafka_client *client = &kafka->client;
     const bool is_fatal = rd_kafka_fatal_error(client->handle, NULL, 0);
-    if (!client->unreported) {
+    if (!client->progress.unreported) {
         if (client->has_acked || !is_fatal)
             kafka->backoff_ns = kafka->reopen_ns = 0;
         akl_kafka_client_close(client);
@@ -135,6 +201,7 @@ static void kafka_poll(ackline_producer *producer, ackline_watch *watch, void *s
     kafka_transport *kafka = state;
     akl_kafka_client *client = &kafka->client;
 
+    /* A broker that comes up wakes the pump, which offers the ring before it polls. */
     const bool made_room = akl_kafka_client_serve(client);
     if (kafka->blocked_for_ns)
         wake_within(watch, made_room ? 0 : kafka->blocked_for_ns);
@@ -142,8 +209,13 @@ static void kafka_poll(ackline_producer *producer, ackline_watch *watch, void *s
     kafka->is_run_fresh = false;
 
     expire_deadline_queue(kafka, watch);
+    const uint64_t now_ns = ackline_engine_now_ns(client->engine);
+    purge_if_stalled(kafka, now_ns, watch);
+    wake_within(watch, akl_kafka_health_update(&kafka->health, client, now_ns));
     if (client->handle && client->is_retiring)
         drain_retiring_client(kafka, watch);
+    else if (client->handle)
+        akl_kafka_admin_ask_limits(client);
     if (!client->handle)
         reopen_client(kafka, watch);
 }
@@ -157,7 +229,8 @@ static void kafka_stop(ackline_producer *producer, void *state)
 static void kafka_destroy(void *state)
 {
     kafka_transport *kafka = state;
-    rd_kafka_conf_destroy(kafka->settings.conf);
+    akl_kafka_settings_release(&kafka->settings, kafka->client.engine);
+    akl_kafka_size_limits_release(&kafka->size_limits);
     ackline_engine_release(kafka->client.engine, kafka->deadlines.deliveries);
     ackline_engine_release(kafka->client.engine, kafka);
 }
@@ -174,28 +247,34 @@ ackline_status ackline_kafka_producer_create(ackline_engine *engine,
     akl_kafka_settings settings;
     ackline_status status = ackline_engine_check(engine);
     if (status == ACKLINE_OK)
-        status = akl_kafka_settings_read(&settings, kafka);
+        status = akl_kafka_settings_read(&settings, engine, kafka);
     if (status != ACKLINE_OK)
         return status;
 
     kafka_transport *state = ackline_engine_allocate(
         engine, sizeof *state + settings.max_topics * sizeof(akl_kafka_topic *));
     if (!state) {
-        rd_kafka_conf_destroy(settings.conf);
+        akl_kafka_settings_release(&settings, engine);
         return ackline_set_error(ACKLINE_NO_MEMORY, "no memory for a Kafka producer");
     }
-    *state = (kafka_transport){.settings = settings,
-                               .client = {.engine = engine,
-                                          .settings = &state->settings,
-                                          .topics = {state->topics, 0},
-                                          .retries = AKL_KAFKA_RETRIES_INIT}};
+    *state = (kafka_transport){
+        .settings = settings,
+        .size_limits = {.engine = engine, .least = SIZE_MAX},
+        .client = {.engine = engine,
+                   .settings = &state->settings,
+                   .topics = {state->topics, 0},
+                   .retries = AKL_KAFKA_RETRIES_INIT,
+                   .brokers = AKL_KAFKA_BROKERS_INIT,
+                   .verdicts = {.engine = engine, .lock = PTHREAD_MUTEX_INITIALIZER},
+                   .size_limits = &state->size_limits,
+                   .batch_bytes = settings.batch_bytes}};
 
     const ackline_transport transport =
-        ACKLINE_TRANSPORT(.flags = ACKLINE_TRANSPORT_TIMED | ACKLINE_TRANSPORT_TOMBSTONES |
-                                   ACKLINE_TRANSPORT_TIMESTAMPS,
+        ACKLINE_TRANSPORT(.flags = ACKLINE_TRANSPORT_TIMED | ACKLINE_TRANSPORT_CONNECTS |
+                                   ACKLINE_TRANSPORT_TOMBSTONES | ACKLINE_TRANSPORT_TIMESTAMPS,
                           .system = "kafka", .check = kafka_check, .start = kafka_start,
                           .send = kafka_send, .poll = kafka_poll, .stop = kafka_stop,
-                          .destroy = kafka_destroy);
+                          .destroy = kafka_destroy, .read_stats = kafka_read_stats);
     status = ackline_producer_create(engine, options, &transport, state, out);
     if (status != ACKLINE_OK)
         kafka_destroy(state);

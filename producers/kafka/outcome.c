@@ -2,6 +2,9 @@
 
 #include <stdio.h>
 
+/* librdkafka's code for a record that was refused with an invalid one. Old headers lack it. */
+#define INVALID_DIFFERENT_RECORD (-138)
+
 static ackline_cause cause_of(rd_kafka_resp_err_t error)
 {
     switch (error) {
@@ -36,21 +39,25 @@ static ackline_cause cause_of(rd_kafka_resp_err_t error)
     }
 }
 
-/* Only a fault of the message itself is final: topics, rights and brokers can be mended. */
-static bool is_retriable(rd_kafka_resp_err_t error, size_t batch_size)
+bool akl_kafka_is_invalid_record(rd_kafka_resp_err_t error)
 {
-    switch (error) {
-    case RD_KAFKA_RESP_ERR_TOPIC_EXCEPTION:
-        return false;
-    case RD_KAFKA_RESP_ERR_MSG_SIZE_TOO_LARGE:
-    case RD_KAFKA_RESP_ERR_RECORD_LIST_TOO_LARGE:
-    case RD_KAFKA_RESP_ERR_INVALID_MSG:
-    case RD_KAFKA_RESP_ERR_INVALID_RECORD:
-        /* The broker refuses a whole batch, and does not say which record was to blame. */
-        return batch_size > 1;
-    default:
-        return true;
-    }
+    return error == RD_KAFKA_RESP_ERR_INVALID_RECORD || error == RD_KAFKA_RESP_ERR_INVALID_MSG ||
+           error == RD_KAFKA_RESP_ERR_INVALID_TIMESTAMP || (int)error == INVALID_DIFFERENT_RECORD;
+}
+
+bool akl_kafka_is_purge(rd_kafka_resp_err_t error)
+{
+    return error == RD_KAFKA_RESP_ERR__PURGE_QUEUE || error == RD_KAFKA_RESP_ERR__PURGE_INFLIGHT;
+}
+
+/* Only a fault of the message itself is final: topics, rights and brokers can be mended. */
+static uint32_t flags_of(rd_kafka_resp_err_t error, size_t batch_size)
+{
+    /* The broker refuses a whole batch, and may not say which record was to blame. */
+    if (cause_of(error) == ACKLINE_CAUSE_TOO_LARGE || akl_kafka_is_invalid_record(error))
+        return ACKLINE_CONFIRMATION_ISOLATED |
+               (batch_size > 1 ? ACKLINE_CONFIRMATION_RETRIABLE : 0);
+    return error == RD_KAFKA_RESP_ERR_TOPIC_EXCEPTION ? 0 : ACKLINE_CONFIRMATION_RETRIABLE;
 }
 
 bool akl_kafka_may_follow_append(rd_kafka_resp_err_t error)
@@ -99,9 +106,18 @@ ackline_settlement akl_kafka_failure(rd_kafka_resp_err_t error, size_t batch_siz
     } else {
         snprintf(reason, AKL_KAFKA_REASON_BYTES, "%s", rd_kafka_err2str(error));
     }
-    return (ackline_settlement)ACKLINE_SETTLEMENT(.flags = is_retriable(error, batch_size)
-                                                               ? ACKLINE_CONFIRMATION_RETRIABLE
-                                                               : 0,
+    return (ackline_settlement)ACKLINE_SETTLEMENT(.flags = flags_of(error, batch_size),
                                                   .outcome = ACKLINE_FAILED, .cause = cause,
                                                   .reason = reason, .transport_code = error);
+}
+
+void akl_kafka_failure_explain(ackline_settlement *failure, bool is_at_fault, const char *text,
+                               char reason[AKL_KAFKA_REASON_BYTES])
+{
+    failure->flags =
+        ACKLINE_CONFIRMATION_ISOLATED | (is_at_fault ? 0 : ACKLINE_CONFIRMATION_RETRIABLE);
+    if (!is_at_fault)
+        failure->transport_code = INVALID_DIFFERENT_RECORD;
+    snprintf(reason, AKL_KAFKA_REASON_BYTES, "%.60s: %.190s",
+             rd_kafka_err2str((rd_kafka_resp_err_t)failure->transport_code), text);
 }

@@ -27,6 +27,15 @@ ackline_settlement akl_kafka_failure(rd_kafka_resp_err_t error, size_t batch_siz
                                      const akl_kafka_last_error *last_error,
                                      char reason[AKL_KAFKA_REASON_BYTES]);
 
+/** Rewrite a failure with what the broker said of this one record. */
+void akl_kafka_failure_explain(ackline_settlement *failure, bool is_at_fault, const char *text,
+                               char reason[AKL_KAFKA_REASON_BYTES]);
+
+/** This record, or another in its batch. */
+bool akl_kafka_is_invalid_record(rd_kafka_resp_err_t error);
+
+bool akl_kafka_is_purge(rd_kafka_resp_err_t error);
+
 /** The broker may have stored the records, though librdkafka can call them not persisted. */
 bool akl_kafka_may_follow_append(rd_kafka_resp_err_t error);
 

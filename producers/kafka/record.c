@@ -34,14 +34,73 @@ static bool is_legal_topic(ackline_bytes topic)
     return topic.size > 2 || name[0] != '.' || name[topic.size - 1] != '.';
 }
 
-static ackline_status check_size(const akl_kafka_settings *settings, const ackline_message *message,
-                                 size_t header_bytes)
+/* The message's own value, or else that of its first header of this name. */
+static ackline_bytes own_or_header(ackline_bytes own, const ackline_message *message,
+                                   ackline_bytes name)
+{
+    for (size_t i = 0; !own.size && i < message->header_count; i++)
+        if (akl_bytes_equal(message->headers[i].name, name))
+            own = message->headers[i].value;
+    return own;
+}
+
+/* The producer writes these itself, once. */
+static bool is_ours(const akl_kafka_settings *settings, ackline_bytes name)
+{
+    return akl_bytes_equal(name, id_header(settings)) || akl_bytes_equal(name, traceparent_name);
+}
+
+size_t akl_kafka_record_most_bytes(const akl_kafka_settings *settings,
+                                   const ackline_message *message)
 {
     /* An observer may yet add a context, so there is always room for one. */
-    const size_t size = RECORD_FRAMING_BYTES + message->key.size + message->body.size +
-                        header_bytes + (message->header_count + 2) * HEADER_FRAMING_BYTES +
-                        settings->id_header_size + message->id.size + traceparent_name.size +
-                        TRACEPARENT_BYTES;
+    size_t size = RECORD_FRAMING_BYTES + message->key.size + message->body.size +
+                  (message->header_count + 2) * HEADER_FRAMING_BYTES + settings->id_header_size +
+                  message->id.size + traceparent_name.size + TRACEPARENT_BYTES;
+    for (size_t i = 0; i < message->header_count; i++)
+        size += message->headers[i].name.size + message->headers[i].value.size;
+    return size;
+}
+
+size_t akl_kafka_record_reported_bytes(const rd_kafka_message_t *report)
+{
+    size_t bytes = report->key_len + report->len;
+    rd_kafka_headers_t *headers;
+    if (rd_kafka_message_headers(report, &headers))
+        return bytes;
+    const char *name;
+    ackline_bytes value;
+    for (size_t i = 0; !rd_kafka_header_get_all(headers, i, &name, &value.data, &value.size); i++)
+        if (!akl_bytes_equal(ackline_text(name), traceparent_name))
+            bytes += strlen(name) + value.size;
+    return bytes;
+}
+
+static ackline_status check_topic_limit(const akl_kafka_settings *settings,
+                                        const akl_kafka_size_limits *limits,
+                                        const ackline_message *message)
+{
+    const ackline_bytes id = own_or_header(message->id, message, id_header(settings));
+    size_t size =
+        message->key.size + message->body.size + (id.size ? settings->id_header_size + id.size : 0);
+    for (size_t i = 0; i < message->header_count; i++)
+        if (!is_ours(settings, message->headers[i].name))
+            size += message->headers[i].name.size + message->headers[i].value.size;
+    const size_t limit = akl_kafka_size_limits_get(limits, message->topic);
+    if (size <= limit)
+        return ACKLINE_OK;
+    return ackline_set_error(ACKLINE_TOO_LARGE,
+                             "the Kafka record holds %zu bytes, and the max.message.bytes of %.*s "
+                             "leaves room for at most %zu",
+                             size, (int)message->topic.size, (const char *)message->topic.data,
+                             limit);
+}
+
+static ackline_status check_size(const akl_kafka_settings *settings,
+                                 const akl_kafka_size_limits *limits,
+                                 const ackline_message *message)
+{
+    const size_t size = akl_kafka_record_most_bytes(settings, message);
     if (size > settings->max_record_bytes)
         return ackline_set_error(ACKLINE_TOO_LARGE,
                                  "the Kafka record needs %zu bytes, and message.max.bytes is %zu",
@@ -50,10 +109,13 @@ static ackline_status check_size(const akl_kafka_settings *settings, const ackli
         return ackline_set_error(ACKLINE_TOO_LARGE,
                                  "the body is %zu bytes, and queue.buffering.max.kbytes holds %zu",
                                  message->body.size, settings->max_body_bytes);
-    return ACKLINE_OK;
+    return size > atomic_load_explicit(&limits->least, memory_order_relaxed)
+               ? check_topic_limit(settings, limits, message)
+               : ACKLINE_OK;
 }
 
 ackline_status akl_kafka_record_check(const akl_kafka_settings *settings,
+                                      const akl_kafka_size_limits *limits,
                                       const ackline_message *message)
 {
     if (!is_legal_topic(message->topic))
@@ -68,11 +130,7 @@ ackline_status akl_kafka_record_check(const akl_kafka_settings *settings,
     /* librdkafka would take zero milliseconds to mean now. */
     if (message->timestamp_unix_ns && message->timestamp_unix_ns < AKL_NS_PER_MS)
         return ackline_set_error(ACKLINE_INVALID, "a Kafka timestamp is at least 1 ms after 1970");
-
-    size_t header_bytes = 0;
-    for (size_t i = 0; i < message->header_count; i++)
-        header_bytes += message->headers[i].name.size + message->headers[i].value.size;
-    return check_size(settings, message, header_bytes);
+    return check_size(settings, limits, message);
 }
 
 /* Kafka tells empty from null, and a null body deletes its key from a compacted topic. */
@@ -85,16 +143,6 @@ static void add_header(rd_kafka_headers_t *headers, ackline_bytes name, ackline_
 {
     rd_kafka_header_add(headers, never_null(name), (ssize_t)name.size, never_null(value),
                         (ssize_t)value.size);
-}
-
-/* The message's own value, or else that of its first header of this name. */
-static ackline_bytes own_or_header(ackline_bytes own, const ackline_message *message,
-                                   ackline_bytes name)
-{
-    for (size_t i = 0; !own.size && i < message->header_count; i++)
-        if (akl_bytes_equal(message->headers[i].name, name))
-            own = message->headers[i].value;
-    return own;
 }
 
 static rd_kafka_headers_t *make_headers(const akl_kafka_settings *settings,
@@ -115,8 +163,7 @@ static rd_kafka_headers_t *make_headers(const akl_kafka_settings *settings,
         add_header(headers, traceparent_name, parent);
     for (size_t i = 0; i < message->header_count; i++) {
         const ackline_header *header = &message->headers[i];
-        if (!akl_bytes_equal(header->name, id_header(settings)) &&
-            !akl_bytes_equal(header->name, traceparent_name))
+        if (!is_ours(settings, header->name))
             add_header(headers, header->name, header->value);
     }
     return headers;

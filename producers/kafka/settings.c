@@ -1,5 +1,6 @@
 #include "settings.h"
 
+#include "credentials.h"
 #include "handle.h"
 
 #include <ackline/extension.h>
@@ -7,10 +8,13 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <strings.h>
 
 #include "engine/base/structs.h"
 
 #define DEFAULT_TIMEOUT_NS (10 * AKL_NS_PER_SECOND)
+#define DEFAULT_STATISTICS_MS "10000"
+#define LONGEST_RECONNECT_MS 1000
 #define DEFAULT_MAX_TOPICS 8192
 #define MOST_TOPICS (1u << 20)
 /* These three are librdkafka's limits. */
@@ -22,6 +26,9 @@
 
 static const ackline_kafka_property defaults[] = {
     {"enable.idempotence", "true"},
+    {"linger.ms", "1"},
+    {"enable.sparse.connections", "false"}, /* down means that every broker has been tried */
+    {"socket.connection.setup.timeout.ms", "10000"},
     {"partitioner", "murmur2_random"}, /* a key goes where Java's client would put it */
     {"socket.nagle.disable", "true"},
     {"enable.random.seed", "false"}, /* it would call srand */
@@ -67,6 +74,23 @@ static ackline_status check_brokers(const char *text)
     }
 }
 
+static bool are_whole(const ackline_kafka_property *list, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        if (!list || !list[i].name || !*list[i].name || !list[i].value)
+            return false;
+    return true;
+}
+
+/* The last value of this name, or NULL. */
+static const char *find_value(const ackline_kafka_property *list, size_t count, const char *name)
+{
+    while (count--)
+        if (strcmp(list[count].name, name) == 0)
+            return list[count].value;
+    return NULL;
+}
+
 static ackline_status check_options(const ackline_kafka_options *options)
 {
     const char *fault = NULL;
@@ -86,6 +110,12 @@ static ackline_status check_options(const ackline_kafka_options *options)
     else if ((options->partitions || options->replication_factor) &&
              options->topology != ACKLINE_TOPOLOGY_CREATE)
         fault = "partitions and replication_factor need the topology create";
+    else if (options->topic_setting_count && options->topology != ACKLINE_TOPOLOGY_CREATE)
+        fault = "topic settings need the topology create";
+    else if (!are_whole(options->topic_settings, options->topic_setting_count))
+        fault = "a topic setting has no name or no value";
+    else if (!!options->token_file + !!options->password_file + !!options->on_credentials > 1)
+        fault = "give only one of token_file, password_file and on_credentials";
     else if (options->max_topics > MOST_TOPICS)
         fault = "max_topics must be at most 1048576";
     return fault ? ackline_set_error(ACKLINE_INVALID, "Kafka options: %s", fault)
@@ -110,8 +140,9 @@ static ackline_status set_all(rd_kafka_conf_t *conf, const ackline_kafka_propert
 static ackline_status set_from_options(rd_kafka_conf_t *conf, const ackline_kafka_options *options)
 {
     const bool is_endless = options->delivery_timeout_ns == ACKLINE_FOREVER;
-    const uint64_t timeout_ms =
-        is_endless ? 0 : (options->delivery_timeout_ns - 1) / AKL_NS_PER_MS + 1;
+    const uint64_t timeout_ns =
+        options->delivery_timeout_ns ? options->delivery_timeout_ns : DEFAULT_TIMEOUT_NS;
+    const uint64_t timeout_ms = is_endless ? 0 : (timeout_ns - 1) / AKL_NS_PER_MS + 1;
 
     /* A new topic takes a moment to show. Giving up on it before the messages time out lets them
      * fail with the true cause. */
@@ -122,7 +153,9 @@ static ackline_status set_from_options(rd_kafka_conf_t *conf, const ackline_kafk
         propagation_ms = 0;
 
     char timeout[24], propagation[24];
-    snprintf(timeout, sizeof timeout, "%" PRIu64, timeout_ms);
+    /* By default the producer keeps the time itself, since librdkafka would count a slow broker's
+     * backlog against each message. */
+    snprintf(timeout, sizeof timeout, "%" PRIu64, options->delivery_timeout_ns ? timeout_ms : 0);
     snprintf(propagation, sizeof propagation, "%" PRIu64, propagation_ms);
     const bool assumes = options->topology == ACKLINE_TOPOLOGY_ASSUME;
     const ackline_kafka_property derived[] = {
@@ -130,6 +163,7 @@ static ackline_status set_from_options(rd_kafka_conf_t *conf, const ackline_kafk
         {"message.timeout.ms", timeout},
         {"topic.metadata.propagation.max.ms", propagation},
         {"allow.auto.create.topics", assumes ? "true" : "false"},
+        {"statistics.interval.ms", options->on_statistics ? DEFAULT_STATISTICS_MS : "0"},
     };
     return set_all(conf, derived, sizeof derived / sizeof *derived);
 }
@@ -140,7 +174,7 @@ static bool has_value(const rd_kafka_conf_t *conf, const char *name, const char 
     char value[24] = "";
     size_t size = sizeof value;
     rd_kafka_conf_get(conf, name, value, &size);
-    return strcmp(value, expected) == 0;
+    return strcasecmp(value, expected) == 0;
 }
 
 static uint64_t number_of(const rd_kafka_conf_t *conf, const char *name)
@@ -163,6 +197,61 @@ static ackline_status check_accountable(const rd_kafka_conf_t *conf)
     return fault ? ackline_set_error(ACKLINE_INVALID, "Kafka: %s", fault) : ACKLINE_OK;
 }
 
+static bool is_given(const ackline_kafka_options *options, const char *name)
+{
+    return find_value(options->properties, options->property_count, name);
+}
+
+/* Defaults that depend on what the user's properties came to. */
+static void set_dependents(rd_kafka_conf_t *conf, const ackline_kafka_options *options)
+{
+    if (!has_value(conf, "request.required.acks", "-1") && !is_given(options, "enable.idempotence"))
+        rd_kafka_conf_set(conf, "enable.idempotence", "false", NULL, 0);
+    /* With librdkafka's 10 s, a message could time out after its broker came back. */
+    if (number_of(conf, "reconnect.backoff.ms") <= LONGEST_RECONNECT_MS &&
+        !is_given(options, "reconnect.backoff.max.ms"))
+        rd_kafka_conf_set(conf, "reconnect.backoff.max.ms", "1000", NULL, 0);
+}
+
+static bool uses_mechanism(const rd_kafka_conf_t *conf, const char *mechanism)
+{
+    return (has_value(conf, "security.protocol", "sasl_plaintext") ||
+            has_value(conf, "security.protocol", "sasl_ssl")) &&
+           has_value(conf, "sasl.mechanisms", mechanism);
+}
+
+static bool uses_scram(const rd_kafka_conf_t *conf)
+{
+    return uses_mechanism(conf, "SCRAM-SHA-256") || uses_mechanism(conf, "SCRAM-SHA-512");
+}
+
+static ackline_status prepare_login(rd_kafka_conf_t *conf, const ackline_kafka_options *options)
+{
+    const bool takes_token = uses_mechanism(conf, "OAUTHBEARER");
+    const bool takes_password = uses_mechanism(conf, "PLAIN") || uses_scram(conf);
+    const bool makes_tokens = has_value(conf, "sasl.oauthbearer.method", "oidc") ||
+                              has_value(conf, "enable.sasl.oauthbearer.unsecure.jwt", "true");
+    const char *fault = NULL;
+    if (options->token_file && !takes_token)
+        fault = "token_file needs a SASL security.protocol and sasl.mechanism=OAUTHBEARER";
+    else if (options->password_file && !takes_password)
+        fault = "password_file needs a SASL security.protocol, and PLAIN or SCRAM";
+    else if (options->on_credentials && !takes_token && !takes_password)
+        fault = "on_credentials needs a SASL security.protocol, and PLAIN, SCRAM or OAUTHBEARER";
+    else if (takes_token && makes_tokens == (options->token_file || options->on_credentials))
+        fault = "OAUTHBEARER needs one source of tokens: token_file, on_credentials or "
+                "sasl.oauthbearer.method=oidc";
+    if (fault)
+        return ackline_set_error(ACKLINE_INVALID, "Kafka: %s", fault);
+
+    /* librdkafka insists on these. Each handle that connects is given the real ones. */
+    if (takes_password && (options->password_file || options->on_credentials))
+        rd_kafka_conf_set(conf, "sasl.password", "-", NULL, 0);
+    if (takes_password && options->on_credentials && !is_given(options, "sasl.username"))
+        rd_kafka_conf_set(conf, "sasl.username", "-", NULL, 0);
+    return ACKLINE_OK;
+}
+
 static ackline_status configure(rd_kafka_conf_t *conf, const ackline_kafka_options *options)
 {
     ackline_status status = set_all(conf, defaults, sizeof defaults / sizeof *defaults);
@@ -172,23 +261,98 @@ static ackline_status configure(rd_kafka_conf_t *conf, const ackline_kafka_optio
         status = set_all(conf, options->properties, options->property_count);
     if (status == ACKLINE_OK)
         status = check_accountable(conf);
+    if (status == ACKLINE_OK)
+        status = prepare_login(conf, options);
     if (status != ACKLINE_OK)
         return status;
+    set_dependents(conf, options);
 
     char error[AKL_KAFKA_ERROR_BYTES];
     status = akl_kafka_handle_try(conf, error);
     return status == ACKLINE_OK ? status : ackline_set_error(status, "Kafka: %s", error);
 }
 
-ackline_status akl_kafka_settings_read(akl_kafka_settings *settings,
+static const char *copy_text(char **end, const char *text)
+{
+    char *copy = *end;
+    *end = stpcpy(copy, text) + 1;
+    return copy;
+}
+
+static ackline_status keep_texts(akl_kafka_settings *settings, ackline_engine *engine,
+                                 const ackline_kafka_options *options)
+{
+    const ackline_kafka_property *theirs = options->topic_settings;
+    const size_t count = options->topic_setting_count;
+    const char *file = options->token_file ? options->token_file : options->password_file;
+    const char *username =
+        find_value(options->properties, options->property_count, "sasl.username");
+    if (!username)
+        username = "";
+
+    size_t size = count * sizeof *theirs + strlen(username) + 1 + (file ? strlen(file) + 1 : 0);
+    for (size_t i = 0; i < count; i++)
+        size += strlen(theirs[i].name) + strlen(theirs[i].value) + 2;
+    ackline_kafka_property *ours = ackline_engine_allocate(engine, size);
+    if (!ours)
+        return ackline_set_error(ACKLINE_NO_MEMORY, "no memory for a Kafka producer");
+
+    char *end = (char *)(ours + count);
+    for (size_t i = 0; i < count; i++) {
+        ours[i].name = copy_text(&end, theirs[i].name);
+        ours[i].value = copy_text(&end, theirs[i].value);
+    }
+    settings->topic_settings = ours;
+    settings->topic_setting_count = count;
+    settings->username = copy_text(&end, username);
+    settings->secret_file = file ? copy_text(&end, file) : NULL;
+    return ACKLINE_OK;
+}
+
+static size_t first_batch_bytes(const rd_kafka_conf_t *conf, const ackline_kafka_options *options)
+{
+    const char *text =
+        find_value(options->topic_settings, options->topic_setting_count, "max.message.bytes");
+    const size_t limit = text ? akl_kafka_batch_bytes_under(strtoull(text, NULL, 10)) : 0;
+    size_t bytes = number_of(conf, "batch.size");
+    if (bytes > number_of(conf, "message.max.bytes"))
+        bytes = number_of(conf, "message.max.bytes");
+    return limit && limit < bytes ? limit : bytes;
+}
+
+static void read_timeout(akl_kafka_settings *settings, const ackline_kafka_options *options)
+{
+    const uint64_t timeout_ms = number_of(settings->conf, "message.timeout.ms");
+    settings->is_patient = !timeout_ms && !options->delivery_timeout_ns &&
+                           !is_given(options, "message.timeout.ms") &&
+                           !is_given(options, "delivery.timeout.ms");
+    if (settings->is_patient)
+        settings->delivery_timeout_ns =
+            DEFAULT_TIMEOUT_NS +
+            number_of(settings->conf, "queue.buffering.max.ms") * AKL_NS_PER_MS;
+    else
+        settings->delivery_timeout_ns = timeout_ms ? timeout_ms * AKL_NS_PER_MS : ACKLINE_FOREVER;
+}
+
+static bool compresses(const rd_kafka_conf_t *conf)
+{
+    const rd_kafka_topic_conf_t *topic =
+        rd_kafka_conf_get_default_topic_conf((rd_kafka_conf_t *)conf);
+    char codec[24] = "inherit";
+    size_t size = sizeof codec;
+    if (topic)
+        rd_kafka_topic_conf_get(topic, "compression.codec", codec, &size);
+    return strcmp(codec, "inherit") ? strcmp(codec, "none") != 0
+                                    : !has_value(conf, "compression.codec", "none");
+}
+
+ackline_status akl_kafka_settings_read(akl_kafka_settings *settings, ackline_engine *engine,
                                        const ackline_kafka_options *options)
 {
     ackline_kafka_options ours;
     ackline_status status = akl_read_struct(&ours, sizeof ours, options, "ackline_kafka_options");
     if (status != ACKLINE_OK)
         return status;
-    if (!ours.delivery_timeout_ns)
-        ours.delivery_timeout_ns = DEFAULT_TIMEOUT_NS;
     if (!ours.id_header)
         ours.id_header = "MessageId";
     if ((status = check_options(&ours)) != ACKLINE_OK)
@@ -200,17 +364,36 @@ ackline_status akl_kafka_settings_read(akl_kafka_settings *settings,
         return status;
     }
 
-    const uint64_t timeout_ms = number_of(conf, "message.timeout.ms");
     *settings = (akl_kafka_settings){
         .conf = conf,
-        .delivery_timeout_ns = timeout_ms ? timeout_ms * AKL_NS_PER_MS : ACKLINE_FOREVER,
+        .compresses = compresses(conf),
+        .uses_tls = has_value(conf, "security.protocol", "ssl") ||
+                    has_value(conf, "security.protocol", "sasl_ssl"),
+        .uses_scram = uses_scram(conf),
+        .uses_token = uses_mechanism(conf, "OAUTHBEARER"),
         .max_record_bytes = number_of(conf, "message.max.bytes"),
         .max_body_bytes = number_of(conf, "queue.buffering.max.kbytes") * 1024,
         .max_topics = ours.max_topics ? ours.max_topics : DEFAULT_MAX_TOPICS,
+        .batch_bytes = first_batch_bytes(conf, &ours),
         .topology = ours.topology,
         .partitions = ours.partitions ? (int)ours.partitions : -1,
         .replication_factor = ours.replication_factor ? (int)ours.replication_factor : -1,
+        .on_credentials = ours.on_credentials,
+        .on_statistics = ours.on_statistics,
+        .user = ours.user,
         .id_header_size = strlen(ours.id_header)};
     memcpy(settings->id_header, ours.id_header, settings->id_header_size);
-    return ACKLINE_OK;
+    read_timeout(settings, &ours);
+
+    if ((status = keep_texts(settings, engine, &ours)) == ACKLINE_OK)
+        status = akl_kafka_credentials_check(settings);
+    if (status != ACKLINE_OK)
+        akl_kafka_settings_release(settings, engine);
+    return status;
+}
+
+void akl_kafka_settings_release(akl_kafka_settings *settings, ackline_engine *engine)
+{
+    rd_kafka_conf_destroy(settings->conf);
+    ackline_engine_release(engine, settings->topic_settings);
 }

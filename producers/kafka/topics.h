@@ -5,8 +5,18 @@
 #include <ackline/engine.h>
 #include <librdkafka/rdkafka.h>
 
+typedef enum akl_kafka_limit_state {
+    AKL_KAFKA_LIMIT_ASKED,         /* the broker has told it, or will not */
+    AKL_KAFKA_LIMIT_WANTED,        /* the answer is still to come */
+    AKL_KAFKA_LIMIT_TOPIC_MISSING, /* ask again after an ack */
+} akl_kafka_limit_state;
+
 typedef struct akl_kafka_topic {
     rd_kafka_topic_t *handle;
+    akl_kafka_limit_state limit_state;
+    struct akl_kafka_topic *next_to_ask;
+    size_t early_bytes; /* sent while the limit was wanted */
+    bool is_new;        /* its first message has not been reported */
     bool is_being_created;
     uint64_t next_creation_ns; /* the soonest that it may be asked for again */
     size_t name_size;

@@ -13,6 +13,7 @@ ackline_add_test(conformance-kafka SOURCES $<TARGET_OBJECTS:ackline-conformance>
                  LIBRARIES ackline-conformance-network ackline-kafka-cluster)
 ackline_add_test(kafka SOURCES options.c records.c LIBRARIES ackline-kafka-cluster)
 ackline_add_test(kafka-starting SOURCES starting.c LIBRARIES ackline-kafka-cluster)
+ackline_add_test(kafka-bad-days SOURCES bad_days.c LIBRARIES ackline-kafka-cluster)
 ackline_add_test(kafka-faults SLOW SOURCES faults.c LIBRARIES ackline-kafka-cluster)
 
 if(TARGET ackline-command)
@@ -20,4 +21,7 @@ if(TARGET ackline-command)
   ackline_add_script_test(kafka-command SLOW NO_SANITIZERS
                           COMMAND ${Python3_EXECUTABLE} -B ${CMAKE_CURRENT_SOURCE_DIR}/command.py
                                   $<TARGET_FILE:ackline-command> $<TARGET_FILE:mock-kafka>)
+  ackline_add_script_test(kafka-scripted SLOW
+                          COMMAND ${Python3_EXECUTABLE} -B ${CMAKE_CURRENT_SOURCE_DIR}/scripted.py
+                                  $<TARGET_FILE:ackline-command>)
 endif()

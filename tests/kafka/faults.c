@@ -16,8 +16,12 @@ static void answer_next_produce_with(rd_kafka_resp_err_t error)
 static void expect_result(const recorded_confirmation *got, ackline_outcome outcome,
                           ackline_cause cause, rd_kafka_resp_err_t code, bool is_retriable)
 {
+    const bool is_isolated =
+        cause == ACKLINE_CAUSE_TOO_LARGE || code == RD_KAFKA_RESP_ERR_INVALID_RECORD;
+    const uint32_t flags = (is_retriable ? ACKLINE_CONFIRMATION_RETRIABLE : 0) |
+                           (is_isolated ? ACKLINE_CONFIRMATION_ISOLATED : 0);
     cr_assert(got->outcome == outcome && got->cause == cause && got->transport_code == code &&
-                  got->flags == (is_retriable ? ACKLINE_CONFIRMATION_RETRIABLE : 0),
+                  got->flags == flags,
               "%s: %s, %s, code %d, flags %u: %s", got->id, ackline_outcome_text(got->outcome),
               ackline_cause_text(got->cause), (int)got->transport_code, got->flags, got->reason);
     ASSERT_CONTAINS(got->reason, rd_kafka_err2str(code));
@@ -362,6 +366,9 @@ Test(faults, the_breaker_opens_while_brokers_are_down_and_closes_when_a_new_lead
     REQUIRE(!rd_kafka_mock_partition_set_leader(cluster, "orders", 0, 2));
     REQUIRE(!rd_kafka_mock_broker_set_up(cluster, 2) && !rd_kafka_mock_broker_set_up(cluster, 3));
     AWAIT(ackline_breaker_state(breaker, topic) == ACKLINE_CIRCUIT_HALF_OPEN);
+    ackline_health health = ACKLINE_HEALTH();
+    AWAIT(ackline_producer_health(producer, &health) == ACKLINE_OK &&
+          health.state == ACKLINE_HEALTH_READY);
     expect_ack(producer, "orders", 2);
     cr_expect_eq(ackline_breaker_state(breaker, topic), ACKLINE_CIRCUIT_CLOSED);
     REQUIRE(!rd_kafka_mock_broker_set_up(cluster, 1));

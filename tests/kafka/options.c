@@ -37,7 +37,23 @@ Test(options, bad_options_are_named)
     EXPECT_REFUSAL("id_header", .id_header = "traceparent");
     EXPECT_REFUSAL("need the topology create", .partitions = 3);
     EXPECT_REFUSAL("at most", .topology = ACKLINE_TOPOLOGY_CREATE, .partitions = 100001);
+    EXPECT_REFUSAL("need the topology create", .topic_setting_count = 1);
+    EXPECT_REFUSAL("no name", .topology = ACKLINE_TOPOLOGY_CREATE, .topic_setting_count = 1);
     EXPECT_REFUSAL("max_topics", .max_topics = SIZE_MAX);
+}
+
+#define OAUTHBEARER {"security.protocol", "sasl_plaintext"}, {"sasl.mechanism", "OAUTHBEARER"}
+
+Test(options, a_login_needs_exactly_one_source_that_fits_its_mechanism)
+{
+    EXPECT_REFUSAL("source of tokens", PROPERTIES(OAUTHBEARER));
+    EXPECT_REFUSAL("cannot read /nonexistent", .token_file = "/nonexistent",
+                   PROPERTIES(OAUTHBEARER));
+    EXPECT_REFUSAL("/dev/null is empty", .token_file = "/dev/null", PROPERTIES(OAUTHBEARER));
+    EXPECT_REFUSAL("/dev/zero is over", .token_file = "/dev/zero", PROPERTIES(OAUTHBEARER));
+    EXPECT_REFUSAL("token_file needs", .token_file = "token");
+    EXPECT_REFUSAL("password_file needs", .password_file = "password", PROPERTIES(OAUTHBEARER));
+    EXPECT_REFUSAL("only one of", .token_file = "token", .password_file = "password");
 }
 
 Test(options, bad_properties_are_named)
@@ -45,7 +61,7 @@ Test(options, bad_properties_are_named)
     EXPECT_REFUSAL("sasl.pasword", PROPERTIES({"sasl.pasword", "hunter2"}));
     EXPECT_REFUSAL("compression", PROPERTIES({"compression.type", "rar"}));
     EXPECT_REFUSAL("no value", PROPERTIES({"linger.ms", NULL}));
-    EXPECT_REFUSAL("enable.idempotence", PROPERTIES({"acks", "1"}));
+    EXPECT_REFUSAL("enable.idempotence", PROPERTIES({"acks", "1"}, {"enable.idempotence", "true"}));
     EXPECT_REFUSAL("ssl.ca.location", PROPERTIES({"security.protocol", "ssl"},
                                                  {"ssl.ca.location", "/nonexistent/ca.pem"},
                                                  {"ssl.key.password", "hunter2"}));
@@ -62,10 +78,9 @@ Test(options, properties_that_would_hide_an_outcome_are_refused_under_every_name
     EXPECT_REFUSAL("transactional.id", PROPERTIES({"transactional.id", "payments"}));
 }
 
-Test(options, the_leader_alone_may_ack_once_idempotence_is_off)
+Test(options, acks_1_turns_idempotence_off)
 {
-    expect_ack(OPEN_PRODUCER(PROPERTIES({"acks", "1"}, {"enable.idempotence", "false"})), "orders",
-               0);
+    expect_ack(OPEN_PRODUCER(PROPERTIES({"acks", "1"})), "orders", 0);
 }
 
 Test(options, the_delivery_timeout_may_be_endless)

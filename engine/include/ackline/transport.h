@@ -42,6 +42,15 @@ typedef struct ackline_watch {
 #define ACKLINE_TRANSPORT_TOMBSTONES 8u
 #define ACKLINE_TRANSPORT_TIMESTAMPS 16u
 
+/** Totals for the metrics. Arrives zeroed; write only the fields that `struct_size` covers. */
+typedef struct ackline_transport_stats {
+    uint32_t struct_size;
+    uint32_t reserved;
+    uint64_t requests;      /* that carried messages, and were answered */
+    uint64_t round_trip_ns; /* of those requests */
+    uint64_t throttle_ns;   /* that the broker imposed for a quota */
+} ackline_transport_stats;
+
 /** Only `system` and `send` are required. Callbacks run on the pump unless they say otherwise. */
 typedef struct ackline_transport {
     uint32_t struct_size;
@@ -64,6 +73,8 @@ typedef struct ackline_transport {
     void (*stop)(ackline_producer *producer, void *state);
     /* On the destroying thread, and never in a forked child. */
     void (*destroy)(void *state);
+    /* On a thread that renders metrics, at any time before `destroy`. */
+    void (*read_stats)(ackline_transport_stats *stats, void *state);
 } ackline_transport;
 
 #define ACKLINE_TRANSPORT(...) ACKLINE_INIT(ackline_transport, __VA_ARGS__)

@@ -20,6 +20,9 @@ typedef enum akl_metric_kind {
     X(RING_SIZE, "ring_size_bytes", GAUGE_SUM, "The ring's capacity.")                             \
     X(RING_USED, "ring_used_bytes", GAUGE_SUM, "Messages that wait in the ring.")                  \
     X(LATENCY, "confirm_latency_seconds", HISTOGRAM, "From acceptance to confirmation.")           \
+    X(REQUESTS, "broker_requests_total", COUNTER, "Requests with messages that were answered.")    \
+    X(ROUND_TRIP, "broker_round_trip_seconds_total", COUNTER, "The time that they took.")          \
+    X(THROTTLE, "broker_throttle_seconds_total", COUNTER, "Delays imposed for a quota.")           \
     X(TRIPS, "breaker_trips_total", COUNTER, "Failures that the breaker has counted.")             \
     X(NOT_CLOSED, "breaker_topics_not_closed", GAUGE_MAX, "Topics that are open or half-open.")    \
     X(CIRCUIT, "breaker_state", GAUGE_MAX, "A tripped topic: 0 closed, 1 half-open, 2 open.")      \

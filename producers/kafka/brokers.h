@@ -1,0 +1,42 @@
+/* What librdkafka's broker threads tell of their connections and their Produce requests. */
+#ifndef AKL_KAFKA_BROKERS_H
+#define AKL_KAFKA_BROKERS_H
+
+#include <ackline/transport.h>
+#include <librdkafka/rdkafka.h>
+#include <pthread.h>
+#include <stdatomic.h>
+
+/* The atomics are relaxed: each stands alone, and a change to a connection then wakes the pump. */
+typedef struct akl_kafka_brokers {
+    ackline_producer *producer;
+    _Atomic int up;            /* connected and logged in */
+    _Atomic int trying;        /* connecting, with no failed attempt since they were last up */
+    _Atomic unsigned failures; /* of attempts to connect */
+    _Atomic int32_t up_id;     /* one that is up, or -1 */
+    _Atomic uint64_t requests, round_trip_ns, throttle_ns; /* totals */
+    _Atomic uint64_t last_round_trip_ns;
+    pthread_mutex_t lock; /* guards the rest */
+    /* "HOST:PORT," of those that answered the last handle that any did. */
+    char addresses[1024];
+    bool are_addresses_inherited;
+} akl_kafka_brokers;
+
+#define AKL_KAFKA_BROKERS_INIT {.up_id = -1, .lock = PTHREAD_MUTEX_INITIALIZER}
+
+/** Follow the handle that is made from `conf`. The one before it must be destroyed. */
+void akl_kafka_brokers_watch(akl_kafka_brokers *brokers, rd_kafka_conf_t *conf);
+
+/** Tell a new handle of the brokers that answered the last, since the bootstrap ones may be gone.
+ */
+void akl_kafka_brokers_introduce(akl_kafka_brokers *brokers, rd_kafka_t *handle);
+
+/** The handle has been destroyed. */
+void akl_kafka_brokers_forget(akl_kafka_brokers *brokers);
+
+static inline bool akl_kafka_brokers_any_up(const akl_kafka_brokers *brokers)
+{
+    return atomic_load_explicit(&brokers->up, memory_order_relaxed) > 0;
+}
+
+#endif
