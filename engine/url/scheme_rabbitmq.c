@@ -1,4 +1,4 @@
-/* amqp[s]://USER:PASSWORD@HOST:PORT/VHOST?exchange=NAME. The producer parses the URL itself. */
+/* amqp[s]://USER:PASSWORD@HOST:PORT,.../VHOST?QUERY. The producer parses the URL itself. */
 #include "engine/base/clock.h"
 #include "engine/url/broker_properties.h"
 #include "engine/url/number.h"
@@ -7,6 +7,7 @@
 #include <ackline/extension.h>
 #include <ackline/rabbitmq.h>
 #include <string.h>
+#include <strings.h>
 
 static bool is(const akl_property *property, const char *name)
 {
@@ -19,10 +20,18 @@ static const char **find_text(const akl_property *property, ackline_rabbitmq_opt
         const char *name;
         const char **field;
     } texts[] = {
-        {"username", &options->username},         {"password", &options->password},
-        {"exchange", &options->exchange},         {"exchange_type", &options->exchange_type},
-        {"tls_ca_file", &options->tls_ca_file},   {"tls_cert_file", &options->tls_cert_file},
-        {"tls_key_file", &options->tls_key_file}, {"tls_key_password", &options->tls_key_password},
+        {"username", &options->username},
+        {"password", &options->password},
+        {"exchange", &options->exchange},
+        {"exchange_type", &options->exchange_type},
+        {"tls_ca_file", &options->tls_ca_file},
+        {"tls_cert_file", &options->tls_cert_file},
+        {"tls_key_file", &options->tls_key_file},
+        {"tls_key_password", &options->tls_key_password},
+        {"username_file", &options->username_file},
+        {"password_file", &options->password_file},
+        {"integer_headers", &options->integer_headers},
+        {"boolean_headers", &options->boolean_headers},
     };
     for (size_t i = 0; i < sizeof texts / sizeof *texts; i++)
         if (is(property, texts[i].name))
@@ -52,6 +61,12 @@ static ackline_status take(const akl_property *property, ackline_rabbitmq_option
         bool on = true;
         status = akl_parse_switch(name, value, &on);
         options->flags = on ? options->flags & ~off_flag : options->flags | off_flag;
+    } else if (is(property, "auth_mechanism")) {
+        options->flags &= ~ACKLINE_RABBITMQ_SASL_EXTERNAL;
+        if (strcasecmp(value, "external") == 0)
+            options->flags |= ACKLINE_RABBITMQ_SASL_EXTERNAL;
+        else if (strcasecmp(value, "plain") != 0)
+            status = ackline_set_error(ACKLINE_INVALID, "auth_mechanism must be plain or external");
     } else if (is(property, "max_unconfirmed")) {
         status = akl_parse_count(name, value, 1, 1 << 20, &options->max_unconfirmed);
     } else if (is(property, "connect_timeout_ms")) {

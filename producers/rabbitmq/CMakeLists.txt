@@ -1,5 +1,5 @@
 ackline_add_library(rabbitmq
-  SOURCES confirms.c error.c link.c lookup.c output.c publish.c rabbitmq.c session.c settings.c
-          stream.c tls.c
+  SOURCES confirms.c error.c health.c link.c login.c lookup.c output.c properties.c publish.c
+          rabbitmq.c refusals.c returns.c session.c settings.c stream.c tls.c url.c
   REQUIRES librabbitmq openssl>=3.0 libxxhash
   DESCRIPTION "Ackline's RabbitMQ producer")

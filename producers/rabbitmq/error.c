@@ -13,6 +13,7 @@ bool akl_amqp_error_set(akl_amqp_error *error, ackline_cause cause, const char *
     va_end(arguments);
     error->cause = cause;
     error->code = 0;
+    error->is_isolated = false;
     return false;
 }
 
@@ -44,9 +45,10 @@ void akl_amqp_error_settle(const akl_amqp_error *error, ackline_producer *produc
                            ackline_delivery delivery, ackline_outcome outcome)
 {
     const bool is_final = error->cause == ACKLINE_CAUSE_TOO_LARGE;
+    const uint32_t flags = (is_final ? 0 : ACKLINE_CONFIRMATION_RETRIABLE) |
+                           (error->is_isolated ? ACKLINE_CONFIRMATION_ISOLATED : 0);
     const ackline_settlement settlement =
-        ACKLINE_SETTLEMENT(.flags = is_final ? 0 : ACKLINE_CONFIRMATION_RETRIABLE,
-                           .outcome = outcome, .cause = error->cause, .reason = error->text,
-                           .transport_code = error->code);
+        ACKLINE_SETTLEMENT(.flags = flags, .outcome = outcome, .cause = error->cause,
+                           .reason = error->text, .transport_code = error->code);
     ackline_transport_settle(producer, delivery, &settlement);
 }

@@ -7,6 +7,7 @@
 typedef struct akl_amqp_error {
     ackline_cause cause; /* NONE: there is no error */
     uint16_t code;       /* the broker's reply code, or zero */
+    bool is_isolated;    /* it says nothing of the topic, so it moves no circuit */
     char text[256];
 } akl_amqp_error;
 

@@ -1,16 +1,25 @@
-/* Keeps a session connected: dialling, reading and writing, heartbeats and back-off. */
+/* Keeps a session connected: dialling, failover, reading and writing, heartbeats and back-off. */
 #ifndef AKL_RABBITMQ_LINK_H
 #define AKL_RABBITMQ_LINK_H
 
+#include "health.h"
 #include "lookup.h"
 #include "session.h"
 #include "stream.h"
+#include "tls.h"
 
 /** Its times are real, whatever clock the engine has, since the broker's are. */
 typedef struct akl_amqp_link {
     akl_amqp_session session;
     akl_amqp_stream stream;
+    akl_amqp_tls tls;
+    akl_amqp_health health;
+
+    size_t host, hosts_tried; /* the one in use; how many have failed since the last pause */
+    akl_amqp_error refusal;   /* by one of those */
+    bool has_one_address;
     akl_amqp_lookup *lookup;
+    uint64_t lookup_due_ns;         /* to move on, if there is another host */
     const struct addrinfo *untried; /* the addresses after the one in use */
 
     akl_amqp_phase timed_phase; /* the phase that `due_ns` was set for */
@@ -19,7 +28,6 @@ typedef struct akl_amqp_link {
     uint64_t ready_ns, last_read_ns, last_write_ns;
     bool may_have_input;
     akl_amqp_error write_error; /* acted on once the broker's last words are read */
-    akl_amqp_error logged;
 } akl_amqp_link;
 
 /** Write what the socket will take. */

@@ -6,8 +6,9 @@
 #include "output.h"
 #include "settings.h"
 
-/** The transport's `check`. */
-ackline_status akl_amqp_publish_check(const ackline_message *message, void *unused);
+/** Refuse what the broker would close the channel over. Any thread. */
+ackline_status akl_amqp_publish_check(const akl_amqp_settings *settings,
+                                      const ackline_message *message);
 
 /** Append all its frames, and point `properties` at those in them; or append none. */
 bool akl_amqp_publish_encode(akl_amqp_output *output, const akl_amqp_settings *settings,

@@ -1,10 +1,12 @@
 #include "session.h"
 
 #include <ackline/extension.h>
+#include <stdio.h>
 #include <string.h>
 
 #define COUNT_OF(array) (int)(sizeof(array) / sizeof *(array))
-#define METHOD_BOUND (AKL_AMQP_LOGIN_BYTES + 1024)
+#define CLIENT_PROPERTIES_BYTES 1024
+#define METHOD_BOUND (sizeof(akl_amqp_login) + CLIENT_PROPERTIES_BYTES)
 
 static bool no_memory(akl_amqp_session *session)
 {
@@ -54,8 +56,17 @@ static amqp_table_entry_t capability(const char *name)
                                 {AMQP_FIELD_KIND_BOOLEAN, {.boolean = 1}}};
 }
 
-static bool log_in(akl_amqp_session *session)
+static bool log_in(akl_amqp_session *session, const amqp_connection_start_t *start)
 {
+    const bool is_external = session->settings->flags & ACKLINE_RABBITMQ_SASL_EXTERNAL;
+    const amqp_bytes_t mechanism = amqp_cstring_bytes(is_external ? "EXTERNAL" : "PLAIN");
+    const amqp_bytes_t offered = start->mechanisms;
+    if (offered.len && !memmem(offered.bytes, offered.len, mechanism.bytes, mechanism.len))
+        return akl_amqp_error_set(
+            &session->error, ACKLINE_CAUSE_DENIED, "the broker does not offer SASL %s, only: %.*s",
+            (const char *)mechanism.bytes, (int)offered.len, (const char *)offered.bytes);
+
+    akl_amqp_login *login = &session->logins.current;
     char name[AKL_AMQP_NAME_BYTES];
     snprintf(name, sizeof name, "%s", ackline_producer_name(session->confirms.producer));
     /* Without the first, a wrong password is only a hang-up. */
@@ -70,8 +81,8 @@ static bool log_in(akl_amqp_session *session)
          {AMQP_FIELD_KIND_TABLE, {.table = {COUNT_OF(capabilities), capabilities}}}}};
     amqp_connection_start_ok_t reply = {
         .client_properties = {COUNT_OF(properties), properties},
-        .mechanism = amqp_cstring_bytes("PLAIN"),
-        .response = {session->settings->login_size, (void *)session->settings->login},
+        .mechanism = mechanism,
+        .response = {is_external ? 0 : login->size, login->response},
         .locale = amqp_cstring_bytes("en_US")};
     return send_method(session, AMQP_CONNECTION_START_OK_METHOD, &reply,
                        AMQP_CONNECTION_TUNE_METHOD);
@@ -80,7 +91,7 @@ static bool log_in(akl_amqp_session *session)
 static bool tune(akl_amqp_session *session, const amqp_connection_tune_t *offer)
 {
     amqp_connection_tune_ok_t reply = {.channel_max = AKL_AMQP_CHANNEL,
-                                       .frame_max = AKL_AMQP_FRAME_MAX,
+                                       .frame_max = session->settings->frame_max,
                                        .heartbeat = session->settings->heartbeat_seconds};
     if (offer->frame_max && offer->frame_max < reply.frame_max)
         reply.frame_max = offer->frame_max;
@@ -137,7 +148,7 @@ static bool take_next_step(akl_amqp_session *session, const amqp_method_t *metho
 {
     switch (method->id) {
     case AMQP_CONNECTION_START_METHOD:
-        return log_in(session);
+        return log_in(session, method->decoded);
     case AMQP_CONNECTION_TUNE_METHOD:
         return tune(session, method->decoded);
     case AMQP_CONNECTION_OPEN_OK_METHOD:
@@ -165,19 +176,25 @@ static void note_reply(akl_amqp_session *session, uint16_t code, amqp_bytes_t te
 
 static bool channel_closed(akl_amqp_session *session, const amqp_channel_close_t *close)
 {
-    const bool is_missing = close->reply_code == AMQP_NOT_FOUND;
+    note_reply(session, close->reply_code, close->reply_text);
+    const bool is_over_publish =
+        ((uint32_t)close->class_id << 16 | close->method_id) == AMQP_BASIC_PUBLISH_METHOD;
+    const bool is_contained =
+        is_over_publish && akl_amqp_refusals_blame(&session->refusals, &session->confirms,
+                                                   &session->error, session->output.written);
+    akl_amqp_confirms_abandon(&session->confirms, &session->error, session->output.written);
+    akl_amqp_refusals_end_channel(&session->refusals);
+
+    const bool is_missing = close->reply_code == AMQP_NOT_FOUND && !is_contained;
     const bool creates_now = is_missing && !session->exchange_was_missing &&
                              session->settings->topology == ACKLINE_TOPOLOGY_CREATE;
     /* After any other refusal the next attempt only looks, since someone else may have made it. */
     session->exchange_was_missing = is_missing;
-    note_reply(session, close->reply_code, close->reply_text);
-
-    if (((uint32_t)close->class_id << 16 | close->method_id) == AMQP_BASIC_PUBLISH_METHOD)
-        akl_amqp_confirms_fail_discarded(&session->confirms, &session->error);
-    akl_amqp_confirms_abandon(&session->confirms, &session->error, session->output.written);
     session->phase = AKL_AMQP_NO_CHANNEL;
+    if (is_contained)
+        session->error.cause = ACKLINE_CAUSE_NONE;
     return send_method(session, AMQP_CHANNEL_CLOSE_OK_METHOD, &(amqp_channel_close_ok_t){0}, 0) &&
-           (!creates_now || akl_amqp_session_open_channel(session));
+           (!(creates_now || is_contained) || akl_amqp_session_open_channel(session));
 }
 
 static bool connection_closed(akl_amqp_session *session, const amqp_connection_close_t *close)
@@ -264,9 +281,23 @@ bool akl_amqp_session_close(akl_amqp_session *session)
     return send_method(session, AMQP_CONNECTION_CLOSE_METHOD, &close, 0);
 }
 
+/* A broker gives no reason when it hangs up on a first frame that it finds too large. */
+static void explain_long_login(akl_amqp_session *session)
+{
+    const akl_amqp_error cause = session->error;
+    if (session->phase == AKL_AMQP_LOGGING_IN && session->awaited == AMQP_CONNECTION_TUNE_METHOD &&
+        cause.cause == ACKLINE_CAUSE_DISCONNECTED &&
+        session->logins.current.size + CLIENT_PROPERTIES_BYTES > AMQP_FRAME_MIN_SIZE)
+        akl_amqp_error_set(&session->error, cause.cause,
+                           "%.150s; a login of %zu bytes may need a larger initial_frame_max there",
+                           cause.text, session->logins.current.size);
+}
+
 void akl_amqp_session_end(akl_amqp_session *session)
 {
+    explain_long_login(session);
     akl_amqp_confirms_abandon(&session->confirms, &session->error, session->output.written);
+    akl_amqp_refusals_end_connection(&session->refusals);
     akl_amqp_output_clear(&session->output);
     if (session->decoder)
         amqp_destroy_connection(session->decoder);

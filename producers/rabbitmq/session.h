@@ -3,7 +3,9 @@
 #define AKL_RABBITMQ_SESSION_H
 
 #include "confirms.h"
+#include "login.h"
 #include "output.h"
+#include "refusals.h"
 
 typedef enum akl_amqp_phase {
     AKL_AMQP_OFFLINE,
@@ -18,6 +20,8 @@ typedef struct akl_amqp_session {
     const akl_amqp_settings *settings;
     akl_amqp_output output;
     akl_amqp_confirms confirms;
+    akl_amqp_refusals refusals;
+    akl_amqp_logins logins;
     amqp_connection_state_t decoder;
 
     akl_amqp_phase phase;

@@ -17,7 +17,7 @@ static ssize_t fail(akl_amqp_error *error, int code)
     return -1;
 }
 
-bool akl_amqp_stream_open(akl_amqp_stream *stream, const akl_amqp_settings *settings,
+bool akl_amqp_stream_open(akl_amqp_stream *stream, SSL_CTX *tls, const char *tls_name,
                           const struct addrinfo *address, akl_amqp_error *error)
 {
     const int fd = socket(address->ai_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
@@ -28,7 +28,7 @@ bool akl_amqp_stream_open(akl_amqp_stream *stream, const akl_amqp_settings *sett
         fail(error, errno);
         return false;
     }
-    if (settings->tls && !(stream->tls = akl_amqp_tls_begin(settings->tls, fd, settings->host))) {
+    if (tls && !(stream->tls = akl_amqp_tls_begin(tls, fd, tls_name))) {
         fail(error, ENOMEM);
         return false;
     }

@@ -3,9 +3,9 @@
 #define AKL_RABBITMQ_STREAM_H
 
 #include "error.h"
-#include "settings.h"
 
 #include <netdb.h>
+#include <openssl/ssl.h>
 
 typedef struct akl_amqp_stream {
     int fd; /* -1 while closed */
@@ -14,7 +14,7 @@ typedef struct akl_amqp_stream {
 } akl_amqp_stream;
 
 /** Begin to connect. How that ends shows in the reads and writes, which may begin at once. */
-bool akl_amqp_stream_open(akl_amqp_stream *stream, const akl_amqp_settings *settings,
+bool akl_amqp_stream_open(akl_amqp_stream *stream, SSL_CTX *tls, const char *tls_name,
                           const struct addrinfo *address, akl_amqp_error *error);
 
 /** Each answers how many bytes it moved: zero for none now, or -1 with `error` set. */

@@ -14,9 +14,11 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     akl_amqp_settings settings = {0};
 
     if (akl_amqp_settings_read(&settings, engine, &options) == ACKLINE_OK) {
-        assert(settings.port && *settings.vhost && settings.login_size <= sizeof settings.login);
-        assert(memchr(settings.host, '\0', sizeof settings.host));
-        assert(memchr(settings.exchange, '\0', sizeof settings.exchange));
+        assert(settings.host_count && *settings.vhost && strlen(settings.exchange) < 256);
+        assert(settings.username && settings.password && settings.frame_max >= 4096);
+        for (size_t i = 0; i < settings.host_count; i++)
+            assert(settings.hosts[i].port &&
+                   memchr(settings.hosts[i].name, '\0', sizeof settings.hosts[i].name));
     }
     akl_amqp_settings_release(&settings);
     free(url);

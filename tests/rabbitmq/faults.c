@@ -1,9 +1,5 @@
 /* A real server that dies, freezes or runs out of memory. These tests must run one at a time. */
-#include "producers.h"
-
-#include <stdlib.h>
-
-#define MOST_MESSAGES 200000
+#include "traffic.h"
 
 static void end(void)
 {
@@ -48,36 +44,11 @@ Test(faults, a_memory_alarm_holds_messages_back_and_they_flow_when_it_clears)
     broker_command("ctl", "set_vm_memory_high_watermark", "0");
     const uint32_t accepted = send_until_full(producer, queue, 1);
     AWAIT(logs_with(ACKLINE_LOG_WARNING, "blocked publishing: low on memory") == 1);
+    AWAIT(health_state(producer) == ACKLINE_HEALTH_BLOCKED);
     broker_command("ctl", "set_vm_memory_high_watermark", "0.4");
     flush();
     expect_acked(0, accepted);
     cr_expect_eq(drain_queue(queue, NULL, NULL), accepted);
-}
-
-typedef struct traffic {
-    ackline_producer *producer;
-    const char *queues[2];
-    _Atomic bool should_stop;
-    uint32_t sent;
-} traffic;
-
-static void *keep_sending(void *argument)
-{
-    traffic *self = argument;
-    while (!self->should_stop && self->sent < MOST_MESSAGES)
-        if (send_numbered(self->producer, self->queues[self->sent % 2], self->sent, BRIEF_NS) ==
-            ACKLINE_OK)
-            self->sent++;
-    return NULL;
-}
-
-static void count_copy(const amqp_message_t *message, size_t index, void *copies)
-{
-    (void)index;
-    const char *id = formatted("%.*s", (int)message->body.len, (char *)message->body.bytes);
-    const unsigned long token = strtoul(id + strlen("m-"), NULL, 10);
-    REQUIRE(token <= MOST_MESSAGES);
-    ((uint8_t *)copies)[token]++;
 }
 
 Test(faults, after_kill_9_mid_stream_every_acked_message_is_in_its_queue)
@@ -99,16 +70,29 @@ Test(faults, after_kill_9_mid_stream_every_acked_message_is_in_its_queue)
     cr_assert_eq(confirmation_count(), sent);
     cr_assert_gt(outcome_count(ACKLINE_UNKNOWN), 0, "the kill missed the stream");
 
-    static uint8_t copies[MOST_MESSAGES + 1];
-    drain_queue(stream.queues[0], count_copy, copies);
-    drain_queue(stream.queues[1], count_copy, copies);
-    for (uint32_t i = 0; i < sent; i++) {
-        const recorded_confirmation *confirmation = confirmation_at(i);
-        const int found = copies[confirmation->token];
-        if (confirmation->outcome == ACKLINE_UNKNOWN
-                ? found > 1
-                : found != (confirmation->outcome == ACKLINE_ACKED))
-            cr_assert_fail("%s is %s, and is queued %d times", confirmation->id,
-                           ackline_outcome_text(confirmation->outcome), found);
-    }
+    expect_outcomes_match_queues(&stream, sent);
+}
+
+static void tell_queue(const char *queue, const char *verb)
+{
+    broker_command("ctl", "eval",
+                   formatted("{ok, Q} = rabbit_amqqueue:lookup(rabbit_misc:r(<<\"/\">>, queue, "
+                             "<<\"%s\">>)), ok = sys:%s(amqqueue:get_pid(Q)).",
+                             queue, verb));
+}
+
+Test(faults, a_stalled_queue_holds_up_no_message_to_another)
+{
+    const char *stalled = make_queue(CLASSIC), *healthy = make_queue(CLASSIC);
+    tell_queue(stalled, "suspend");
+    ackline_producer *producer = open_rabbitmq(RABBITMQ());
+    send_range(producer, stalled, 0, 1);
+    send_range(producer, healthy, 1, 10000);
+    await_confirmations(9999);
+    cr_expect_eq(outcome_count(ACKLINE_ACKED), 9999);
+    cr_expect_str_eq(confirmation_at(9998)->topic, healthy);
+
+    tell_queue(stalled, "resume");
+    flush();
+    expect_acked(0, 1);
 }

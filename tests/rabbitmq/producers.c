@@ -1,5 +1,6 @@
 #include "producers.h"
 
+#include <stdio.h>
 #include <time.h>
 
 ackline_rabbitmq_options with_test_defaults(ackline_rabbitmq_options options)
@@ -24,6 +25,26 @@ ackline_producer *open_rabbitmq(ackline_rabbitmq_options options)
 void flush(void)
 {
     ASSERT_OK(ackline_engine_flush(engine, GUARD_NS));
+}
+
+ackline_health_state health_state(ackline_producer *producer)
+{
+    ackline_health health = ACKLINE_HEALTH();
+    REQUIRE(ackline_producer_health(producer, &health) == ACKLINE_OK);
+    return health.state;
+}
+
+bool is_tripped(ackline_producer *producer, const char *topic)
+{
+    return ackline_breaker_state(ackline_producer_breaker(producer), ackline_text(topic)) !=
+           ACKLINE_CIRCUIT_CLOSED;
+}
+
+void replace_file(const char *path, const char *text)
+{
+    const char *draft = formatted("%s.new", path);
+    FILE *file = fopen(draft, "w");
+    REQUIRE(file && fputs(text, file) >= 0 && fclose(file) == 0 && rename(draft, path) == 0);
 }
 
 void send_range(ackline_producer *producer, const char *topic, uint32_t first, uint32_t end)

@@ -16,6 +16,12 @@ ackline_producer *open_rabbitmq(ackline_rabbitmq_options options);
 
 void flush(void);
 
+ackline_health_state health_state(ackline_producer *producer);
+bool is_tripped(ackline_producer *producer, const char *topic);
+
+/* Replace the file in one step, as a store of secrets does. */
+void replace_file(const char *path, const char *text);
+
 /* Send messages with the tokens from `first` up to `end`. */
 void send_range(ackline_producer *producer, const char *topic, uint32_t first, uint32_t end);
 

@@ -1,53 +1,13 @@
 /* Every way in which a broker may answer, or fail to. */
-#include "scripted.h"
+#include "scene.h"
 
-#include <ackline/transport.h>
 #include <unistd.h>
 
-static ackline_producer *producer;
-
-static void begin(void)
-{
-    const ackline_engine_options options =
-        ACKLINE_ENGINE_OPTIONS(.on_confirm = record_confirmation, .on_log = record_log,
-                               .now_ns = test_clock_now);
-    ASSERT_OK(ackline_engine_create(&options, &engine));
-}
-
-static void end(void)
-{
-    script_hang_up();
-    ackline_engine_close(engine, 0);
-    ackline_engine_destroy(engine);
-}
-
-TestSuite(protocol, .init = begin, .fini = end);
-
-static void dial(ackline_rabbitmq_options options)
-{
-    options.url = formatted("amqp://127.0.0.1:%u", script_listen());
-    producer = open_rabbitmq(options);
-    ASSERT_OK(ackline_engine_start(engine));
-}
-
-static void answer_the_call(void)
-{
-    script_accept();
-    script_log_in("/", "|guest|guest", AKL_AMQP_FRAME_MAX);
-}
-
-static void publish_to_script(ackline_rabbitmq_options options, uint32_t count)
-{
-    dial(options);
-    answer_the_call();
-    send_range(producer, "orders", 0, count);
-    script_expect_publishes(count);
-}
+TestSuite(protocol, .init = scene_begin, .fini = scene_end);
 
 static void pass_the_delivery_deadline(void)
 {
-    test_clock_advance(2 * GUARD_NS);
-    ackline_transport_wake(producer);
+    pass_time(2 * GUARD_NS);
     flush();
 }
 

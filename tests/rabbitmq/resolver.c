@@ -63,3 +63,15 @@ Test(resolver, the_second_address_is_tried_before_any_trouble_is_reported)
     cr_expect_eq(logs_with(ACKLINE_LOG_WARNING, ""), 0);
     script_hang_up();
 }
+
+Test(resolver, one_that_hangs_does_not_keep_the_next_host_from_being_dialled)
+{
+    const char *url = formatted("amqp://slow.invalid,127.0.0.1:%u", script_listen());
+    ackline_producer *producer =
+        open_rabbitmq(RABBITMQ(.url = url, .connect_timeout_ns = BRIEF_NS));
+    ASSERT_OK(ackline_engine_start(engine));
+    AWAIT(logs_with(ACKLINE_LOG_WARNING, "look the host up: no answer") == 1);
+    AWAIT(logs_with(ACKLINE_LOG_WARNING, "127.0.0.1") == 1);
+    ackline_producer_destroy(producer);
+    gate_open(&slow_resolver);
+}

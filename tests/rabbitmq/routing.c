@@ -269,3 +269,23 @@ Test(routing, heartbeats_hold_an_idle_connection)
         survived = survives_idling(queue, 2 * attempt);
     cr_assert(survived, "%s", log_count() ? log_at(0)->text : "");
 }
+
+static void expect_timestamp(const amqp_message_t *message, size_t index, void *unused)
+{
+    (void)index, (void)unused;
+    REQUIRE(message->properties._flags & AMQP_BASIC_TIMESTAMP_FLAG);
+    REQUIRE(message->properties.timestamp == 1700000000);
+}
+
+Test(routing, a_timestamp_arrives_in_seconds_and_a_tombstone_is_refused)
+{
+    const ackline_bytes queue = ackline_text(make_queue(CLASSIC));
+    ackline_producer *producer = open_rabbitmq(RABBITMQ());
+    ASSERT_STATUS(ackline_send(producer, MESSAGE(.topic = queue, .key = queue,
+                                                 .flags = ACKLINE_MESSAGE_TOMBSTONE)),
+                  ACKLINE_INVALID);
+    ASSERT_OK(
+        ackline_send(producer, MESSAGE(.topic = queue, .timestamp_unix_ns = 1700000000999999999)));
+    flush();
+    cr_expect_eq(drain_queue(queue.data, expect_timestamp, NULL), 1);
+}

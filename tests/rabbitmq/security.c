@@ -1,6 +1,10 @@
 /* Credentials and TLS on a real server. */
 #include "producers.h"
 
+#include <limits.h>
+#include <stdio.h>
+#include <unistd.h>
+
 TestSuite(security, .init = stage_begin, .fini = stage_end);
 
 static const char *tls_url(const char *host)
@@ -99,4 +103,86 @@ Test(security, a_key_that_is_locked_or_not_the_certificates_is_refused_at_creati
         ASSERT_CONTAINS(ackline_last_error(), "tls_key_file");
         cr_expect_null(strstr(ackline_last_error(), "hunter2"));
     }
+}
+
+Test(security, the_url_alone_can_set_up_tls_and_sasl_external)
+{
+    const char *folder = broker_setting("DIR");
+    expect_delivery(
+        RABBITMQ(.url = formatted(
+                     "amqps://nobody:wrong@127.0.0.1:%s?auth_mechanism=external&password=sesame"
+                     "&cacertfile=%s/ca.pem&certfile=%s/client.pem&keyfile=%s/client.key"
+                     "&verify=verify_peer&server_name_indication=localhost",
+                     broker_setting("TLS_PORT"), folder, folder, folder)));
+}
+
+Test(security, sasl_external_without_a_certificate_is_denied)
+{
+    expect_denial(RABBITMQ(.url = tls_url("localhost"), .tls_ca_file = broker_file("ca.pem"),
+                           .flags = ACKLINE_RABBITMQ_SASL_EXTERNAL),
+                  403, "EXTERNAL");
+}
+
+Test(security, a_password_of_16_kib_logs_in)
+{
+    static char password[16384 + 1];
+    memset(password, 'x', sizeof password - 1);
+    expect_delivery(RABBITMQ(.username = "long", .password = password));
+}
+
+Test(security, a_login_that_the_broker_finds_too_long_names_its_setting)
+{
+    static char password[32760];
+    memset(password, 'x', sizeof password - 1);
+    open_rabbitmq(RABBITMQ(.password = password));
+    ASSERT_OK(ackline_engine_start(engine));
+    AWAIT(logs_with(ACKLINE_LOG_WARNING, "initial_frame_max") > 0);
+}
+
+Test(security, a_replaced_certificate_is_used_for_the_next_connection)
+{
+    const char *authority = broker_file(unique_name());
+    REQUIRE(symlink("stranger.pem", authority) == 0);
+    ackline_producer *producer =
+        open_rabbitmq(RABBITMQ(.url = tls_url("localhost"), .tls_ca_file = authority));
+    send_range(producer, "orders", 0, 1);
+    flush();
+    expect_not_acked(0, ACKLINE_FAILED, ACKLINE_CAUSE_DENIED, 0, "not trusted");
+    REQUIRE(unlink(authority) == 0 && symlink("ca.pem", authority) == 0);
+    send_until_acked(producer, make_queue(CLASSIC), 1);
+}
+
+static bool server_log_has(const char *words)
+{
+    FILE *log = fopen(formatted("%s/server.log", broker_setting("DIR")), "r");
+    REQUIRE(log);
+    bool is_found = false;
+    for (char line[1024]; !is_found && fgets(line, sizeof line, log);)
+        is_found = strstr(line, words);
+    fclose(log);
+    return is_found;
+}
+
+/* In between, the files hold one user's name and the other's password. */
+Test(security, a_login_replaced_in_mid_stream_loses_no_message)
+{
+    const char *queue = make_queue(CLASSIC);
+    char username_file[PATH_MAX], password_file[PATH_MAX];
+    snprintf(username_file, sizeof username_file, "%s", broker_file(unique_name()));
+    snprintf(password_file, sizeof password_file, "%s", broker_file(unique_name()));
+    replace_file(username_file, "guest\n");
+    replace_file(password_file, "guest\n");
+    ackline_producer *producer =
+        open_rabbitmq(RABBITMQ(.username_file = username_file, .password_file = password_file));
+    uint32_t sent = send_until_acked(producer, queue, 0);
+
+    replace_file(username_file, "second\n");
+    AWAIT((send_range(producer, queue, sent, sent + 1), sent++,
+           logs_with(ACKLINE_LOG_WARNING, "the new one was refused") > 0));
+    replace_file(password_file, "other\n");
+    AWAIT((send_range(producer, queue, sent, sent + 1), sent++,
+           server_log_has("user 'second' authenticated")));
+    flush();
+    cr_expect_eq(outcome_count(ACKLINE_ACKED), sent);
+    cr_expect_eq(drain_queue(queue, NULL, NULL), sent);
 }

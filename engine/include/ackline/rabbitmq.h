@@ -10,33 +10,44 @@ ACKLINE_BEGIN_DECLS
 #define ACKLINE_RABBITMQ_TRANSIENT 1u     /* messages are not persistent */
 #define ACKLINE_RABBITMQ_NOT_MANDATORY 2u /* a message that no queue takes is acked */
 #define ACKLINE_RABBITMQ_NO_TLS_VERIFY 4u /* trust any certificate, for any name */
+#define ACKLINE_RABBITMQ_SASL_EXTERNAL 8u /* log in by the client's certificate */
 
 typedef struct ackline_rabbitmq_options {
     uint32_t struct_size;
     uint32_t flags;
-    /* "amqp[s]://[USER[:PASSWORD]@]HOST[:PORT][/VHOST][?exchange=NAME]"; required */
+    /* "amqp[s]://[USER[:PASSWORD]@]HOST[:PORT][,HOST[:PORT]...][/VHOST][?NAME=VALUE&...]"; required
+     */
     const char *url;
     const char *username, *password; /* replace the URL's; default "guest" */
     const char *exchange;      /* replaces the URL's; default "", which routes by queue name */
     const char *exchange_type; /* of an exchange that it creates; default "topic" */
     ackline_topology topology;
-    uint32_t max_unconfirmed;     /* awaiting the broker's answer; default 4,096, at most 2^20 */
-    uint64_t delivery_timeout_ns; /* from acceptance; default 10 s; may be ACKLINE_FOREVER */
-    uint64_t connect_timeout_ns;  /* for each address, until it can publish; default 10 s */
-    uint64_t heartbeat_ns;        /* rounded up to seconds; default 30 s; ACKLINE_FOREVER: none */
-    const char *tls_ca_file;      /* PEM; default: the system's authorities */
-    const char *tls_cert_file;    /* PEM; the client's own chain; default none */
-    const char *tls_key_file;     /* PEM; default: `tls_cert_file` */
+    uint32_t max_unconfirmed; /* awaiting the broker's answer; default 4,096, at most 2^20 */
+    /* From acceptance; may be ACKLINE_FOREVER. By default a message waits for as long as the broker
+     * answers those ahead of it, and then 10 s. */
+    uint64_t delivery_timeout_ns;
+    uint64_t connect_timeout_ns; /* for each address; default 10 s, or 3 s with several hosts */
+    uint64_t heartbeat_ns;       /* rounded up to seconds; default 30 s; ACKLINE_FOREVER: none */
+    const char *tls_ca_file;     /* PEM; default: the system's authorities */
+    const char *tls_cert_file;   /* PEM; the client's own chain; default none */
+    const char *tls_key_file;    /* PEM; default: `tls_cert_file` */
     const char *tls_key_password;
+    /* Replace `username` and `password`. When one changes, the producer lets the broker answer what
+     * it has sent, and logs in again. */
+    const char *username_file, *password_file;
+    /* "NAME,NAME...": headers to send as integers, and as booleans */
+    const char *integer_headers, *boolean_headers;
 } ackline_rabbitmq_options;
 
 #define ACKLINE_RABBITMQ_OPTIONS(...) ACKLINE_INIT(ackline_rabbitmq_options, __VA_ARGS__)
 
 /**
- * Add a RabbitMQ producer. Checks the URL and reads the TLS files, but does not touch the network.
+ * Add a RabbitMQ producer. Checks the URL and reads the files, but does not touch the network.
  * On failure `*out` is NULL.
  *
- * A message's topic is its routing key, and its key is not sent. A confirmation's `transport_code`
+ * A message's topic is its routing key, and its key is not sent. The headers amqp.correlation_id,
+ * amqp.reply_to, amqp.expiration, amqp.priority, amqp.type and amqp.app_id become those properties,
+ * and amqp.exchange replaces the exchange. A confirmation's `transport_code`
  * is the broker's AMQP reply code, such as 312 or 404, or zero if it gave none.
  */
 ACKLINE_API ackline_status
