@@ -24,6 +24,7 @@ typedef struct akl_services {
 
 akl_services akl_engine_services(ackline_engine *engine);
 ackline_engine *akl_producer_engine(const ackline_producer *producer);
+ackline_bytes akl_producer_id_header(const ackline_producer *producer);
 bool akl_engine_is_polled(const ackline_engine *engine);
 
 /* Poll mode: run up to `limit` of the confirmations now waiting, and leave the descriptor alone. */

@@ -5,6 +5,7 @@
 #include <stdio.h>
 
 #include "engine/base/cpus.h"
+#include "engine/base/headers.h"
 
 #define MIB ((size_t)1 << 20)
 #define SMALLEST_RING_BYTES 256
@@ -106,6 +107,8 @@ static void configure(ackline_producer *producer, const ackline_producer_options
              options->topic ? options->topic : "");
     producer->transport.system = producer->system;
     producer->topic = ackline_text(producer->topic_text);
+    producer->id_header =
+        ackline_text(transport->id_header ? transport->id_header : AKL_DEFAULT_ID_HEADER);
 
     producer->on_confirm = options->on_confirm ? options->on_confirm : inherited->on_confirm;
     producer->user = options->user ? options->user : inherited->user;

@@ -27,7 +27,7 @@ struct ackline_producer {
     size_t max_bytes;        /* the option, or less if the ring is small */
     size_t max_stored_bytes; /* the same with the headers' sizes, for the ring's sake alone */
     size_t max_message_bytes;
-    ackline_bytes topic;
+    ackline_bytes topic, id_header;
     ackline_transport transport;
     void *state;
     void (*on_confirm)(const ackline_confirmation *confirmation, void *user); /* or the engine's */

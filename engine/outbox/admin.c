@@ -6,6 +6,7 @@
 #include "engine/base/bytes.h"
 #include "engine/base/error.h"
 #include "engine/outbox/outbox.h"
+#include "engine/outbox/row.h"
 
 #define ALL_STATES (ACKLINE_ROWS(ACKLINE_ROW_COMPLETED + 1) - 1)
 
@@ -38,6 +39,19 @@ static ackline_status check_visit(ackline_outbox *outbox, bool has_visitor)
     return ACKLINE_INVALID;
 }
 
+typedef struct listing {
+    bool (*visit)(const ackline_row *row, void *user);
+    void *user;
+    uint32_t store_flags;
+} listing;
+
+static bool list_row(const ackline_row *given, void *user)
+{
+    const listing *self = user;
+    const ackline_row row = akl_row_read(given, self->store_flags);
+    return self->visit(&row, self->user);
+}
+
 ackline_status ackline_outbox_list(ackline_outbox *outbox, const ackline_row_filter *filter,
                                    bool (*visit)(const ackline_row *row, void *user), void *user)
 {
@@ -47,7 +61,8 @@ ackline_status ackline_outbox_list(ackline_outbox *outbox, const ackline_row_fil
         status = read_filter(outbox, filter, &ours);
     if (status != ACKLINE_OK)
         return status;
-    return AKL_STORE_CALL(outbox, list, &ours, visit, user);
+    listing self = {visit, user, outbox->store.flags};
+    return AKL_STORE_CALL(outbox, list, &ours, list_row, &self);
 }
 
 typedef struct page {

@@ -110,7 +110,7 @@ static ackline_status read_store(const ackline_store *given, ackline_store *stor
         !store->tripped_topics || !store->lease || !store->unserved || !store->deliverable ||
         !store->list || !store->amend || !store->purge || !store->backlog || !store->owners)
         return ackline_set_error(ACKLINE_INVALID, "the store is NULL, or lacks a method");
-    return akl_check_flags(store->flags, 0, "ackline_store");
+    return akl_check_flags(store->flags, ACKLINE_STORE_WHOLE_MESSAGES, "ackline_store");
 }
 
 static bool uses(akl_client *client, const ackline_producer *producer)

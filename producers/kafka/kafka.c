@@ -274,7 +274,8 @@ ackline_status ackline_kafka_producer_create(ackline_engine *engine,
                                    ACKLINE_TRANSPORT_TOMBSTONES | ACKLINE_TRANSPORT_TIMESTAMPS,
                           .system = "kafka", .check = kafka_check, .start = kafka_start,
                           .send = kafka_send, .poll = kafka_poll, .stop = kafka_stop,
-                          .destroy = kafka_destroy, .read_stats = kafka_read_stats);
+                          .destroy = kafka_destroy, .id_header = state->settings.id_header,
+                          .read_stats = kafka_read_stats);
     status = ackline_producer_create(engine, options, &transport, state, out);
     if (status != ACKLINE_OK)
         kafka_destroy(state);

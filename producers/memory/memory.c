@@ -92,9 +92,10 @@ ackline_status ackline_memory_producer_create(ackline_engine *engine,
 
     const bool is_inline = settings.options.flags & ACKLINE_MEMORY_INLINE;
     const ackline_transport transport =
-        ACKLINE_TRANSPORT(.flags = is_inline ? ACKLINE_TRANSPORT_INLINE : 0, .system = "memory",
-                          .check = settings.options.bus ? check_for_bus : NULL, .send = memory_send,
-                          .destroy = memory_destroy);
+        ACKLINE_TRANSPORT(.flags = ACKLINE_TRANSPORT_TOMBSTONES | ACKLINE_TRANSPORT_TIMESTAMPS |
+                                   (is_inline ? ACKLINE_TRANSPORT_INLINE : 0),
+                          .system = "memory", .check = settings.options.bus ? check_for_bus : NULL,
+                          .send = memory_send, .destroy = memory_destroy);
     status = ackline_producer_create(engine, options, &transport, state, out);
     if (status != ACKLINE_OK) {
         state->options.destroy = NULL;

@@ -1,6 +1,7 @@
 #include "command/input.h"
 
 #include "command/console.h"
+#include "engine/base/headers.h"
 
 #include <ackline/extension.h>
 #include <errno.h>
@@ -127,6 +128,8 @@ static bool make_message(akl_input *input, ackline_bytes line, ackline_message *
             refuse_document(input, line);
         return false;
     }
+    if (message->id.size == 0)
+        message->id = akl_header_value(message, ackline_text(input->id_header));
     if (message->id.size == 0) {
         ackline_uuid7(input->id);
         message->id = (ackline_bytes){input->id, sizeof input->id - 1};

@@ -17,7 +17,8 @@ typedef struct akl_input {
     /* Set by the caller, with the rest zero. */
     akl_operands files; /* none means standard input */
     bool is_jsonl;
-    const char *topic; /* for lines that name none; may be NULL */
+    const char *topic;     /* for lines that name none; may be NULL */
+    const char *id_header; /* gives the id of lines that have none */
     size_t max_message_bytes;
 
     /* For the caller to read. */

@@ -6,8 +6,10 @@
 #include "command/jsonl.h"
 
 #include "command/console.h"
+#include "engine/base/clock.h"
 
 #include <ackline/extension.h>
+#include <inttypes.h>
 #include <string.h>
 
 #define MAX_QUOTED_BYTES 64
@@ -36,11 +38,13 @@ typedef enum field {
     KEY,
     HEADERS,
     TRACEPARENT,
+    TIMESTAMP,
+    PARTITION,
     FIELD_COUNT
 } field;
 
-static const char *const field_names[FIELD_COUNT] = {"body", "id",      "topic",
-                                                     "key",  "headers", "traceparent"};
+static const char *const field_names[FIELD_COUNT] = {
+    "body", "id", "topic", "key", "headers", "traceparent", "timestamp", "partition"};
 
 static int quoted_size(ackline_bytes name)
 {
@@ -151,6 +155,31 @@ static ackline_status set_parent(value member, ackline_span_context *out)
     return ackline_set_error(ACKLINE_INVALID, "\"traceparent\" is not a W3C traceparent");
 }
 
+static ackline_status read_whole(field which, value member, int64_t least, int64_t most,
+                                 int64_t *out)
+{
+    json_t *number = member.type == JSON_REAL
+                         ? json_loadb(member.bytes.data, member.bytes.size, JSON_DECODE_ANY, NULL)
+                         : NULL;
+    *out = json_integer_value(number);
+    const bool is_good = json_is_integer(number) && *out >= least && *out <= most;
+    json_decref(number);
+    if (is_good)
+        return ACKLINE_OK;
+    return ackline_set_error(
+        ACKLINE_INVALID, "\"%s\" must be a whole number%s, from %" PRId64 " to %" PRId64,
+        field_names[which], which == TIMESTAMP ? " of Unix milliseconds" : "", least, most);
+}
+
+/* Not zero, which the library would read as "none". */
+static ackline_status set_timestamp(value member, uint64_t *unix_ns)
+{
+    int64_t unix_ms;
+    ackline_status status = read_whole(TIMESTAMP, member, 1, INT64_MAX / AKL_NS_PER_MS, &unix_ms);
+    *unix_ns = (uint64_t)unix_ms * AKL_NS_PER_MS;
+    return status;
+}
+
 static field find_field(ackline_bytes name)
 {
     field which = BODY;
@@ -167,12 +196,12 @@ static ackline_status set_field(parse *state, ackline_bytes name, value member)
     if (which == FIELD_COUNT)
         return ackline_set_error(ACKLINE_INVALID,
                                  "unknown field \"%.*s\": a line has \"body\", and may have id, "
-                                 "topic, key, headers and traceparent",
+                                 "topic, key, headers, traceparent, timestamp and partition",
                                  quoted_size(name), (const char *)name.data);
     if (state->fields_seen & 1U << which)
         return ackline_set_error(ACKLINE_INVALID, "\"%s\" appears twice", field_names[which]);
     state->fields_seen |= 1U << which;
-    if (member.type == JSON_NULL && which != BODY)
+    if (which != BODY && (member.type == JSON_NULL || (which >= TIMESTAMP && !member.bytes.size)))
         return ACKLINE_OK;
 
     switch (which) {
@@ -184,12 +213,18 @@ static ackline_status set_field(parse *state, ackline_bytes name, value member)
         return set_text(which, member, &message->key);
     case TRACEPARENT:
         return set_parent(member, &message->parent);
+    case TIMESTAMP:
+        return set_timestamp(member, &message->timestamp_unix_ns);
+    case PARTITION:
+        message->flags |= ACKLINE_MESSAGE_PARTITION;
+        return read_whole(which, member, 0, INT32_MAX, &message->partition);
     case HEADERS:
         if (member.type != JSON_OBJECT)
             return ackline_set_error(ACKLINE_INVALID, "\"headers\" must be an object");
         return walk_object(state, member.bytes, add_header);
     default:
-        message->body = member.bytes;
+        message->flags |= member.type == JSON_NULL ? ACKLINE_MESSAGE_TOMBSTONE : 0;
+        message->body = member.type == JSON_NULL ? (ackline_bytes){0} : member.bytes;
         return ACKLINE_OK;
     }
 }

@@ -40,6 +40,8 @@ static void set_body(json_t *object, ackline_bytes body)
 static bool print_json(const ackline_row *row, void *user)
 {
     (void)user;
+    const json_int_t unix_ms = (json_int_t)(row->timestamp_unix_ns / AKL_NS_PER_MS);
+    const bool has_partition = row->message_flags & ACKLINE_MESSAGE_PARTITION;
     const struct {
         const char *name;
         json_t *value;
@@ -57,11 +59,16 @@ static bool print_json(const ackline_row *row, void *user)
         {"due", time_json(row->due_unix_ns)},
         {"traceparent", akl_json_text(row->context)},
         {"headers", akl_json_text(row->headers)},
+        {"timestamp", row->timestamp_unix_ns ? json_integer(unix_ms) : json_null()},
+        {"partition", has_partition ? json_integer(row->message_partition) : json_null()},
     };
     json_t *object = akl_must(json_object());
     for (size_t i = 0; i < sizeof fields / sizeof *fields; i++)
         json_object_set_new(object, fields[i].name, fields[i].value);
-    set_body(object, row->body);
+    if (row->message_flags & ACKLINE_MESSAGE_TOMBSTONE && !row->body.size)
+        json_object_set_new(object, "body", json_null());
+    else
+        set_body(object, row->body);
     akl_output_json(object);
     return !akl_output_has_failed();
 }
@@ -70,6 +77,16 @@ static void print_column(ackline_bytes text, int width)
 {
     putchar(' ');
     akl_print_text(text.size ? text : ackline_text("-"), width);
+}
+
+static void print_attributes(const ackline_row *row)
+{
+    if (row->message_flags & ACKLINE_MESSAGE_TOMBSTONE)
+        fputs(" [tombstone]", stdout);
+    if (row->message_flags & ACKLINE_MESSAGE_PARTITION)
+        printf(" [partition %" PRId64 "]", row->message_partition);
+    if (row->timestamp_unix_ns)
+        printf(" [timestamp %" PRIu64 "]", row->timestamp_unix_ns / AKL_NS_PER_MS);
 }
 
 static bool print_line(const ackline_row *row, void *has_heading)
@@ -86,6 +103,7 @@ static bool print_line(const ackline_row *row, void *has_heading)
     print_column(row->topic, 16);
     print_column(row->key, 12);
     print_column(reason_of(row), 0);
+    print_attributes(row);
     putchar('\n');
     return !ferror(stdout) || akl_output_flush();
 }

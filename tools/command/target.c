@@ -1,6 +1,7 @@
 #include "command/target.h"
 
 #include "command/console.h"
+#include "engine/base/headers.h"
 #include "engine/url/resolve.h"
 
 #include <ackline/extension.h>
@@ -60,6 +61,14 @@ ackline_status akl_target_read_options(const akl_target *target, ackline_produce
     *out = (ackline_producer_options)ACKLINE_PRODUCER_OPTIONS(.max_message_bytes =
                                                                   DEFAULT_MAX_MESSAGE_BYTES);
     return akl_properties_apply(target->properties, out);
+}
+
+const char *akl_target_id_header(const akl_target *target)
+{
+    for (size_t i = target->count; i-- > 0;)
+        if (strcmp(target->properties[i].name, "id_header") == 0)
+            return target->properties[i].value;
+    return AKL_DEFAULT_ID_HEADER;
 }
 
 ackline_status akl_target_open(const akl_target *target, ackline_engine *engine,

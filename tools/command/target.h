@@ -40,6 +40,9 @@ void akl_target_set(akl_target *target, const char *name, const char *value);
 /** The producer options that the properties set, with `max_message_bytes` always filled in. */
 ackline_status akl_target_read_options(const akl_target *target, ackline_producer_options *out);
 
+/** The header that the producer takes ids from. */
+const char *akl_target_id_header(const akl_target *target);
+
 ackline_status akl_target_open(const akl_target *target, ackline_engine *engine,
                                ackline_producer **out);
 

@@ -106,13 +106,10 @@ static ackline_status delay(ackline_producer *producer, const ackline_message *m
                             uint64_t delay_ns, uint64_t *ticket)
 {
     akl_delays *delays = &producer->delays;
-    ackline_message spare;
+    akl_lifted spare;
     akl_layout layout;
 
-    message = akl_read_message(message, &spare);
-    if (!message)
-        return ACKLINE_INVALID;
-    ackline_status status = akl_measure(producer, message, &layout);
+    ackline_status status = akl_read_and_measure(producer, &message, &spare, &layout);
     if (status == ACKLINE_OK)
         status = akl_ensure_open(producer);
     if (status != ACKLINE_OK)

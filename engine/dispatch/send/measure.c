@@ -60,11 +60,29 @@ static uint64_t add_up_sizes(const ackline_message *message)
     return bytes;
 }
 
+static bool needs_lifting(const ackline_producer *producer, const ackline_message *message)
+{
+    for (size_t i = 0; i < message->header_count; i++)
+        if (akl_is_traceparent(&message->headers[i]))
+            return true;
+    return akl_has_id_in_header(producer, message);
+}
+
+const ackline_message *akl_lift(const ackline_producer *producer, const ackline_message *message,
+                                akl_lifted *out)
+{
+    out->message = *message;
+    akl_lift_headers(&out->message, out->headers, producer->id_header);
+    return &out->message;
+}
+
 ackline_status akl_explain_refusal(const ackline_producer *producer, const ackline_message *message)
 {
     const ackline_status status = check_fields(message);
     if (status != ACKLINE_OK)
         return status;
+    if (needs_lifting(producer, message))
+        return AKL_NEEDS_LIFTING;
 
     const uint64_t bytes = add_up_sizes(message);
     if (bytes > producer->max_message_bytes)
@@ -99,11 +117,28 @@ ackline_status akl_check_with_default_topic(const ackline_producer *producer,
     return producer->transport.check(&addressed, producer->state);
 }
 
+ackline_status akl_read_and_measure(const ackline_producer *producer,
+                                    const ackline_message **message, akl_lifted *spare,
+                                    akl_layout *layout)
+{
+    *message = akl_read_message(*message, &spare->message);
+    if (!*message)
+        return ACKLINE_INVALID;
+    ackline_status status;
+    while ((status = akl_measure(producer, *message, layout)) == AKL_NEEDS_LIFTING)
+        *message = akl_lift(producer, *message, spare);
+    return status;
+}
+
 ackline_status akl_check_message(const ackline_producer *producer, const ackline_message *message)
 {
-    ackline_message spare;
+    akl_lifted spare;
     akl_layout layout;
 
-    message = akl_read_message(message, &spare);
-    return message ? akl_measure(producer, message, &layout) : ACKLINE_INVALID;
+    return akl_read_and_measure(producer, &message, &spare, &layout);
+}
+
+ackline_bytes akl_producer_id_header(const ackline_producer *producer)
+{
+    return producer->id_header;
 }

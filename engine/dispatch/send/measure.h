@@ -2,9 +2,23 @@
 #ifndef ACKLINE_ENGINE_DISPATCH_SEND_MEASURE_H
 #define ACKLINE_ENGINE_DISPATCH_SEND_MEASURE_H
 
+#include "engine/base/headers.h"
 #include "engine/dispatch/producer.h"
 
-/* Names the fault of a message that akl_measure has refused, in the last error. */
+/* From akl_measure: a header stands for one of the message's fields. Begin again with akl_lift's
+ * copy, which never gets this answer. */
+#define AKL_NEEDS_LIFTING ACKLINE_DUPLICATE
+
+typedef struct akl_lifted {
+    ackline_message message;
+    ackline_header headers[ACKLINE_MAX_HEADERS];
+} akl_lifted;
+
+const ackline_message *akl_lift(const ackline_producer *producer, const ackline_message *message,
+                                akl_lifted *out);
+
+/* Names the fault of a message that akl_measure has refused, in the last error. Or there is none,
+ * and it answers AKL_NEEDS_LIFTING. */
 AKL_COLD ackline_status akl_explain_refusal(const ackline_producer *producer,
                                             const ackline_message *message);
 
@@ -20,6 +34,11 @@ AKL_INLINE const ackline_message *akl_read_message(const ackline_message *theirs
                ? theirs
                : akl_upgrade_message(theirs, spare);
 }
+
+/* For callers off the hot path: akl_read_message, akl_lift if need be, and akl_measure. */
+ackline_status akl_read_and_measure(const ackline_producer *producer,
+                                    const ackline_message **message, akl_lifted *spare,
+                                    akl_layout *layout);
 
 /* The fields that few messages have. */
 ackline_status akl_check_extras(const ackline_producer *producer, const ackline_message *message);
@@ -60,8 +79,15 @@ AKL_INLINE bool akl_is_dangling(ackline_bytes bytes)
     return AKL_UNLIKELY(!bytes.data) && bytes.size;
 }
 
-/* The bytes of a well-formed message, or UINT64_MAX for any other. */
-AKL_INLINE uint64_t akl_count_bytes(const ackline_message *message)
+AKL_INLINE bool akl_has_id_in_header(const ackline_producer *producer,
+                                     const ackline_message *message)
+{
+    return AKL_UNLIKELY(!message->id.size) && akl_header_value(message, producer->id_header).size;
+}
+
+/* The bytes of a well-formed message that needs no lifting, or UINT64_MAX for any other. */
+AKL_INLINE uint64_t akl_count_bytes(const ackline_producer *producer,
+                                    const ackline_message *message)
 {
     uint64_t bytes =
         message->id.size + message->topic.size + message->key.size + message->body.size;
@@ -78,12 +104,14 @@ AKL_INLINE uint64_t akl_count_bytes(const ackline_message *message)
         return UINT64_MAX;
     for (size_t i = 0; i < message->header_count; i++) {
         const ackline_header *header = &message->headers[i];
-        if (AKL_UNLIKELY(akl_is_dangling(header->name) || akl_is_dangling(header->value)))
+        if (AKL_UNLIKELY(akl_is_dangling(header->name) || akl_is_dangling(header->value) ||
+                         akl_is_traceparent(header)))
             return UINT64_MAX;
         bytes += header->name.size + header->value.size;
         size_bits |= header->name.size | header->value.size;
     }
-    return AKL_UNLIKELY(size_bits >> 32) ? UINT64_MAX : bytes;
+    return AKL_UNLIKELY(size_bits >> 32 || akl_has_id_in_header(producer, message)) ? UINT64_MAX
+                                                                                    : bytes;
 }
 
 _Static_assert(ACKLINE_MAX_ID_BYTES == 255 && ACKLINE_MAX_TOPIC_BYTES == 255,
@@ -93,7 +121,7 @@ _Static_assert(ACKLINE_MAX_ID_BYTES == 255 && ACKLINE_MAX_TOPIC_BYTES == 255,
 AKL_INLINE ackline_status akl_measure(const ackline_producer *producer,
                                       const ackline_message *message, akl_layout *layout)
 {
-    const uint64_t bytes = akl_count_bytes(message);
+    const uint64_t bytes = akl_count_bytes(producer, message);
     const uint64_t stored = bytes + message->header_count * AKL_HEADER_OVERHEAD;
 
     if (AKL_UNLIKELY(bytes > producer->max_bytes || stored > producer->max_stored_bytes)) {

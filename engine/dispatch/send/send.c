@@ -112,6 +112,9 @@ AKL_INLINE bool has_closed_circuit(const ackline_producer *producer, const ackli
            akl_breaker_is_closed(&producer->breaker, akl_wire_topic(producer, message));
 }
 
+static ackline_status submit_lifted(ackline_producer *producer, const ackline_message *message,
+                                    akl_completion *completion, uint32_t who);
+
 /* Any message to any producer. `who` is told of room after ACKLINE_FULL, and may be zero. */
 AKL_INLINE ackline_status submit(ackline_producer *producer, const ackline_message *message,
                                  akl_completion *completion, uint32_t who)
@@ -125,7 +128,8 @@ AKL_INLINE ackline_status submit(ackline_producer *producer, const ackline_messa
         return ACKLINE_INVALID;
     ackline_status status = akl_measure(producer, message, &layout);
     if (AKL_UNLIKELY(status != ACKLINE_OK))
-        return status;
+        return status == AKL_NEEDS_LIFTING ? submit_lifted(producer, message, completion, who)
+                                           : status;
 
     akl_admission admission = {acceptance_time(producer, akl_has_timeout(message)), 0, completion};
     /* A client keeps its messages, and so loses nothing by waiting in the ring. */
@@ -160,6 +164,17 @@ __attribute__((noinline)) static ackline_status try_submit(ackline_producer *pro
                                                            akl_completion *completion, uint32_t who)
 {
     return submit(producer, message, completion, who);
+}
+
+/* Apart, so that other sends do not have its copy in their frames. */
+__attribute__((noinline)) static ackline_status submit_lifted(ackline_producer *producer,
+                                                              const ackline_message *message,
+                                                              akl_completion *completion,
+                                                              uint32_t who)
+{
+    akl_lifted lifted;
+
+    return try_submit(producer, akl_lift(producer, message, &lifted), completion, who);
 }
 
 __attribute__((noinline)) ackline_status ackline_send(ackline_producer *producer,

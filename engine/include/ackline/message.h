@@ -20,14 +20,14 @@ typedef struct ackline_header {
 typedef struct ackline_message {
     uint32_t struct_size;
     uint32_t flags;
-    ackline_bytes id;    /* may be empty */
+    ackline_bytes id;    /* may be empty; then the id header, by default MessageId, gives it */
     ackline_bytes topic; /* the wire topic, without NUL bytes; empty takes the producer's */
     ackline_bytes key;   /* empty means none */
     ackline_bytes body;
     const ackline_header *headers;
     size_t header_count;
-    ackline_span_context parent;
-    uint64_t token;      /* the caller's own; comes back in the confirmation */
+    ackline_span_context parent; /* if none, a `traceparent` header gives it */
+    uint64_t token;              /* the caller's own; comes back in the confirmation */
     uint64_t timeout_ns; /* from acceptance; past it, a message still in the ring is not sent */
     int64_t partition;   /* for brokers that have partitions */
     /* From acceptance; by then, plus a few milliseconds, it is confirmed: as failed if the

@@ -193,7 +193,8 @@ typedef struct ackline_schedule_options {
     uint32_t flags;
     const char *type; /* the payload's type, up to 255 bytes; default: none */
     uint64_t not_before_unix_ns;
-    /* Store for this subscriber alone. If it has a producer, refuse what that could never send. */
+    /* Store for this subscriber alone. What its producer could never send is then refused, even if
+     * it has a fallback. */
     const char *destination;
 } ackline_schedule_options;
 
@@ -202,10 +203,13 @@ typedef struct ackline_schedule_options {
 /**
  * Store one record for each destination that subscribes to the topic, all or none, and wait until
  * they are durable. Overlapping calls share a commit. The message needs a topic, and may not have a
- * timeout or a partition; an empty id becomes a UUIDv7. `options` and `receipt` may be NULL.
+ * timeout. An empty id comes from the id header, or else is a new UUIDv7. `options` and `receipt`
+ * may be NULL.
  *
  * @retval ACKLINE_DUPLICATE Every destination already has this message: its id, topic, key, type
- *                           and body.
+ *                           and body, its partition and whether it is a tombstone.
+ * @retval ACKLINE_INVALID   Malformed; or the store, or a destination's producer, could never take
+ *                           it. A producer may also answer ACKLINE_TOO_LARGE.
  * @retval ACKLINE_CONFLICT  A destination has this id with another message. Nothing was stored.
  * @retval ACKLINE_NOT_FOUND No destination subscribes to the topic.
  * @retval ACKLINE_FULL      A cap on pending rows or bytes has been reached.
@@ -298,6 +302,9 @@ typedef struct ackline_row {
     uint32_t crashes;
     uint32_t claim;         /* nonzero from before a handler's call until its result is recorded */
     const char *unreadable; /* NULL, or why the store could not load all of this row */
+    uint64_t message_flags; /* ACKLINE_MESSAGE_TOMBSTONE and _PARTITION */
+    uint64_t timestamp_unix_ns; /* the message's, or zero */
+    int64_t message_partition;  /* the broker's; zero without its flag */
 } ackline_row;
 
 #define ACKLINE_ROWS(state) (1u << (state))

@@ -90,6 +90,10 @@ typedef enum ackline_amendment {
     ACKLINE_AMEND_MAKE_DUE,    /* READY, and nothing else changes */
 } ackline_amendment;
 
+/** It keeps a row's `message_flags`, `timestamp_unix_ns` and `message_partition`. Otherwise a
+ * message that has any of them is refused at the call. */
+#define ACKLINE_STORE_WHOLE_MESSAGES 1u
+
 /**
  * To *advance* a key is to make its BEHIND row of the lowest sequence, if it has one, READY.
  * `await_commit` and the methods after `destroy` may be NULL.
@@ -103,9 +107,10 @@ struct ackline_store {
     /* Insert the rows, all or none, giving them rising sequences that are never used again. They
      * come READY or WAITING, with id, partition and creation time set. One whose destination and id
      * are already stored, or came earlier in the array, is left out, and `duplicate[i]`, which
-     * arrives false, is set. But if any such row differs from the stored one in topic, key, type or
-     * body, insert nothing, set `duplicate[i]` for only those that differ, and answer
-     * ACKLINE_CONFLICT. With a `transaction` it runs inside that, and does not end it. */
+     * arrives false, is set. But if any such row differs from the stored one in topic, key, type,
+     * body, `message_flags` or `message_partition`, insert nothing, set `duplicate[i]` for only
+     * those that differ, and answer ACKLINE_CONFLICT. With a `transaction` it runs inside that, and
+     * does not end it. */
     ackline_status (*append)(const ackline_row *const *rows, size_t count, bool *duplicate,
                              void *transaction, void *state);
 

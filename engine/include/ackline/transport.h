@@ -62,7 +62,7 @@ typedef struct ackline_transport {
     /* Begin to connect. Threads made here inherit the pump's CPUs and blocked signals. */
     void (*start)(ackline_producer *producer, void *state);
     /* The message is valid during the call. Its topic is the wire topic, its parent is the context
-     * to put on the wire, and its timeouts are the sender's. */
+     * to put on the wire (no header is a `traceparent`), and its timeouts are the sender's. */
     ackline_offer (*send)(ackline_producer *producer, const ackline_message *message,
                           ackline_delivery delivery, void *state);
     /* Write, read and settle without waiting, then fill in `watch`. Runs after each run of sends
@@ -75,6 +75,9 @@ typedef struct ackline_transport {
     void (*destroy)(void *state);
     /* On a thread that renders metrics, at any time before `destroy`. */
     void (*read_stats)(ackline_transport_stats *stats, void *state);
+    /* The header that gives a message with no id its id; default "MessageId". It stays among the
+     * headers. The text is not copied, and must last until `destroy`. */
+    const char *id_header;
 } ackline_transport;
 
 #define ACKLINE_TRANSPORT(...) ACKLINE_INIT(ackline_transport, __VA_ARGS__)

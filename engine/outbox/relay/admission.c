@@ -2,8 +2,10 @@
 #include <stdio.h>
 
 #include "engine/base/error.h"
+#include "engine/base/headers.h"
 #include "engine/outbox/codec.h"
 #include "engine/outbox/relay/attempt.h"
+#include "engine/outbox/row.h"
 
 /* Fewer rows than this behind busy keys are cheaper to fetch again than to move out of the way. */
 #define FEW_FOLLOWERS 8
@@ -29,6 +31,8 @@ static const char *load_error(const ackline_row *row)
         return row->unreadable;
     if (!row->topic.size)
         return "the topic is empty";
+    if (row->message_flags & ACKLINE_MESSAGE_TOMBSTONE && row->body.size)
+        return "the tombstone has a body";
     if (!akl_headers_decode(row->headers, NULL, &header_count))
         return "the headers are not up to 128 pairs of netstrings";
     return akl_names_fault(row->id, row->topic, row->key, row->type);
@@ -70,10 +74,11 @@ static akl_task *add_task(sweep *current, const ackline_row *row, bool with_mess
 }
 
 /* This runs inside the store, so it calls no observer. An error is left in the task's reason. */
-static void visit_row(const ackline_row *row, void *user)
+static void visit_row(const ackline_row *given, void *user)
 {
     sweep *current = user;
     const akl_relay *relay = current->relay;
+    const ackline_row whole = akl_row_read(given, relay->outbox->store.flags), *row = &whole;
 
     current->visited++;
     if (row->partition >= ACKLINE_OUTBOX_PARTITIONS || relay->tasks.count == relay->tasks.capacity)
@@ -101,6 +106,8 @@ static void visit_row(const ackline_row *row, void *user)
     }
     if (!problem && !akl_context_decode(row->context, &task->message.parent))
         problem = "the stored context is not text";
+    /* Another program may have put the context among the headers. */
+    akl_lift_headers(&task->message, task->headers, ackline_text(AKL_DEFAULT_ID_HEADER));
     if (problem)
         akl_task_note_reason(task, *problem ? problem : "the row cannot be read");
     akl_tasks_push(&current->admitted, task);

@@ -81,7 +81,7 @@ static ackline_status send_task(akl_relay *relay, akl_task *task)
     task->completion.on_settled = akl_relay_settled;
     task->completion.user = relay;
     if (task->is_fallback) {
-        message.topic = ackline_text(relay->destination->dead_letter_topic);
+        akl_destination_address_dead_letter(relay->destination, &message);
         if (message.header_count + AKL_DEAD_LETTER_HEADERS <= ACKLINE_MAX_HEADERS) {
             task->headers[message.header_count++] =
                 (ackline_header){ackline_text("ackline-topic"), task->message.topic};

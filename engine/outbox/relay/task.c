@@ -9,6 +9,9 @@ static void copy_message(akl_task *task, const ackline_row *row, char *cursor)
 {
     ackline_message *message = &task->message;
 
+    message->flags = (uint32_t)row->message_flags;
+    message->timestamp_unix_ns = row->timestamp_unix_ns;
+    message->partition = row->message_partition;
     message->id = akl_bytes_append(&cursor, row->id);
     message->topic = akl_bytes_append(&cursor, row->topic);
     message->body = akl_bytes_append(&cursor, row->body);

@@ -4,130 +4,15 @@
 
 #include "engine/base/error.h"
 #include "engine/outbox/codec.h"
+#include "engine/outbox/writer/request.h"
 #include "engine/outbox/writer/submission.h"
-
-/* One call's arguments, in this version's structs. */
-typedef struct request {
-    ackline_message message;
-    ackline_schedule_options options;
-    char generated_id[37];
-    size_t subscriber_count;
-    const char *subscribers[AKL_MAX_DESTINATIONS];
-} request;
-
-/* Saturates, and is false for bytes that have a size and no data. */
-static bool add_size(uint64_t *total, ackline_bytes bytes)
-{
-    *total = akl_add_saturating(*total, bytes.size);
-    return bytes.data || !bytes.size;
-}
-
-static ackline_status check_sizes(const ackline_outbox *outbox, const request *call)
-{
-    const ackline_message *message = &call->message;
-    if (message->header_count > ACKLINE_MAX_HEADERS)
-        return ackline_set_error(ACKLINE_TOO_LARGE, "the message has %zu headers; the limit is %d",
-                                 message->header_count, ACKLINE_MAX_HEADERS);
-
-    uint64_t total = 0;
-    bool has_data = add_size(&total, message->id) && add_size(&total, message->topic) &&
-                    add_size(&total, message->key) && add_size(&total, message->body) &&
-                    (message->headers || !message->header_count);
-    for (size_t i = 0; has_data && i < message->header_count; i++)
-        has_data = add_size(&total, message->headers[i].name) &&
-                   add_size(&total, message->headers[i].value);
-    if (!has_data)
-        return ackline_set_error(ACKLINE_INVALID, "a part of the message has a size but NULL data");
-
-    const char *problem = akl_names_fault(message->id, message->topic, message->key,
-                                          ackline_text(call->options.type));
-    if (problem)
-        return ackline_set_error(ACKLINE_TOO_LARGE, "%s", problem);
-    if (total > outbox->options.max_message_bytes)
-        return ackline_set_error(ACKLINE_TOO_LARGE,
-                                 "the message has %llu bytes; the limit (max_message_bytes) is %zu",
-                                 (unsigned long long)total, outbox->options.max_message_bytes);
-    return ACKLINE_OK;
-}
-
-static ackline_status check_request(const ackline_outbox *outbox, const request *call)
-{
-    const ackline_message *message = &call->message;
-    ackline_status status = akl_check_flags(call->options.flags, 0, "ackline_schedule_options");
-    if (status == ACKLINE_OK)
-        status = akl_check_flags(message->flags, ACKLINE_MESSAGE_PARTITION, "ackline_message");
-    if (status == ACKLINE_OK)
-        status = check_sizes(outbox, call);
-    if (status != ACKLINE_OK)
-        return status;
-    if (message->flags & ACKLINE_MESSAGE_PARTITION || message->timeout_ns ||
-        message->confirm_timeout_ns || message->timestamp_unix_ns)
-        return ackline_set_error(ACKLINE_INVALID,
-                                 "a stored message cannot have a partition or a timeout");
-    if (!message->topic.size || memchr(message->topic.data, 0, message->topic.size))
-        return ackline_set_error(ACKLINE_INVALID,
-                                 "a stored message needs a topic, without NUL bytes");
-    if (call->options.not_before_unix_ns > INT64_MAX)
-        return ackline_set_error(ACKLINE_INVALID, "not_before_unix_ns is after the year 2262");
-    return ACKLINE_OK;
-}
-
-static ackline_status read_request(ackline_outbox *outbox, const ackline_message *message,
-                                   const ackline_schedule_options *options, request *call)
-{
-    ackline_status status =
-        akl_read_struct(&call->message, sizeof call->message, message, "ackline_message");
-    if (status == ACKLINE_OK)
-        status = akl_read_struct(&call->options, sizeof call->options, options,
-                                 "ackline_schedule_options");
-    if (status == ACKLINE_OK)
-        status = check_request(outbox, call);
-    if (status == ACKLINE_OK && !call->message.id.size) {
-        ackline_uuid7(call->generated_id);
-        call->message.id = ackline_text(call->generated_id);
-    }
-    return status;
-}
-
-static ackline_status find_named_subscriber(const ackline_outbox *outbox, request *call)
-{
-    char topic[AKL_ESCAPED_NAME_SIZE];
-
-    for (size_t i = 0; i < outbox->destination_count; i++) {
-        const ackline_destination *named = outbox->destinations[i];
-        if (strcmp(named->id, call->options.destination) != 0 ||
-            !akl_destination_subscribes(named, call->message.topic))
-            continue;
-        call->subscribers[call->subscriber_count++] = named->id;
-        return named->producer ? akl_check_message(named->producer, &call->message) : ACKLINE_OK;
-    }
-    return ackline_set_error(
-        ACKLINE_NOT_FOUND, "no destination \"%s\" subscribes to the topic \"%s\"",
-        call->options.destination, akl_escape(topic, sizeof topic, call->message.topic));
-}
-
-static ackline_status find_subscribers(const ackline_outbox *outbox, request *call)
-{
-    call->subscriber_count = 0;
-    if (call->options.destination)
-        return find_named_subscriber(outbox, call);
-    for (size_t i = 0; i < outbox->destination_count; i++) {
-        if (akl_destination_subscribes(outbox->destinations[i], call->message.topic))
-            call->subscribers[call->subscriber_count++] = outbox->destinations[i]->id;
-    }
-    if (call->subscriber_count)
-        return ACKLINE_OK;
-    char topic[AKL_ESCAPED_NAME_SIZE];
-    return ackline_set_error(ACKLINE_NOT_FOUND, "no destination subscribes to the topic \"%s\"",
-                             akl_escape(topic, sizeof topic, call->message.topic));
-}
 
 static akl_amount amount_of(size_t rows, ackline_bytes body)
 {
     return (akl_amount){rows, rows * body.size};
 }
 
-static akl_submission *copy_request(ackline_outbox *outbox, const request *call)
+static akl_submission *copy_request(ackline_outbox *outbox, const akl_request *call)
 {
     const ackline_message *message = &call->message;
     const ackline_bytes type = ackline_text(call->options.type);
@@ -150,7 +35,11 @@ static akl_submission *copy_request(ackline_outbox *outbox, const request *call)
     char *cursor = (char *)(submission->rows + submission->row_count);
     ackline_row row = {.struct_size = sizeof row,
                        .created_unix_ns = akl_outbox_unix_ns(outbox),
-                       .partition = ackline_store_partition(message->key, message->id)};
+                       .partition = ackline_store_partition(message->key, message->id),
+                       .message_flags = message->flags,
+                       .timestamp_unix_ns = message->timestamp_unix_ns,
+                       .message_partition =
+                           message->flags & ACKLINE_MESSAGE_PARTITION ? message->partition : 0};
     row.id = akl_bytes_append(&cursor, message->id);
     row.topic = akl_bytes_append(&cursor, message->topic);
     row.key = akl_bytes_append(&cursor, message->key);
@@ -173,9 +62,10 @@ static akl_submission *copy_request(ackline_outbox *outbox, const request *call)
     return submission;
 }
 
-static ackline_status reserve_and_copy(ackline_outbox *outbox, request *call, akl_submission **out)
+static ackline_status reserve_and_copy(ackline_outbox *outbox, akl_request *call,
+                                       akl_submission **out)
 {
-    const ackline_status status = find_subscribers(outbox, call);
+    const ackline_status status = akl_request_find_subscribers(outbox, call);
     if (status != ACKLINE_OK)
         return status;
     const akl_amount amount = amount_of(call->subscriber_count, call->message.body);
@@ -189,7 +79,7 @@ static ackline_status reserve_and_copy(ackline_outbox *outbox, request *call, ak
 }
 
 /* Observers may call the library, so the text is put back after them. */
-static ackline_status trace_refusal(ackline_outbox *outbox, const request *call,
+static ackline_status trace_refusal(ackline_outbox *outbox, const akl_request *call,
                                     ackline_status status)
 {
     char error[AKL_ESCAPED_NAME_SIZE];
@@ -206,10 +96,10 @@ static ackline_status trace_refusal(ackline_outbox *outbox, const request *call,
 static akl_submission *prepare(ackline_outbox *outbox, const ackline_message *message,
                                const ackline_schedule_options *options, ackline_status *status)
 {
-    request call;
+    akl_request call;
     akl_submission *submission = NULL;
 
-    *status = read_request(outbox, message, options, &call);
+    *status = akl_request_read(outbox, message, options, &call);
     if (*status == ACKLINE_OK)
         *status = ackline_outbox_start(outbox);
     if (*status == ACKLINE_OK) {
@@ -233,7 +123,7 @@ void akl_submission_settle(ackline_outbox *outbox, akl_submission *submission,
         error = "not stored, as another message of its batch has a conflict";
     } else if (status == ACKLINE_CONFLICT) {
         snprintf(conflict, sizeof conflict,
-                 "another topic, key, type or body is already stored with the id \"%s\"",
+                 "another topic, key, type, body or partition is already stored with the id \"%s\"",
                  akl_escape(id, sizeof id, submission->rows[0].id));
         error = conflict;
     }

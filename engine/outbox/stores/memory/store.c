@@ -4,6 +4,8 @@
 #include <ackline/extension.h>
 #include <string.h>
 
+#include "engine/outbox/row.h"
+
 ackline_status akl_memory_exhausted(void)
 {
     return ackline_set_error(ACKLINE_STORE, "the memory store is out of memory");
@@ -68,8 +70,7 @@ static akl_entry *new_entry(akl_memory_store *store, const ackline_row *given)
 {
     akl_memory_destination *destination =
         akl_memory_destination_find(store, given->destination, true);
-    ackline_row row = *given;
-    row.struct_size = sizeof row;
+    ackline_row row = akl_row_read(given, store->interface.flags);
     row.attempts = row.crashes = row.claim = 0;
     row.reason = (ackline_bytes){0};
     row.unreadable = NULL;
@@ -94,7 +95,8 @@ static const ackline_row *find_stored(akl_memory_store *store, const ackline_row
 static bool is_same_message(const ackline_row *a, const ackline_row *b)
 {
     return akl_bytes_equal(a->topic, b->topic) && akl_bytes_equal(a->key, b->key) &&
-           akl_bytes_equal(a->type, b->type) && akl_bytes_equal(a->body, b->body);
+           akl_bytes_equal(a->type, b->type) && akl_bytes_equal(a->body, b->body) &&
+           akl_row_same_attributes(a, b);
 }
 
 static void delete_after(akl_memory_store *store, uint64_t sequence)
@@ -268,6 +270,7 @@ ackline_status ackline_memory_store_create(ackline_engine *engine, ackline_store
         return ackline_set_error(ACKLINE_NO_MEMORY, "no memory for the store");
 
     *store = (akl_memory_store){.interface = {.struct_size = sizeof store->interface,
+                                              .flags = ACKLINE_STORE_WHOLE_MESSAGES,
                                               .system = "memory",
                                               .state = store,
                                               .append = append,

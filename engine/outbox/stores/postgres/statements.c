@@ -163,11 +163,11 @@ const char *const akl_postgres_texts[AKL_SQL_STATEMENTS] = {
         " GROUP BY id, destination HAVING count(*) > count(number)",
 
     [AKL_SQL_COMPARE] =
-        "SELECT number, differs FROM unnest($1, $2, $3, $4, $5, $6, $7) AS item (given_destination,"
-        "    given_id, given_topic, given_key, given_type, given_body, number),"
+        "SELECT number, differs, headers FROM unnest($1, $2, $3, $4, $5, $6, $7) AS item ("
+        "    given_destination, given_id, given_topic, given_key, given_type, given_body, number),"
         " LATERAL (SELECT (topic, coalesce(key, ''), coalesce(type, ''), body)"
-        "    <> (given_topic, given_key, given_type, given_body)" FROM(ITS_ROW) " LIMIT 1)"
-        "    AS stored (differs)",
+        "    <> (given_topic, given_key, given_type, given_body), headers" FROM(ITS_ROW) " LIMIT 1)"
+        "    AS stored (differs, headers)",
 
     [AKL_SQL_UNDO_INSERT] =
         "DELETE" FROM("sequence = ANY (ARRAY(SELECT (SELECT sequence" FROM(ITS_ROW) ")")

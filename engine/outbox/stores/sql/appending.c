@@ -8,6 +8,10 @@
 #include <ackline/extension.h>
 #include <string.h>
 
+#include "engine/base/bytes.h"
+#include "engine/outbox/row.h"
+#include "engine/outbox/stores/sql/attributes.h"
+
 #define MAX_TRIES 16
 
 /* Bits, so that the outcomes of a batch can be gathered. */
@@ -21,7 +25,7 @@ typedef enum outcome {
 typedef struct appending {
     akl_transaction transaction; /* has no connection when `joined` is the caller's */
     void *joined;
-    const ackline_row *const *rows;
+    const ackline_row *rows; /* whose headers begin with their attributes */
     size_t count;
     size_t *picked; /* indexes of the rows that the next statement takes */
     bool *picked_changed;
@@ -53,7 +57,7 @@ static void run(appending *self, akl_sql_call call)
 
 static const ackline_row *picked_row(const appending *self, size_t item)
 {
-    return self->rows[self->picked[item]];
+    return &self->rows[self->picked[item]];
 }
 
 static size_t describe_id(size_t item, akl_sql_value *values, void *user)
@@ -98,7 +102,12 @@ static size_t describe_comparison(size_t item, akl_sql_value *values, void *user
 static bool note_comparison(const akl_sql_value *columns, void *user)
 {
     appending *self = user;
-    self->outcomes[self->picked[columns[0].number]] = columns[1].number ? DIFFERS : REPEATS;
+    const size_t index = self->picked[columns[0].number];
+    ackline_row stored = {.headers = columns[2].bytes};
+
+    akl_sql_take_attributes(&stored);
+    const bool differs = columns[1].number || !akl_row_same_attributes(&stored, &self->rows[index]);
+    self->outcomes[index] = differs ? DIFFERS : REPEATS;
     return true;
 }
 
@@ -144,7 +153,32 @@ static unsigned insert_all(appending *self)
     }
 }
 
-static ackline_status append(const ackline_row *const *rows, size_t count, bool *duplicate,
+/* The rows as they are to be stored, in one block; or NULL, with the error text set. */
+static ackline_row *encode_rows(akl_sql_store *store, const ackline_row *const *given, size_t count)
+{
+    size_t size = count * sizeof(ackline_row);
+    for (size_t i = 0; i < count; i++) {
+        const ackline_row row = akl_row_read(given[i], store->interface.flags);
+        size += akl_sql_has_attributes(&row) ? AKL_SQL_ATTRIBUTES_SIZE + row.headers.size : 0;
+    }
+    ackline_row *rows = akl_sql_allocate(store, size);
+    if (!rows)
+        return NULL;
+
+    char *cursor = (char *)(rows + count);
+    for (size_t i = 0; i < count; i++) {
+        rows[i] = akl_row_read(given[i], store->interface.flags);
+        if (akl_sql_has_attributes(&rows[i])) {
+            char *text = cursor;
+            cursor += akl_sql_write_attributes(&rows[i], text);
+            akl_bytes_append(&cursor, rows[i].headers);
+            rows[i].headers = (ackline_bytes){text, (size_t)(cursor - text)};
+        }
+    }
+    return rows;
+}
+
+static ackline_status append(const ackline_row *const *given, size_t count, bool *duplicate,
                              void *joined, void *state)
 {
     akl_sql_store *store = state;
@@ -152,8 +186,11 @@ static ackline_status append(const ackline_row *const *rows, size_t count, bool 
         return ACKLINE_OK;
     size_t *scratch =
         akl_sql_allocate(store, count * (sizeof(size_t) + sizeof(bool) + sizeof(uint8_t)));
-    if (!scratch)
+    ackline_row *rows = scratch ? encode_rows(store, given, count) : NULL;
+    if (!rows) {
+        ackline_engine_release(store->engine, scratch);
         return ACKLINE_STORE;
+    }
     appending self = {.transaction = joined ? (akl_transaction){.store = store}
                                             : akl_transaction_begin(store, AKL_SQL_WRITE),
                       .joined = joined,
@@ -173,6 +210,7 @@ static ackline_status append(const ackline_row *const *rows, size_t count, bool 
     for (size_t i = 0; i < count; i++)
         duplicate[i] = (status == ACKLINE_OK && self.outcomes[i] == REPEATS) ||
                        (status == ACKLINE_CONFLICT && self.outcomes[i] == DIFFERS);
+    ackline_engine_release(store->engine, rows);
     ackline_engine_release(store->engine, scratch);
     return status;
 }

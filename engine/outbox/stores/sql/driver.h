@@ -74,7 +74,8 @@ typedef enum akl_sql_statement {
     /* [destination, id, topic, key, type, body, headers, context, partition, state, created, due]
      */
     AKL_SQL_INSERT,
-    /* [destination, id, topic, key, type, body, item] -> item, whether the stored row differs */
+    /* [destination, id, topic, key, type, body, item] -> item, whether the stored row differs,
+     * its headers */
     AKL_SQL_COMPARE,
     AKL_SQL_UNDO_INSERT, /* [destination, id] */
     AKL_SQL_HINT,        /* tells other connections of the commit; may have no text */

@@ -1,4 +1,5 @@
 /* The statements that every database spells alike, and the columns of a row. */
+#include "engine/outbox/stores/sql/attributes.h"
 #include "engine/outbox/stores/sql/methods.h"
 
 static const char *const common_texts[AKL_SQL_STATEMENTS] = {
@@ -32,22 +33,24 @@ const char *akl_sql_text(const akl_sql_driver *driver, akl_sql_statement stateme
 
 ackline_row akl_sql_row(const akl_sql_value *columns)
 {
-    return (ackline_row){.struct_size = sizeof(ackline_row),
-                         .sequence = (uint64_t)columns[0].number,
-                         .state = (ackline_row_state)columns[1].number,
-                         .destination = columns[2].bytes.data,
-                         .id = columns[3].bytes,
-                         .topic = columns[4].bytes,
-                         .key = columns[5].bytes,
-                         .type = columns[6].bytes,
-                         .body = columns[7].bytes,
-                         .headers = columns[8].bytes,
-                         .context = columns[9].bytes,
-                         .reason = columns[10].bytes,
-                         .created_unix_ns = akl_ns_from_us(columns[11].number),
-                         .due_unix_ns = akl_ns_from_us(columns[12].number),
-                         .partition = (uint32_t)columns[13].number,
-                         .attempts = (uint32_t)columns[14].number,
-                         .crashes = (uint32_t)columns[15].number,
-                         .claim = (uint32_t)columns[16].number};
+    ackline_row row = {.struct_size = sizeof(ackline_row),
+                       .sequence = (uint64_t)columns[0].number,
+                       .state = (ackline_row_state)columns[1].number,
+                       .destination = columns[2].bytes.data,
+                       .id = columns[3].bytes,
+                       .topic = columns[4].bytes,
+                       .key = columns[5].bytes,
+                       .type = columns[6].bytes,
+                       .body = columns[7].bytes,
+                       .headers = columns[8].bytes,
+                       .context = columns[9].bytes,
+                       .reason = columns[10].bytes,
+                       .created_unix_ns = akl_ns_from_us(columns[11].number),
+                       .due_unix_ns = akl_ns_from_us(columns[12].number),
+                       .partition = (uint32_t)columns[13].number,
+                       .attempts = (uint32_t)columns[14].number,
+                       .crashes = (uint32_t)columns[15].number,
+                       .claim = (uint32_t)columns[16].number};
+    akl_sql_take_attributes(&row);
+    return row;
 }

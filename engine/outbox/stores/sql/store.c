@@ -143,6 +143,7 @@ void *akl_sql_store_create(ackline_engine *engine, const akl_sql_driver *driver,
 
     ackline_store *interface = &store->interface;
     *interface = (ackline_store){.struct_size = sizeof *interface,
+                                 .flags = ACKLINE_STORE_WHOLE_MESSAGES,
                                  .system = driver->system,
                                  .state = store,
                                  .await_commit = await_commit,

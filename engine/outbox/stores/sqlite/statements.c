@@ -128,7 +128,7 @@ const char *const akl_sqlite_texts[AKL_SQL_STATEMENTS] = {
 
     [AKL_SQL_COMPARE] =
         "SELECT $7, NOT (" SAME("topic", "$3") " AND " SAME("key", "$4") " AND " SAME("type", "$5")
-        " AND " SAME("body", "$6") ")" FROM_ID,
+        " AND " SAME("body", "$6") "), headers" FROM_ID,
 
     [AKL_SQL_UNDO_INSERT] = "DELETE" FROM_ID,
 
