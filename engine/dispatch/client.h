@@ -70,6 +70,10 @@ typedef struct akl_completion {
     /* Runs on the pump or, for an inline producer, inside the send. It must not block. */
     void (*on_settled)(struct akl_completion *completion);
     void *user;
+    /* In place of the producer's. `confirm_user` goes only to this one; NULL takes the producer's.
+     */
+    void (*on_confirm)(const ackline_confirmation *confirmation, void *user);
+    void *confirm_user;
 
     ackline_confirmation confirmation; /* from `on_settled` on */
     akl_settle_span settle;            /* from akl_completion_confirm on */

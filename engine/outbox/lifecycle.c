@@ -192,6 +192,20 @@ ackline_status ackline_outbox_close(ackline_outbox *outbox, uint64_t timeout_ns)
     return status;
 }
 
+static void free_closed(ackline_outbox *outbox)
+{
+    akl_store_calls_finish(outbox); /* only the metrics' reader can have one left */
+    akl_outbox_stop_metrics(outbox);
+    akl_engine_detach(outbox->engine, &outbox->client);
+    for (akl_outbox_thread *thread; (thread = outbox->threads);) {
+        outbox->threads = thread->next;
+        pthread_join(thread->id, NULL);
+        ackline_engine_release(outbox->engine, thread);
+    }
+    akl_store_use_end(outbox);
+    akl_outbox_free(outbox);
+}
+
 void ackline_outbox_destroy(ackline_outbox *outbox)
 {
     if (!outbox || !akl_may_destroy(outbox->engine, "ackline_outbox_destroy"))
@@ -207,14 +221,17 @@ void ackline_outbox_destroy(ackline_outbox *outbox)
         if (atomic_load(&outbox->has_timed_out))
             akl_store_give_up_if_stuck(outbox, 0);
     }
-    akl_store_calls_finish(outbox); /* only the metrics' reader can have one left */
-    akl_outbox_stop_metrics(outbox);
-    akl_engine_detach(outbox->engine, &outbox->client);
-    for (akl_outbox_thread *thread; (thread = outbox->threads);) {
-        outbox->threads = thread->next;
-        pthread_join(thread->id, NULL);
-        ackline_engine_release(outbox->engine, thread);
-    }
-    akl_store_use_end(outbox);
-    akl_outbox_free(outbox);
+    free_closed(outbox);
+}
+
+ackline_status ackline_outbox_try_destroy(ackline_outbox *outbox, uint64_t timeout_ns)
+{
+    if (!outbox)
+        return ACKLINE_OK;
+    ackline_status status = akl_outbox_check_may_await_relays(outbox, "destroy");
+    if (status == ACKLINE_OK)
+        status = ackline_outbox_close(outbox, timeout_ns);
+    if (status == ACKLINE_OK)
+        free_closed(outbox);
+    return status;
 }

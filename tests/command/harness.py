@@ -88,9 +88,10 @@ class CommandTest(unittest.TestCase):
         log.write_text("")
         result = self.ackline(*arguments, program=os.environ["ACKLINE_SPY"],
                               env={"ACKLINE_SPY_LOG": str(log)}, **options)
-        result.delivered = []
+        result.delivered, result.attributes = [], []
         for line in log.read_text().splitlines():
             fields = [bytes.fromhex(field) for field in line.split(",")[:-1]]
+            result.attributes.append(fields.pop(0))
             message = dict(zip(("id", "topic", "key", "body", "traceparent"), fields))
             message["headers"] = list(zip(fields[5::2], fields[6::2]))
             result.delivered.append(message)

@@ -5,6 +5,7 @@
  *     ACKLINE_SPY_FAULT=NAME make the engine seem to break one guarantee
  */
 #include <ackline/ackline.h>
+#include <inttypes.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -65,8 +66,12 @@ static void on_message(const ackline_message *message, void *user)
     (void)user;
     char parent[56];
     ackline_traceparent_format(&message->parent, parent);
-    const ackline_bytes fields[] = {message->id, message->topic, message->key, message->body,
-                                    ackline_text(parent)};
+    char attributes[64];
+    snprintf(attributes, sizeof attributes, "%" PRIu32 " %" PRIu64 " %" PRId64, message->flags,
+             message->timestamp_unix_ns, message->partition);
+    const ackline_bytes fields[] = {
+        ackline_text(attributes), message->id, message->topic, message->key, message->body,
+        ackline_text(parent)};
     flockfile(log_file);
     for (size_t i = 0; i < sizeof fields / sizeof *fields; i++)
         log_bytes(fields[i]);

@@ -115,7 +115,7 @@ class JsonLines(CommandTest):
              "headers": []}])
 
     def test_json_values_go_as_written(self):
-        values = [b"0.1", b"12345678901234567890123", b"1.10", b"null", b"false", b"[]",
+        values = [b"0.1", b"12345678901234567890123", b"1.10", b"[null]", b"false", b"[]",
                   '{"b": [1e2, "\\u00e9é}"], "a": {}}'.encode()]
         data = b"".join(b'{ "key":9007199254740993, "body" : %s }\n{"body":%s}\n' % (each, each)
                         for each in values)

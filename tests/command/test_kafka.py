@@ -50,6 +50,11 @@ class WithBroker(CommandTest):
         self.assertIn("ProduceRequest", result.stderr)
         self.assertNotIn("hunter2", result.stderr)
 
+    def test_the_id_comes_from_the_header_that_the_producer_names(self):
+        result = self.ackline("send", *self.to, "-X", "id_header=ce_id", "--topic", "t", "--json",
+                              "--format", "jsonl", data=b'{"body": 1, "headers": {"ce_id": "e"}}')
+        self.assertEqual(json.loads(result.stdout)["id"], "e")
+
     def test_bench(self):
         report = json.loads(self.ackline("bench", *self.to, "--seconds", "0.5", "--rate", "1000",
                                          "--json").stdout)

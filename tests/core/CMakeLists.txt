@@ -6,7 +6,8 @@ endif()
 
 ackline_add_test(core LIBRARIES ackline-core-fixture SOURCES
                  back_pressure.c batch.c breaker.c breaker_model.c closing.c confirming.c counters.c
-                 delays.c flushing.c forking.c guest.c inline_mode.c limits.c logging.c observers.c
+                 delays.c flushing.c forking.c guest.c inline_mode.c lifted_headers.c limits.c
+                 logging.c observers.c
                  options.c poll_mode.c reentry.c sending.c settling.c socket_transport.c starting.c
                  traceparent.c breaker_noise.c deadlines.c health.c texts.c tenants.c)
 

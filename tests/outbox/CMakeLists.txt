@@ -1,6 +1,7 @@
 # One set of tests, run on each store that is built. The fixtures are in ../stores.
 add_library(ackline-outbox-suite OBJECT bad_day_test.c batch_test.c cases_test.c delivery_test.c
-            ending_test.c faulty_store.c recovery_test.c scenarios_test.c schedule_test.c script.c
+            ending_test.c faulty_store.c hosting_test.c messages_test.c recovery_test.c
+            scenarios_test.c schedule_test.c script.c
             stalled_test.c stage.c traces.c)
 target_link_libraries(ackline-outbox-suite PUBLIC ackline-test-support)
 

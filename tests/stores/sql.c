@@ -346,3 +346,23 @@ Test(sql, the_documented_update_frees_rows_whose_blocker_was_deleted)
     ASSERT_TEXT(fetched(), "a b");
     ASSERT_TEXT(all_rows(), "a:ready b:ready failed:failed blocked:behind");
 }
+
+/* A relay that predates attributes must find these headers unreadable, and so hold the row. */
+Test(sql, attributes_lead_the_headers_both_ways)
+{
+    ackline_row row = row_with("written", NULL);
+    row.headers = ackline_text("1:a,1:b,");
+    row.message_flags = ACKLINE_MESSAGE_TOMBSTONE | ACKLINE_MESSAGE_PARTITION;
+    row.message_partition = 3;
+    row.timestamp_unix_ns = 17;
+    add_row(row);
+    cr_assert_eq(fixture_number("SELECT count(*) FROM ackline_outbox "
+                                "WHERE headers = 'tombstone;partition=3;timestamp_ns=17;1:a,1:b,'"),
+                 1);
+
+    fixture_sql(INSERT "(destination, id, topic, body, headers) "
+                       "VALUES ('main', 'inserted', 'orders', '', 'tombstone;timestamp_ns=5;')");
+    row = find("inserted");
+    cr_assert(row.message_flags == ACKLINE_MESSAGE_TOMBSTONE && row.timestamp_unix_ns == 5 &&
+              !row.headers.size);
+}

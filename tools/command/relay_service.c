@@ -138,7 +138,7 @@ void akl_relay_show_progress(akl_relay *relay)
 /* Nothing else would tell why a restarted relay sits still. */
 static bool explain_idleness(akl_relay *relay)
 {
-    ackline_outbox_stats stats = {.struct_size = sizeof stats};
+    ackline_outbox_stats stats = ACKLINE_OUTBOX_STATS();
     ackline_outbox_read_stats(relay->outbox, &stats);
     if (stats.in_flight || stats.store_errors ||
         stats.partitions == relay->plan->route_count * ACKLINE_OUTBOX_PARTITIONS)
@@ -234,7 +234,7 @@ bool akl_relay_report(akl_relay *relay)
     for (size_t i = 0; i < relay->plan->route_count; i++)
         akl_summary_print_trips(relay->plan->routes[i].destination.producer, stderr);
 
-    ackline_outbox_stats stats = {.struct_size = sizeof stats};
+    ackline_outbox_stats stats = ACKLINE_OUTBOX_STATS();
     ackline_outbox_read_stats(relay->outbox, &stats);
     fprintf(stderr, "records   %" PRIu64 " completed, %" PRIu64 " failed, %" PRIu64 " held\n",
             stats.attempts_completed, stats.attempts_failed, stats.holds);

@@ -101,14 +101,19 @@ static void report(const ackline_confirmation *confirmation, uint64_t accepted_n
     tell_breaker(confirmation, &settle->context, probe);
 }
 
-static void call_on_confirm(const ackline_confirmation *confirmation, const akl_settle_span *settle,
+/* `completion` is NULL for a direct send. */
+static void call_on_confirm(const ackline_confirmation *confirmation,
+                            const akl_completion *completion, const akl_settle_span *settle,
                             akl_frame *frame)
 {
     const ackline_producer *producer = confirmation->producer;
     const ackline_span_context *outer = frame->context;
 
     frame->context = &settle->context;
-    if (producer->on_confirm)
+    if (completion && completion->on_confirm)
+        completion->on_confirm(confirmation, completion->confirm_user ? completion->confirm_user
+                                                                      : producer->user);
+    else if (producer->on_confirm)
         producer->on_confirm(confirmation, producer->user);
     frame->context = outer;
 }
@@ -125,7 +130,7 @@ void akl_confirm(const ackline_confirmation *confirmation, uint64_t accepted_ns,
     akl_settle_span settle;
 
     report(confirmation, accepted_ns, probe, &settle);
-    call_on_confirm(confirmation, &settle, frame);
+    call_on_confirm(confirmation, NULL, &settle, frame);
     end_span(confirmation, &settle);
 }
 
@@ -148,7 +153,7 @@ void akl_completion_confirm(akl_completion *completion)
 
     report(confirmation, completion->accepted_ns, completion->probe, &completion->settle);
     akl_frame_enter(&frame, &producer->engine->environment, NULL);
-    call_on_confirm(confirmation, &completion->settle, &frame);
+    call_on_confirm(confirmation, completion, &completion->settle, &frame);
     akl_frame_leave(&frame);
 
     /* The producer outlives its slot, since it cannot be destroyed while a client uses it. */

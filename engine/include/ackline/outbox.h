@@ -49,7 +49,10 @@ typedef enum ackline_verdict {
     ACKLINE_GIVE_UP, /* failed for good: straight to the fallback */
 } ackline_verdict;
 
-/** Runs on the destination's threads. On failure it may write a C string to `reason`. */
+/**
+ * Runs on the destination's threads. On failure it may write a C string to `reason`. ACKLINE_OK is
+ * no verdict, and counts as ACKLINE_RETRY.
+ */
 typedef ackline_verdict ackline_handler(const ackline_record *record,
                                         char reason[ACKLINE_REASON_SIZE], void *user);
 
@@ -83,7 +86,7 @@ typedef struct ackline_destination {
     ackline_handler *fallback;
     ackline_producer *dead_letter_producer;
     const char *dead_letter_topic;
-    void *user;            /* for the handler, the fallback and the decoders */
+    void *user;            /* for the handler, the fallback, the decoders and `on_confirm` */
     uint32_t max_attempts; /* default 4 for a handler, unlimited for a producer */
     ackline_backoff backoff;
     uint64_t retry_delay_ns;     /* default 2 s for a handler, 100 ms for a producer */
@@ -92,6 +95,9 @@ typedef struct ackline_destination {
     uint32_t max_crashes;        /* a record that has ended this many processes fails; default 3 */
     uint32_t threads;            /* that run the handler or the fallback; default 4, at most 256 */
     uint32_t window;             /* records in flight; default 2,048, at most 65,536 */
+    /* Reports its sends, dead letters too, in place of the producer's or the engine's. If `user` is
+     * NULL it gets the producer's. */
+    void (*on_confirm)(const ackline_confirmation *confirmation, void *user);
 } ackline_destination;
 
 /** A key's later records may pass one that is waiting or has failed. */
@@ -124,7 +130,7 @@ typedef struct ackline_outbox_options {
     uint32_t struct_size;
     uint32_t flags;
     /* Runs once for each submitted message, in order. It must not wait on the outbox.
-     * The engine's `on_confirm` reports deliveries to producers: always on the outbox's threads,
+     * `on_confirm` reports deliveries to producers: always on the outbox's threads,
      * also in poll mode, and before the record is marked done. */
     void (*on_stored)(const ackline_receipt *receipt, void *user);
     void *user;
@@ -185,6 +191,16 @@ ACKLINE_API ackline_status ackline_outbox_close(ackline_outbox *outbox, uint64_t
  * out, once a call has lasted a second. NULL is ignored.
  */
 ACKLINE_API void ackline_outbox_destroy(ackline_outbox *outbox);
+
+/**
+ * ackline_outbox_close, and free it if that succeeds. It may wait a second past the timeout for a
+ * store that does not answer.
+ *
+ * @retval ACKLINE_OK      It is freed, and no callback runs again: what they use may be freed.
+ * @retval ACKLINE_TIMEOUT Closing goes on, and callbacks may still run. Call it again.
+ * @retval ACKLINE_INVALID Refused inside a callback, and still running.
+ */
+ACKLINE_API ackline_status ackline_outbox_try_destroy(ackline_outbox *outbox, uint64_t timeout_ns);
 
 /* Scheduling. sqlite.h and postgres.h have the form that joins the caller's transaction. */
 

@@ -80,6 +80,8 @@ static ackline_status send_task(akl_relay *relay, akl_task *task)
     message.parent = task->process.context;
     task->completion.on_settled = akl_relay_settled;
     task->completion.user = relay;
+    task->completion.on_confirm = relay->destination->on_confirm;
+    task->completion.confirm_user = relay->destination->user;
     if (task->is_fallback) {
         akl_destination_address_dead_letter(relay->destination, &message);
         if (message.header_count + AKL_DEAD_LETTER_HEADERS <= ACKLINE_MAX_HEADERS) {

@@ -15,6 +15,14 @@ static void log_failure(const akl_relay *relay, const akl_task *task, const char
                       akl_escape(id, sizeof id, task->message.id), task->attempt, reason);
 }
 
+static const char *explain(ackline_verdict verdict, const char *reason)
+{
+    if (verdict == (ackline_verdict)ACKLINE_OK)
+        return "it returned 0 (ACKLINE_OK), which is no verdict; for success, return "
+               "ACKLINE_HANDLED";
+    return reason[0] ? reason : "no reason given";
+}
+
 static void call(const akl_relay *relay, akl_task *task, void *value)
 {
     const ackline_destination *destination = relay->destination;
@@ -37,7 +45,7 @@ static void call(const akl_relay *relay, akl_task *task, void *value)
     akl_frame_leave(&frame);
 
     reason[sizeof reason - 1] = '\0';
-    const char *why = reason[0] ? reason : "no reason given";
+    const char *why = explain(verdict, reason);
     if (verdict != ACKLINE_HANDLED)
         log_failure(relay, task, why);
     akl_attempt_conclude(relay, task, verdict, "handler", why);
