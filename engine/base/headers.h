@@ -2,6 +2,7 @@
 #ifndef ACKLINE_ENGINE_BASE_HEADERS_H
 #define ACKLINE_ENGINE_BASE_HEADERS_H
 
+#include <ackline/extension.h>
 #include <ackline/message.h>
 
 #include "engine/base/bytes.h"
@@ -27,14 +28,16 @@ static inline ackline_bytes akl_header_value(const ackline_message *message, ack
 
 /*
  * Fills in a missing id and parent from their headers. `traceparent` leaves the headers, since a
- * transport writes its own; one that does not parse is ignored, as W3C Trace Context asks. The
- * rest move to `room`, which may be the message's own array.
+ * transport writes its own. The rest move to `room`, which may be the message's own array.
+ *
+ * ACKLINE_INVALID: the parent was to come from a malformed header. All else is done.
  */
-static inline void akl_lift_headers(ackline_message *message, ackline_header *room,
-                                    ackline_bytes id_header)
+static inline ackline_status akl_lift_headers(ackline_message *message, ackline_header *room,
+                                              ackline_bytes id_header)
 {
     static const ackline_span_context none;
     ackline_span_context *parent = &message->parent;
+    ackline_status status = ACKLINE_OK;
     size_t kept = 0;
 
     if (!message->id.size)
@@ -44,10 +47,13 @@ static inline void akl_lift_headers(ackline_message *message, ackline_header *ro
             room[kept++] = message->headers[i];
         else if (!memcmp(parent->trace_id, none.trace_id, sizeof none.trace_id) ||
                  !memcmp(parent->span_id, none.span_id, sizeof none.span_id))
-            ackline_traceparent_parse(message->headers[i].value, parent);
+            status = ackline_traceparent_parse(message->headers[i].value, parent);
     }
     message->headers = room;
     message->header_count = kept;
+    return status == ACKLINE_OK
+               ? status
+               : ackline_set_error(status, "the header \"traceparent\" is malformed");
 }
 
 #endif

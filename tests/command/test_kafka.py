@@ -50,6 +50,15 @@ class WithBroker(CommandTest):
         self.assertIn("ProduceRequest", result.stderr)
         self.assertNotIn("hunter2", result.stderr)
 
+    def test_an_outage_and_its_end_are_logged(self):
+        self.tell(b"down")
+        process = self.start("send", *self.to, "--topic", "t")
+        process.stdin.write(b"line\n")
+        self.await_line(process, b"warning: kafka: the producer is down: ")
+        self.tell(b"up")
+        self.await_line(process, b"kafka: the producer is ready again")
+        self.finish(process)
+
     def test_the_id_comes_from_the_header_that_the_producer_names(self):
         result = self.ackline("send", *self.to, "-X", "id_header=ce_id", "--topic", "t", "--json",
                               "--format", "jsonl", data=b'{"body": 1, "headers": {"ce_id": "e"}}')

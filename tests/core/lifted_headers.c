@@ -72,12 +72,13 @@ static void check_sends(ackline_status (*send)(ackline_producer *, const ackline
     cr_assert_str_eq(confirmed, "lifted|" HEADER_PARENT);
 
     headers[1].value = ackline_text("nonsense");
+    REQUIRE_ERROR(send(producer, &message), ACKLINE_INVALID, "\"traceparent\" is malformed");
+    headers[1].value = ackline_text(HEADER_PARENT);
     headers[2].value = ackline_text("");
     ASSERT_OK(send(producer, &message));
     flush();
-    cr_assert_str_eq(seen, "||tracestate MessageId x-tenant-id ");
+    cr_assert_str_eq(seen, "|" HEADER_PARENT "|tracestate MessageId x-tenant-id ");
 
-    headers[1].value = ackline_text(HEADER_PARENT);
     headers[2].value = ackline_text("lifted");
     message.id = ackline_text("own");
     ASSERT_OK(ackline_traceparent_parse(ackline_text(OWN_PARENT), &message.parent));

@@ -162,7 +162,10 @@ Test(messages, what_a_producer_could_never_take_is_stored_for_nobody)
 
 Test(messages, malformed_attributes_are_refused)
 {
+    const ackline_header header = HEADER("traceparent", "nonsense");
+
     SERVE();
+    ASSERT_STATUS(store(ORDER(.headers = &header, .header_count = 1)), ACKLINE_INVALID);
     ASSERT_STATUS(store(ORDER(.flags = ACKLINE_MESSAGE_TOMBSTONE, .body = ackline_text("x"))),
                   ACKLINE_INVALID);
     ASSERT_STATUS(store(ORDER(.flags = ACKLINE_MESSAGE_PARTITION, .partition = -1)),

@@ -72,8 +72,9 @@ const ackline_message *akl_lift(const ackline_producer *producer, const ackline_
                                 akl_lifted *out)
 {
     out->message = *message;
-    akl_lift_headers(&out->message, out->headers, producer->id_header);
-    return &out->message;
+    return akl_lift_headers(&out->message, out->headers, producer->id_header) == ACKLINE_OK
+               ? &out->message
+               : NULL;
 }
 
 ackline_status akl_explain_refusal(const ackline_producer *producer, const ackline_message *message)
@@ -122,12 +123,12 @@ ackline_status akl_read_and_measure(const ackline_producer *producer,
                                     akl_layout *layout)
 {
     *message = akl_read_message(*message, &spare->message);
-    if (!*message)
-        return ACKLINE_INVALID;
-    ackline_status status;
-    while ((status = akl_measure(producer, *message, layout)) == AKL_NEEDS_LIFTING)
-        *message = akl_lift(producer, *message, spare);
-    return status;
+    for (; *message; *message = akl_lift(producer, *message, spare)) {
+        const ackline_status status = akl_measure(producer, *message, layout);
+        if (status != AKL_NEEDS_LIFTING)
+            return status;
+    }
+    return ACKLINE_INVALID;
 }
 
 ackline_status akl_check_message(const ackline_producer *producer, const ackline_message *message)

@@ -14,6 +14,7 @@ typedef struct akl_lifted {
     ackline_header headers[ACKLINE_MAX_HEADERS];
 } akl_lifted;
 
+/* NULL, with the last error set, if such a header is malformed. */
 const ackline_message *akl_lift(const ackline_producer *producer, const ackline_message *message,
                                 akl_lifted *out);
 

@@ -174,7 +174,8 @@ __attribute__((noinline)) static ackline_status submit_lifted(ackline_producer *
 {
     akl_lifted lifted;
 
-    return try_submit(producer, akl_lift(producer, message, &lifted), completion, who);
+    message = akl_lift(producer, message, &lifted);
+    return message ? try_submit(producer, message, completion, who) : ACKLINE_INVALID;
 }
 
 __attribute__((noinline)) ackline_status ackline_send(ackline_producer *producer,

@@ -106,7 +106,7 @@ static void visit_row(const ackline_row *given, void *user)
     }
     if (!problem && !akl_context_decode(row->context, &task->message.parent))
         problem = "the stored context is not text";
-    /* Another program may have put the context among the headers. */
+    /* Another program may have put the context among the headers. A bad one starts a new trace. */
     akl_lift_headers(&task->message, task->headers, ackline_text(AKL_DEFAULT_ID_HEADER));
     if (problem)
         akl_task_note_reason(task, *problem ? problem : "the row cannot be read");

@@ -108,7 +108,9 @@ ackline_status akl_request_read(const ackline_outbox *outbox, const ackline_mess
     const bool had_id = call->message.id.size;
     if (!had_id)
         call->message.id = id_for_producers(outbox, call);
-    akl_lift_headers(&call->message, call->headers, ackline_text(AKL_DEFAULT_ID_HEADER));
+    status = akl_lift_headers(&call->message, call->headers, ackline_text(AKL_DEFAULT_ID_HEADER));
+    if (status != ACKLINE_OK)
+        return status;
     if (call->message.id.size)
         return had_id ? ACKLINE_OK : check_sizes(outbox, call);
     ackline_uuid7(call->generated_id);
