@@ -1,4 +1,4 @@
-/* The nginx module against a location that only reads the body. Run it under with-nginx. */
+/* The nginx module against the same locations without it. Run it under with-nginx. */
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -7,7 +7,6 @@
 
 #define RATE "2xx/s"
 #define TAIL "p99 µs"
-#define PEER "read-body"
 
 /* In the order that post.lua prints them. */
 enum {
@@ -51,24 +50,36 @@ static void run_wrk(bench_run *run, const void *location)
     bench_report(run, TAIL, (double)totals[P99_US]);
 }
 
+/* Each row is a location in with-nginx. The first is the one that the others are compared with. */
+static const struct {
+    const char *job, *title, *rows[4];
+} jobs[] = {
+    {"post",
+     "One nginx worker, 64 connections, 256-byte bodies",
+     {"read-body", "accepted", "confirmed", "logged"}},
+    {"proxy", "The same, with ackline_log beside proxy_pass", {"proxy", "proxy-logged"}},
+    {"lua", "The same, with a handler in Lua", {"lua-nothing", "lua-confirmed"}},
+};
+
 int main(int argc, char **argv)
 {
-    static const char *const locations[] = {PEER, "accepted", "confirmed"};
-
     bench_require(getenv("BENCH_NGINX_URL"), "finding nginx; use bench/run nginx");
-    for (size_t i = 0; i < BENCH_COUNT(locations); i++)
-        bench_add_case(&(bench_case){.job = "post",
-                                     .row = locations[i],
-                                     .subject = "nginx",
-                                     .run = run_wrk,
-                                     .setup = locations[i],
-                                     .setup_size = strlen(locations[i]) + 1,
-                                     .seconds = 2,
-                                     .repetitions = 7});
-    bench_add_table(&(bench_table){.job = "post",
-                                   .title = "One nginx worker, 64 connections, 256-byte bodies",
-                                   .metrics = {RATE, TAIL},
-                                   .compared = RATE,
-                                   .base_row = PEER});
+    for (size_t i = 0; i < BENCH_COUNT(jobs); i++) {
+        const char *const *rows = jobs[i].rows;
+        for (size_t n = 0; n < BENCH_COUNT(jobs[i].rows) && rows[n]; n++)
+            bench_add_case(&(bench_case){.job = jobs[i].job,
+                                         .row = rows[n],
+                                         .subject = "nginx",
+                                         .run = run_wrk,
+                                         .setup = rows[n],
+                                         .setup_size = strlen(rows[n]) + 1,
+                                         .seconds = 2,
+                                         .repetitions = 7});
+        bench_add_table(&(bench_table){.job = jobs[i].job,
+                                       .title = jobs[i].title,
+                                       .metrics = {RATE, TAIL},
+                                       .compared = RATE,
+                                       .base_row = rows[0]});
+    }
     return bench_main(argc, argv);
 }

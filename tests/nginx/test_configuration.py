@@ -28,7 +28,7 @@ class Configuration(NginxTest):
             ("ackline_producer 'p q' memory://;", "", "a name is 1 to 63"),
             (PRODUCER * 2, "", 'the name "p" is taken'),
             ("ackline_outbox mysql://x;", "", "must start with sqlite:"),
-            ("ackline_outbox sqlite:a colour=red;", "", 'no setting "colour"'),
+            ("ackline_outbox sqlite:a colour=red;", "", 'no property "colour"'),
             ("ackline_outbox sqlite:a lease_ms=9;", "", "lease_ms"),
             ("ackline_outbox sqlite:;", "", "a path must follow"),
             ("ackline_outbox sqlite://a.db;", "", "with no //"),

@@ -38,7 +38,7 @@ class Requests(NginxTest):
     def test_only_post_is_taken(self):
         answer = self.nginx.get("/confirmed?topic=t")
         self.assert_answer(answer, 405, "refused: use POST\n")
-        self.assertEqual(answer.headers["allow"], "POST")
+        self.assertEqual(answer.headers["allow"], "POST, PUT, PATCH")
         self.assertEqual(self.nginx.post("/metrics").status, 405)
 
     def test_a_failure_answers_502_and_then_its_open_circuit_503(self):

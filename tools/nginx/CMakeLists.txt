@@ -22,10 +22,10 @@ function(ackline_add_nginx_module target name)
   ackline_strict_warnings(${target})
 endfunction()
 
-ackline_add_nginx_module(ackline-nginx ngx_http_ackline_module
-                         answer.c directives.c log.c message.c metrics_zone.c module.c outbox.c
-                         ready.c request.c send.c watch.c worker.c)
-target_link_libraries(ackline-nginx PRIVATE ackline-url Threads::Threads)
+file(GLOB sources CONFIGURE_DEPENDS *.c) # as in the file "config"
+ackline_add_nginx_module(ackline-nginx ngx_http_ackline_module ${sources})
+pkg_check_modules(utf8proc REQUIRED IMPORTED_TARGET libutf8proc)
+target_link_libraries(ackline-nginx PRIVATE ackline-url PkgConfig::utf8proc Threads::Threads)
 if(TARGET ackline::otlp_static)
   target_compile_definitions(ackline-nginx PRIVATE ACKLINE_WITH_OTLP)
   target_link_libraries(ackline-nginx PRIVATE ackline::otlp_static)
@@ -38,4 +38,5 @@ set_target_properties(ackline-nginx PROPERTIES LINK_DEPENDS ${exports})
 
 if(ACKLINE_INSTALL)
   install(TARGETS ackline-nginx DESTINATION lib/nginx/modules)
+  install(FILES resty/ackline.lua DESTINATION ${CMAKE_INSTALL_DATADIR}/lua/5.1/resty)
 endif()

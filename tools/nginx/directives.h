@@ -1,12 +1,11 @@
-/* Reading and checking the directives. None of it touches a broker or a store. */
+/* Reading and checking the directives that act on requests. */
 #ifndef AKL_NGINX_DIRECTIVES_H
 #define AKL_NGINX_DIRECTIVES_H
 
 #include "nginx/module.h"
 
-char *akl_read_producer(ngx_conf_t *cf, ngx_command_t *command, void *main_conf);
-char *akl_read_outbox(ngx_conf_t *cf, ngx_command_t *command, void *main_conf);
 char *akl_read_pass(ngx_conf_t *cf, ngx_command_t *command, void *location_conf);
+char *akl_read_log(ngx_conf_t *cf, ngx_command_t *command, void *location_conf);
 char *akl_read_ready(ngx_conf_t *cf, ngx_command_t *command, void *location_conf);
 char *akl_read_metrics(ngx_conf_t *cf, ngx_command_t *command, void *main_conf);
 

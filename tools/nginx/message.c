@@ -1,16 +1,22 @@
 #include "nginx/message.h"
 
-static bool is_allowed(const akl_pass_conf *pass, ackline_bytes topic)
+#include "nginx/body.h"
+#include "nginx/lines.h"
+#include "nginx/template.h"
+#include "nginx/worker.h"
+
+static bool is_allowed(const ngx_array_t *prefixes, ackline_bytes topic)
 {
-    const ngx_str_t *prefixes = pass->prefixes.elts;
-    for (ngx_uint_t i = 0; i < pass->prefixes.nelts; i++)
-        if (topic.size >= prefixes[i].len &&
-            memcmp(topic.data, prefixes[i].data, prefixes[i].len) == 0)
+    if (!prefixes || !prefixes->nelts)
+        return true;
+    const ngx_str_t *each = prefixes->elts;
+    for (ngx_uint_t i = 0; i < prefixes->nelts; i++)
+        if (topic.size >= each[i].len && memcmp(topic.data, each[i].data, each[i].len) == 0)
             return true;
-    return !pass->prefixes.nelts;
+    return false;
 }
 
-const char *akl_topic_error(const akl_pass_conf *pass, ackline_bytes topic)
+const char *akl_topic_error(const ngx_array_t *prefixes, ackline_bytes topic)
 {
     const u_char *bytes = topic.data;
 
@@ -21,16 +27,16 @@ const char *akl_topic_error(const akl_pass_conf *pass, ackline_bytes topic)
     for (size_t i = 0; i < topic.size; i++)
         if (bytes[i] < ' ' || bytes[i] == 0x7f)
             return "the topic has a control character";
-    return is_allowed(pass, topic) ? NULL : "the topic is outside the allowed prefixes";
+    return is_allowed(prefixes, topic) ? NULL : "the topic is outside the allowed prefixes";
 }
 
-static const char *names_error(const akl_pass_conf *pass, const ackline_message *message)
+static const char *names_error(const ngx_array_t *prefixes, const ackline_message *message)
 {
     if (message->id.size > ACKLINE_MAX_ID_BYTES)
         return "the id is longer than 255 bytes";
     if (message->key.size > ACKLINE_OUTBOX_MAX_KEY_BYTES)
         return "the key is longer than 1024 bytes";
-    return akl_topic_error(pass, message->topic);
+    return akl_topic_error(prefixes, message->topic);
 }
 
 /* Leaves `out` alone if the parameter was not given. */
@@ -66,7 +72,8 @@ static const ngx_str_t *next_header(header_cursor *at, const char *name)
     for (; at->part; at->part = at->part->next, at->index = 0) {
         while (at->index < at->part->nelts) {
             const ngx_table_elt_t *header = (ngx_table_elt_t *)at->part->elts + at->index++;
-            if (header->key.len == size && memcmp(header->lowcase_key, name, size) == 0)
+            if (header->hash && header->key.len == size &&
+                memcmp(header->lowcase_key, name, size) == 0)
                 return &header->value;
         }
     }
@@ -74,22 +81,38 @@ static const ngx_str_t *next_header(header_cursor *at, const char *name)
 }
 
 /* Trace Context has a receiver ignore a traceparent that is malformed or repeated. */
-static ackline_span_context parent_of(const ngx_http_request_t *request)
+static bool read_parent(const ngx_http_request_t *request, ackline_span_context *parent)
 {
     header_cursor at = first_header(request);
     const ngx_str_t *value = next_header(&at, "traceparent");
-    ackline_span_context parent = {0};
 
-    if (value && !next_header(&at, "traceparent"))
-        ackline_traceparent_parse(akl_bytes_of(*value), &parent);
-    return parent;
+    return value && !next_header(&at, "traceparent") &&
+           ackline_traceparent_parse(akl_bytes_of(*value), parent) == ACKLINE_OK;
 }
 
+void akl_draft_init(akl_draft *draft, const akl_producer_conf *target)
+{
+    draft->message =
+        (ackline_message)ACKLINE_MESSAGE(.topic = target->default_topic, .headers = draft->headers);
+    draft->messages = &draft->message;
+    draft->count = 1;
+    draft->line_numbers = NULL;
+}
+
+ackline_header *akl_draft_header(akl_draft *draft, const char *name)
+{
+    for (size_t i = 0; i < draft->message.header_count; i++)
+        if (akl_is_named(draft->headers[i].name, name))
+            return &draft->headers[i];
+    return NULL;
+}
+
+/* One of the request's, which yields to any that was given under its name. */
 static void add_header(akl_draft *draft, const char *name, ngx_str_t value)
 {
-    draft->headers[draft->message.header_count++] =
-        (ackline_header){ackline_text(name), akl_bytes_of(value)};
-    draft->message.headers = draft->headers;
+    if (!akl_draft_header(draft, name))
+        draft->headers[draft->message.header_count++] =
+            (ackline_header){ackline_text(name), akl_bytes_of(value)};
 }
 
 /* Repeated lines form one list, and a consumer needs all of it. False without memory. */
@@ -104,7 +127,7 @@ static bool pass_list_on(akl_draft *draft, ngx_http_request_t *request, const ch
     if (!size)
         return true;
 
-    u_char *list = ngx_pnalloc(request->pool, size), *end = list;
+    u_char *list = ngx_pnalloc(akl_worker_scratch(), size), *end = list;
     if (!list)
         return false;
     at = first_header(request);
@@ -118,104 +141,94 @@ static bool pass_list_on(akl_draft *draft, ngx_http_request_t *request, const ch
 /* A tracestate means nothing without its traceparent. Baggage stands alone. */
 static bool pass_trace_on(akl_draft *draft, ngx_http_request_t *request)
 {
-    static const ackline_span_context none;
     const bool has_parent =
-        memcmp(draft->message.parent.trace_id, none.trace_id, sizeof none.trace_id) != 0;
+        !akl_draft_header(draft, "traceparent") && read_parent(request, &draft->message.parent);
 
     return (!has_parent || pass_list_on(draft, request, "tracestate", ",")) &&
            pass_list_on(draft, request, "baggage", ",");
 }
 
-static size_t size_of(const ngx_buf_t *piece)
+akl_answer akl_draft_finish(akl_draft *draft, ngx_http_request_t *request,
+                            const ngx_array_t *prefixes)
 {
-    return (size_t)ngx_buf_size(piece);
+    const char *error = names_error(prefixes, &draft->message);
+
+    if (error)
+        return akl_answer_refusing(NGX_HTTP_BAD_REQUEST, error);
+    return pass_trace_on(draft, request) ? (akl_answer){0} : akl_answer_internal();
 }
 
-static const ngx_chain_t *body_of(const ngx_http_request_t *request)
+size_t akl_most_body_bytes(const akl_pass_conf *pass)
 {
-    return request->request_body ? request->request_body->bufs : NULL;
+    return pass->splits_lines ? AKL_MOST_SPLIT_BYTES : pass->route.target->max_message_bytes;
 }
 
-static size_t body_size(const ngx_http_request_t *request)
+bool akl_uses_body(const akl_pass_conf *pass)
 {
-    size_t size = 0;
-
-    for (const ngx_chain_t *link = body_of(request); link; link = link->next)
-        size += size_of(link->buf);
-    return size;
+    return !pass->body || akl_template_uses_body(pass->body);
 }
 
-/*
- * nginx calls a body "read" even if an earlier handler streamed it away, discarded it or gave up
- * on it. Discarding also counts content_length_n down, so the header's own text is the measure.
- */
-static bool has_whole_body(const ngx_http_request_t *request)
-{
-    const ngx_http_headers_in_t *headers = &request->headers_in;
-    const off_t size = (off_t)body_size(request);
-
-    if (headers->chunked)
-        return request->request_body && request->request_body->last_saved &&
-               size == headers->content_length_n;
-    return !headers->content_length || size == ngx_atoof(headers->content_length->value.data,
-                                                         headers->content_length->value.len);
-}
-
-akl_answer akl_draft_init(akl_draft *draft, ngx_http_request_t *request, const akl_pass_conf *pass)
+/* The outbox would make an id too, but $ackline_id must have it when no receipt comes in time. */
+static bool set_names(akl_draft *draft, ngx_http_request_t *request, const akl_pass_conf *pass)
 {
     ackline_message *message = &draft->message;
-    const ngx_table_elt_t *type = request->headers_in.content_type;
 
-    if (!has_whole_body(request)) {
-        ngx_log_error(
-            NGX_LOG_ERR, request->connection->log, 0,
-            "ackline: refused a request whose body an earlier handler did not keep whole");
-        return akl_answer_refusing(NGX_HTTP_INTERNAL_SERVER_ERROR, "partial_body");
-    }
-    *message = (ackline_message)ACKLINE_MESSAGE(.topic = pass->route.target->default_topic,
-                                                .parent = parent_of(request));
     if (!evaluate(request, pass->topic, &message->topic) ||
         !evaluate(request, pass->key, &message->key) || !evaluate(request, pass->id, &message->id))
-        return akl_answer_internal();
-    if (type)
-        add_header(draft, "content-type", type->value);
-    if (!pass_list_on(draft, request, "content-encoding", ", ") || !pass_trace_on(draft, request))
-        return akl_answer_internal();
-    const char *error = names_error(pass, message);
-    return error ? akl_answer_refusing(NGX_HTTP_BAD_REQUEST, error) : (akl_answer){0};
-}
-
-static bool copy_pieces(u_char *to, const ngx_chain_t *link)
-{
-    for (; link; link = link->next) {
-        const ngx_buf_t *piece = link->buf;
-        const size_t size = size_of(piece);
-        if (ngx_buf_in_memory(piece))
-            memcpy(to, piece->pos, size);
-        else if (size && ngx_read_file(piece->file, to, size, piece->file_pos) != (ssize_t)size)
-            return false;
-        to += size;
-    }
+        return false;
+    if (message->id.size || pass->route.ack != AKL_ACK_DURABLE || pass->splits_lines)
+        return true;
+    char *id = ngx_pnalloc(request->pool, AKL_UUID_SIZE);
+    if (!id)
+        return false;
+    ackline_uuid7(id);
+    message->id = ackline_text(id);
     return true;
 }
 
-akl_answer akl_draft_gather_body(akl_draft *draft, ngx_http_request_t *request, size_t max_bytes)
+static bool set_headers(akl_draft *draft, ngx_http_request_t *request, const akl_pass_conf *pass)
 {
-    const ngx_chain_t *first = body_of(request);
-    const size_t size = body_size(request);
+    const akl_header_conf *given = pass->headers.elts;
+    const ngx_table_elt_t *type = request->headers_in.content_type;
 
-    if (size > max_bytes)
-        return akl_answer_for_refusal(ACKLINE_TOO_LARGE, 0);
-    if (!first || !size)
-        return (akl_answer){0};
-
-    if (!first->next && ngx_buf_in_memory(first->buf)) {
-        draft->message.body = (ackline_bytes){first->buf->pos, size};
-        return (akl_answer){0};
+    for (ngx_uint_t i = 0; i < pass->headers.nelts; i++) {
+        draft->headers[draft->message.header_count++].name = given[i].name;
+        if (!evaluate(request, given[i].value, &draft->headers[i].value))
+            return false;
     }
-    draft->copy = ngx_alloc(size, request->connection->log);
-    if (!draft->copy || !copy_pieces(draft->copy, first))
+    if (pass->body)
+        return true; /* the request's type and codings describe another body */
+    if (type)
+        add_header(draft, "content-type", type->value);
+    return pass_list_on(draft, request, "content-encoding", ", ");
+}
+
+/* As with proxy_set_header, an empty value leaves the header out. */
+static void remove_empty_headers(akl_draft *draft)
+{
+    size_t kept = 0;
+
+    for (size_t i = 0; i < draft->message.header_count; i++)
+        if (draft->headers[i].value.size)
+            draft->headers[kept++] = draft->headers[i];
+    draft->message.header_count = kept;
+}
+
+akl_answer akl_draft_of_request(akl_draft *draft, ngx_http_request_t *request,
+                                const akl_pass_conf *pass, bool has_body)
+{
+    ackline_bytes *body = &draft->message.body;
+
+    akl_draft_init(draft, pass->route.target);
+    if (!set_names(draft, request, pass) || !set_headers(draft, request, pass))
         return akl_answer_internal();
-    draft->message.body = (ackline_bytes){draft->copy, size};
-    return (akl_answer){0};
+    akl_answer refusal = akl_draft_finish(draft, request, &pass->prefixes);
+    remove_empty_headers(draft);
+    if (!refusal.status && has_body)
+        refusal = akl_body_gather(request, akl_most_body_bytes(pass), body);
+    if (!refusal.status && pass->body)
+        refusal = akl_template_render(pass->body, request, *body, body);
+    if (!refusal.status && pass->splits_lines)
+        refusal = akl_draft_split(draft, request);
+    return refusal;
 }

@@ -1,23 +1,44 @@
-/* Making a message of a request. */
+/* Making messages of a request. */
 #ifndef AKL_NGINX_MESSAGE_H
 #define AKL_NGINX_MESSAGE_H
 
 #include "nginx/answer.h"
 
-/** Its bytes belong to the request, except for `copy`. It points into itself, so do not move it. */
+/* The request may add content-type, content-encoding, tracestate and baggage. */
+#define AKL_MOST_GIVEN_HEADERS (ACKLINE_MAX_HEADERS - 4)
+
+/** Its bytes are the request's or in the scratch pool. It points into itself, so do not move it. */
 typedef struct akl_draft {
     ackline_message message;
-    ackline_header headers[4]; /* content-type, content-encoding, tracestate and baggage */
-    u_char *copy;              /* of a body that was in pieces or on disk; for ngx_free */
+    ackline_message *messages; /* `message` alone, or one for each of its lines */
+    size_t count;
+    uint32_t *line_numbers; /* with split=lines; they last as long as the request */
+    ackline_header headers[ACKLINE_MAX_HEADERS];
 } akl_draft;
 
-/** NULL, or why this location does not take the topic. */
-const char *akl_topic_error(const akl_pass_conf *pass, ackline_bytes topic);
+/** NULL, or why the topic is not taken. `prefixes` may be NULL. */
+const char *akl_topic_error(const ngx_array_t *prefixes, ackline_bytes topic);
 
-/* Both answer with a status of zero, unless the request must be refused. */
+/** The most of a request's body that the directive could send. */
+size_t akl_most_body_bytes(const akl_pass_conf *pass);
 
-/** Everything but the body, once that has been read: a variable may depend on it. */
-akl_answer akl_draft_init(akl_draft *draft, ngx_http_request_t *request, const akl_pass_conf *pass);
-akl_answer akl_draft_gather_body(akl_draft *draft, ngx_http_request_t *request, size_t max_bytes);
+/** Whether the directive sends the request's body, alone or in a template. */
+bool akl_uses_body(const akl_pass_conf *pass);
+
+/** One empty message for the producer's default topic. */
+void akl_draft_init(akl_draft *draft, const akl_producer_conf *target);
+
+/** NULL if the draft has none with this lower-case name. */
+ackline_header *akl_draft_header(akl_draft *draft, const char *name);
+
+/* These answer with a status of zero, unless the message must be refused. */
+
+/** Add the request's trace context where the draft has none, and check topic, key and id. */
+akl_answer akl_draft_finish(akl_draft *draft, ngx_http_request_t *request,
+                            const ngx_array_t *prefixes);
+
+/** All of the above, as a directive says. Unless `has_body`, the request's body counts as empty. */
+akl_answer akl_draft_of_request(akl_draft *draft, ngx_http_request_t *request,
+                                const akl_pass_conf *pass, bool has_body);
 
 #endif

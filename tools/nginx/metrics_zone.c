@@ -10,6 +10,7 @@
 #include <ackline/metrics.h>
 
 #define ZONE_BYTES (32 << 20) /* only what is used becomes resident */
+#define REFUSALS_BYTES 1024   /* five lines, each with a name of 63 and a count of 20 */
 
 typedef struct text {
     size_t size;
@@ -100,12 +101,43 @@ void akl_metrics_zone_join(ngx_shm_zone_t *zone, ackline_engine *engine)
     ngx_shmtx_unlock(&pool->mutex);
 }
 
-static ackline_status store_own(ackline_bytes bytes, void *user)
+/* Spelt as the engine spells that series, so that a merge adds the two. */
+static u_char *write_refusals(u_char *end, const akl_producer_conf *conf)
 {
+    const akl_refusals *counts = &conf->refused;
+    const struct {
+        const char *cause;
+        uint64_t count;
+    } each[] = {{"full", counts->full},
+                {"closed", counts->closed},
+                {"tripped", counts->tripped},
+                {"too_large", counts->too_large},
+                {"invalid", counts->invalid}};
+
+    for (size_t i = 0; i < sizeof each / sizeof *each; i++)
+        end = ngx_sprintf(end, "ackline_messages_refused_total{producer=\"%s\",cause=\"%s\"} %uL\n",
+                          conf->name, each[i].cause, each[i].count);
+    return end;
+}
+
+static ackline_status store_own(ackline_bytes engines, void *user)
+{
+    const akl_main_conf *conf =
+        ngx_http_cycle_get_module_main_conf(ngx_cycle, ngx_http_ackline_module);
+    u_char *all = ngx_alloc(engines.size + conf->producers.nelts * REFUSALS_BYTES, ngx_cycle->log);
+
     (void)user;
+    if (!all)
+        return ACKLINE_NO_MEMORY;
+    u_char *end = ngx_cpymem(all, engines.data, engines.size);
+    for (ngx_uint_t i = 0; i < conf->producers.nelts; i++)
+        end = write_refusals(end, (const akl_producer_conf *)conf->producers.elts + i);
+
     ngx_shmtx_lock(&pool->mutex);
-    const ackline_status status = store_locked(bytes, &own_slot()->latest);
+    const ackline_status status =
+        store_locked((ackline_bytes){all, (size_t)(end - all)}, &own_slot()->latest);
     ngx_shmtx_unlock(&pool->mutex);
+    ngx_free(all);
     return status;
 }
 

@@ -1,5 +1,8 @@
-/* What nginx looks for when it loads the module. */
+/* The module's directives and hooks. */
 #include "nginx/directives.h"
+#include "nginx/log_phase.h"
+#include "nginx/result.h"
+#include "nginx/targets.h"
 #include "nginx/worker.h"
 
 static void *create_main_conf(ngx_conf_t *cf)
@@ -25,6 +28,8 @@ static char *merge_location_conf(ngx_conf_t *cf, void *outer, void *inner)
     akl_location_conf *child = inner;
     ngx_http_core_loc_conf_t *core = ngx_http_conf_get_module_loc_conf(cf, ngx_http_core_module);
 
+    if (!child->logs)
+        child->logs = parent->logs;
     if (core->noname && !child->pass)
         child->pass = parent->pass;
     if (core->noname && !child->ready)
@@ -47,6 +52,11 @@ static ngx_command_t commands[] = {
      .type = NGX_HTTP_LOC_CONF | NGX_CONF_1MORE,
      .set = akl_read_pass,
      .conf = NGX_HTTP_LOC_CONF_OFFSET},
+    {.name = ngx_string("ackline_log"),
+     .type = NGX_HTTP_MAIN_CONF | NGX_HTTP_SRV_CONF | NGX_HTTP_LOC_CONF | NGX_HTTP_LIF_CONF |
+             NGX_HTTP_LMT_CONF | NGX_CONF_1MORE,
+     .set = akl_read_log,
+     .conf = NGX_HTTP_LOC_CONF_OFFSET},
     {.name = ngx_string("ackline_ready"),
      .type = NGX_HTTP_LOC_CONF | NGX_CONF_ANY,
      .set = akl_read_ready,
@@ -59,6 +69,8 @@ static ngx_command_t commands[] = {
 };
 
 static ngx_http_module_t hooks = {
+    .preconfiguration = akl_add_variables,
+    .postconfiguration = akl_add_log_phase,
     .create_main_conf = create_main_conf,
     .init_main_conf = akl_resolve_names,
     .create_loc_conf = create_location_conf,
@@ -73,6 +85,3 @@ ngx_module_t ngx_http_ackline_module = {
     .init_process = akl_worker_start,
     .exit_process = akl_worker_stop,
 };
-
-ngx_module_t *ngx_modules[] = {&ngx_http_ackline_module, NULL};
-char *ngx_module_names[] = {"ngx_http_ackline_module", NULL};

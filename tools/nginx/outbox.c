@@ -57,7 +57,8 @@ static bool try_to_open(void)
     options.on_stored = akl_send_on_stored;
     options.max_message_bytes = LARGEST_MESSAGE_BYTES;
     ackline_status status =
-        ackline_store_open(self.engine, self.conf->outbox_url, NULL, 0, &self.store);
+        ackline_store_open(self.engine, self.conf->outbox_url, self.conf->store_properties,
+                           self.conf->store_property_count, &self.store);
     if (status == ACKLINE_OK)
         status = ackline_outbox_create(self.engine, self.store, &options, &outbox);
     if (status == ACKLINE_OK)
@@ -122,16 +123,20 @@ static void on_receipts(ngx_event_t *event)
     ackline_outbox_poll(opened_outbox(), 0, NULL);
 }
 
-ackline_status akl_outbox_store(const akl_producer_conf *target, const ackline_message *message)
+ackline_status akl_outbox_store(akl_producer_conf *target, const ackline_message *messages,
+                                size_t count, size_t *at_fault)
 {
     const ackline_schedule_options options = ACKLINE_SCHEDULE_OPTIONS(.destination = target->name);
     ackline_outbox *outbox = opened_outbox();
 
-    if (!outbox)
+    if (!outbox) {
+        target->refused.closed += count;
         return ACKLINE_STORE;
+    }
     if (!self.watch)
         self.watch = akl_watch_begin(ackline_outbox_fd(outbox), on_receipts);
-    return self.watch ? ackline_outbox_submit(outbox, message, &options) : ACKLINE_NO_MEMORY;
+    return self.watch ? ackline_outbox_submit_batch(outbox, messages, count, &options, at_fault)
+                      : ACKLINE_NO_MEMORY;
 }
 
 void akl_outbox_finish(uint64_t timeout_ns)

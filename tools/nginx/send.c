@@ -80,7 +80,7 @@ void akl_send_on_confirm(const ackline_confirmation *confirmation, void *user)
 void akl_send_on_stored(const ackline_receipt *receipt, void *user)
 {
     (void)user;
-    if (receipt->status == ACKLINE_CONFLICT)
+    if (receipt->status == ACKLINE_CONFLICT && receipt->conflicts)
         ackline_engine_log(akl_worker_engine(), ACKLINE_LOG_WARNING,
                            "the outbox refused a request: %s", receipt->error);
     set_answer((slot *)(uintptr_t)receipt->token, akl_answer_for_receipt(receipt));
@@ -109,6 +109,8 @@ static size_t offer(akl_producer_conf *target, const ackline_message *messages, 
 
     if (target->producer)
         status = ackline_send_batch(target->producer, messages, count, &accepted);
+    else
+        target->refused.closed++;
     if (accepted < count)
         *refusal = log_refusal(target, messages[accepted].topic, status);
     return accepted;
@@ -117,7 +119,7 @@ static size_t offer(akl_producer_conf *target, const ackline_message *messages, 
 static void note_accepted(slot *at)
 {
     if (at->send->route.ack == AKL_ACK_ACCEPTED)
-        set_answer(at, akl_answer_for_acceptance());
+        set_answer(at, akl_answer_for_success(AKL_ACK_ACCEPTED));
 }
 
 static void flush(void)
@@ -170,15 +172,45 @@ static void add_to_batch(akl_send *send, const ackline_message *message, size_t 
     ngx_post_event(&end_of_turn, &ngx_posted_events);
 }
 
+static uint64_t *counter_for(akl_producer_conf *target, akl_answer refusal)
+{
+    akl_refusals *counts = &target->refused;
+
+    if (refusal.status != NGX_HTTP_SERVICE_UNAVAILABLE)
+        return refusal.status == NGX_HTTP_REQUEST_ENTITY_TOO_LARGE ? &counts->too_large
+                                                                   : &counts->invalid;
+    return strcmp(refusal.cause, "full") == 0      ? &counts->full
+           : strcmp(refusal.cause, "tripped") == 0 ? &counts->tripped
+                                                   : &counts->closed;
+}
+
+void akl_note_drop(akl_producer_conf *target, akl_answer refusal)
+{
+    ++*counter_for(target, refusal);
+    ackline_engine_log(akl_worker_engine(), ACKLINE_LOG_WARNING, "dropped a message for %s: %s",
+                       target->name, refusal.cause);
+}
+
 static void send_directly(akl_send *send, const ackline_message *messages)
 {
-    akl_answer refusal = {0};
+    akl_producer_conf *target = send->route.target;
+    const size_t count = send->count;
+    slot *slots = send->slots;
 
     flush();
-    if (offer(send->route.target, messages, 1, &refusal))
-        note_accepted(send->slots);
-    else
-        set_answer(send->slots, refusal);
+    for (size_t done = 0; done < count;) {
+        akl_answer refusal = {0};
+        size_t accepted = offer(target, messages + done, count - done, &refusal);
+        for (; accepted; accepted--)
+            note_accepted(&slots[done++]);
+        if (done < count)
+            set_answer(&slots[done++], refusal);
+        /* The client will send that line again, so no later one may pass it. */
+        while (refusal.status == NGX_HTTP_SERVICE_UNAVAILABLE && done < count) {
+            ++*counter_for(target, refusal);
+            set_answer(&slots[done++], refusal);
+        }
+    }
 }
 
 static void on_store_timeout(ngx_event_t *timer)
@@ -200,10 +232,18 @@ static void on_store_timeout(ngx_event_t *timer)
 
 static void store(akl_send *send, const ackline_message *messages)
 {
-    const ackline_status status = akl_outbox_store(send->route.target, messages);
+    akl_producer_conf *target = send->route.target;
+    const size_t count = send->count;
+    size_t at_fault = count;
+    const ackline_status status = akl_outbox_store(target, messages, count, &at_fault);
 
     if (status != ACKLINE_OK) {
-        set_answer(send->slots, log_refusal(send->route.target, messages->topic, status));
+        const akl_answer refusal = log_refusal(target, messages->topic, status);
+        slot *slots = send->slots;
+        for (size_t i = 0; i < count; i++)
+            set_answer(&slots[i], at_fault == count || at_fault == i
+                                      ? refusal
+                                      : akl_answer_for_another_line());
     } else if (send->handler && send->route.timeout_ms) {
         send->timer.handler = on_store_timeout;
         send->timer.data = send;
@@ -261,6 +301,15 @@ akl_send *akl_send_begin(const akl_route *route, ackline_message *messages, size
     return send;
 }
 
+bool akl_send_unwatched(const akl_route *route, ackline_message *messages, size_t count)
+{
+    akl_send *send = create(route, messages, count);
+    if (!send)
+        return false;
+    dispatch(send, messages);
+    return true;
+}
+
 void akl_send_abandon(akl_send *send)
 {
     stop_waiting(send);
@@ -272,7 +321,7 @@ void akl_send_abandon(akl_send *send)
 
 akl_answer akl_send_now(const akl_route *route, ackline_message *message)
 {
-    akl_answer answer = akl_answer_for_acceptance();
+    akl_answer answer = akl_answer_for_success(AKL_ACK_ACCEPTED);
 
     flush();
     message->confirm_timeout_ns = route->timeout_ms * AKL_NS_PER_MS;

@@ -23,6 +23,12 @@ void akl_sends_stop(void);
 akl_send *akl_send_begin(const akl_route *route, ackline_message *messages, size_t count,
                          akl_send_handler *handler, void *owner);
 
+/** The same, where nobody waits. False without memory. */
+bool akl_send_unwatched(const akl_route *route, ackline_message *messages, size_t count);
+
+/** Count and log a message that the module refuses, where no client will hear of it. */
+void akl_note_drop(akl_producer_conf *target, akl_answer refusal);
+
 /** The handler will not run. The messages go on. */
 void akl_send_abandon(akl_send *send);
 

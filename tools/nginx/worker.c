@@ -4,6 +4,7 @@
 #include "nginx/metrics_zone.h"
 #include "nginx/outbox.h"
 #include "nginx/send.h"
+#include "nginx/targets.h"
 #include "nginx/watch.h"
 
 #include <ackline/otlp.h>
@@ -14,6 +15,7 @@
 #define FAST_STOP_MS 500 /* the master sends SIGKILL after about 1.5 s */
 
 static ackline_engine *engine;
+static ngx_pool_t *scratch;
 static ngx_connection_t *watch;
 static ngx_event_t tick;
 static size_t holds;
@@ -21,6 +23,11 @@ static size_t holds;
 ackline_engine *akl_worker_engine(void)
 {
     return engine;
+}
+
+ngx_pool_t *akl_worker_scratch(void)
+{
+    return scratch;
 }
 
 /* nginx ends a stopping worker as soon as all of its timers are cancelable. */
@@ -79,12 +86,11 @@ static void open_producers(const akl_main_conf *conf)
     akl_producer_conf *each = conf->producers.elts;
 
     for (ngx_uint_t i = 0; i < conf->producers.nelts; i++, each++)
-        succeeded(ackline_producer_open(engine, each->url, each->properties.items,
-                                        each->properties.count, &each->producer),
-                  NGX_LOG_ALERT, "open the producer ", each->name);
+        succeeded(akl_open_producer(engine, each, &each->producer), NGX_LOG_ALERT,
+                  "open the producer ", each->name);
 }
 
-ngx_int_t akl_worker_start(ngx_cycle_t *cycle)
+static ngx_int_t start(ngx_cycle_t *cycle)
 {
     const akl_main_conf *conf = ngx_http_cycle_get_module_main_conf(cycle, ngx_http_ackline_module);
 
@@ -92,7 +98,8 @@ ngx_int_t akl_worker_start(ngx_cycle_t *cycle)
         !(conf->producers.nelts || conf->metrics_zone))
         return NGX_OK;
     akl_sends_start(cycle->log);
-    if (!akl_error_log_open() || !create_engine(conf))
+    scratch = ngx_create_pool(NGX_DEFAULT_POOL_SIZE, cycle->log);
+    if (!scratch || !akl_error_log_open() || !create_engine(conf))
         return NGX_ERROR;
     open_producers(conf);
     watch = akl_watch_begin(ackline_engine_fd(engine), on_confirmations);
@@ -105,6 +112,15 @@ ngx_int_t akl_worker_start(ngx_cycle_t *cycle)
     tick = (ngx_event_t){.handler = on_tick, .log = cycle->log, .data = watch, .cancelable = 1};
     on_tick(&tick);
     return NGX_OK;
+}
+
+ngx_int_t akl_worker_start(ngx_cycle_t *cycle)
+{
+    static ngx_int_t result = NGX_AGAIN;
+
+    if (result == NGX_AGAIN)
+        result = start(cycle);
+    return result;
 }
 
 static ngx_msec_t stop_timeout_ms(const ngx_cycle_t *cycle)
@@ -147,5 +163,6 @@ void akl_worker_stop(ngx_cycle_t *cycle)
     }
     ackline_engine_destroy(engine);
     engine = NULL;
+    ngx_destroy_pool(scratch);
     akl_error_log_close();
 }
