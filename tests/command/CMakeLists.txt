@@ -22,6 +22,7 @@ endfunction()
 command_test(usage test_usage NO_SANITIZERS)
 command_test(manual test_manual NO_SANITIZERS)
 command_test(input test_input)
+command_test(formats test_formats)
 command_test(send test_send)
 command_test(load test_load)
 
@@ -30,6 +31,8 @@ ackline_add_test(command-histogram NO_SANITIZERS
 target_include_directories(test-command-histogram PRIVATE ${PROJECT_SOURCE_DIR}/tools)
 
 if(TARGET ackline::kafka)
+  command_test(kcat test_kcat NO_SANITIZERS
+               ENVIRONMENT ACKLINE_MOCK_KAFKA=$<TARGET_FILE:mock-kafka>)
   command_test(kafka test_kafka NO_SANITIZERS
                ENVIRONMENT ACKLINE_MOCK_KAFKA=$<TARGET_FILE:mock-kafka>)
 endif()

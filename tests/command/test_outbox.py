@@ -210,7 +210,8 @@ class Operating(OutboxTest):
         self.assertEqual(ids_of(self.outbox("list")), ["k0.3"])
 
     def test_list_keeps_any_body_and_one_line_for_each_record(self):
-        self.ackline("send", "--outbox", self.url, "--no-relay", "--topic", "a\nb", data=b"\xe9\1")
-        self.assertEqual(self.outbox("list")[0]["body_hex"], "e901")
+        self.ackline("send", "--outbox", self.url, "--no-relay", "--topic", "a\nb", "--format", "raw",
+                     data=b"\xe9\0")
+        self.assertEqual(self.outbox("list")[0]["body_hex"], "e900")
         table = self.ackline("outbox", "list", "--outbox", self.url).stdout
         self.assertRegex(table, r"^sequence .*\n.* ready .* a\?b .*\n$")

@@ -41,6 +41,7 @@ class Mistakes(CommandTest):
             ("c.ini:1: name = value expected, or [section]", "[outbox\nurl = x\n"),
             ("c.ini:2: the destination's id is empty", "[destination]\nurl = memory://\n"),
             ("c.ini:2: the section's name is longer", f"[destination {'d' * 37}]\nurl = x\n"),
+            ("c.ini:1: lines must end with LF", route.replace("\n", "\r")),
             ("c.ini:4: [destination a] already has a url", route + route),
             ("c.ini:3: the value's quote is not closed", route + 'name = "hunter2 ;x"\n'),
             ("c.ini:1: the line has a NUL byte; save the file as UTF-8", route.encode("utf-16")),

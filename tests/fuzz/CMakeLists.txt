@@ -1,8 +1,8 @@
 # The fuzzers bring their own sanitizers. They link the shared core for its error texts.
-foreach(target amqp_url headers jsonl lines metrics otlp_pairs relay_config traceparent)
+foreach(target amqp_url headers jsonl kcat_json lines metrics otlp_pairs relay_config traceparent)
   if((target STREQUAL "amqp_url" AND NOT TARGET ackline::rabbitmq) OR
      (target STREQUAL "otlp_pairs" AND NOT TARGET ackline::otlp) OR
-     (target MATCHES "jsonl|relay_config" AND NOT ACKLINE_BUILD_COMMAND))
+     (target MATCHES "jsonl|kcat_json|relay_config" AND NOT ACKLINE_BUILD_COMMAND))
     continue()
   endif()
   ackline_add_script_test(fuzz-${target} SLOW NO_SANITIZERS COMMAND

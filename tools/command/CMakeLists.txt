@@ -8,6 +8,7 @@ add_library(ackline-command-objects OBJECT
             relay.c relay_config.c relay_plan.c relay_service.c send.c send_all.c send_direct.c
             send_outbox.c signals.c span_tree.c stress.c stress_circuits.c stress_round.c summary.c
             target.c tracing.c)
+target_sources(ackline-command-objects PRIVATE kcat_json.c message_options.c properties_file.c)
 target_link_libraries(ackline-command-objects
                       PUBLIC ackline-url PkgConfig::command_needs Threads::Threads)
 ackline_strict_warnings(ackline-command-objects)

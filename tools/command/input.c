@@ -55,7 +55,7 @@ bool akl_input_check(akl_input *input)
 
 static size_t max_line_bytes(const akl_input *input)
 {
-    if (!input->is_jsonl)
+    if (!akl_format_is_json(input->format))
         return input->max_message_bytes;
     uint64_t bytes = (uint64_t)input->max_message_bytes * JSON_ESCAPE_BYTES + JSON_SYNTAX_BYTES;
     return bytes < INT_MAX ? (size_t)bytes : INT_MAX; /* Jansson's positions are ints */
@@ -119,15 +119,38 @@ static void refuse_document(akl_input *input, ackline_bytes first_line)
     akl_line_reader_abandon(input->reader);
 }
 
+/* Every record names a topic and a partition, so here the options outrank the line. */
+static ackline_status parse_kcat(akl_input *input, ackline_bytes line, ackline_message *message)
+{
+    const ackline_status status = akl_kcat_json_parse(&input->kcat, line, message);
+    const ackline_bytes topic = ackline_text(input->topic);
+    const bool is_moved = topic.size > 0 && !akl_bytes_equal(topic, message->topic);
+    if (is_moved)
+        message->topic = topic;
+    if (is_moved || input->options.is_partition_given)
+        message->flags &= ~ACKLINE_MESSAGE_PARTITION;
+    return status;
+}
+
+static ackline_status parse(akl_input *input, ackline_bytes line, ackline_message *message)
+{
+    if (input->format == AKL_FORMAT_KCAT)
+        return parse_kcat(input, line, message);
+    return input->format == AKL_FORMAT_JSONL ? akl_jsonl_parse(&input->jsonl, line, message)
+                                             : ACKLINE_OK;
+}
+
 static bool make_message(akl_input *input, ackline_bytes line, ackline_message *message)
 {
     *message = (ackline_message)ACKLINE_MESSAGE(.topic = ackline_text(input->topic), .body = line);
     input->lines_parsed++;
-    if (input->is_jsonl && akl_jsonl_parse(&input->jsonl, line, message) != ACKLINE_OK) {
+    if (parse(input, line, message) != ACKLINE_OK) {
         if (input->lines_parsed == 1)
             refuse_document(input, line);
         return false;
     }
+    if (akl_message_options_apply(&input->options, message) != ACKLINE_OK)
+        return false;
     if (message->id.size == 0)
         message->id = akl_header_value(message, ackline_text(input->id_header));
     if (message->id.size == 0) {
@@ -145,7 +168,9 @@ akl_read akl_input_next(akl_input *input, ackline_message *message)
             continue;
         }
         ackline_bytes line = {0};
-        akl_read result = akl_line_reader_next(input->reader, &line);
+        akl_read result = input->format == AKL_FORMAT_RAW
+                              ? akl_line_reader_whole(input->reader, &line)
+                              : akl_line_reader_next(input->reader, &line);
         input->place.line = akl_line_reader_number(input->reader);
         if (result == AKL_READ_STARVED ||
             (result == AKL_READ_OK && make_message(input, line, message)))
@@ -199,4 +224,5 @@ void akl_input_release(akl_input *input)
     if (input->reader)
         close_file(input);
     akl_jsonl_release(&input->jsonl);
+    akl_kcat_json_release(&input->kcat);
 }

@@ -4,7 +4,9 @@
 #define AKL_COMMAND_INPUT_H
 
 #include "command/jsonl.h"
+#include "command/kcat_json.h"
 #include "command/line_reader.h"
+#include "command/message_options.h"
 #include "command/options.h"
 
 /** Where a message came from. */
@@ -13,10 +15,18 @@ typedef struct akl_place {
     uint64_t line;
 } akl_place;
 
+typedef enum akl_format {
+    AKL_FORMAT_LINES,
+    AKL_FORMAT_JSONL,
+    AKL_FORMAT_RAW,
+    AKL_FORMAT_KCAT,
+} akl_format;
+
 typedef struct akl_input {
     /* Set by the caller, with the rest zero. */
     akl_operands files; /* none means standard input */
-    bool is_jsonl;
+    akl_format format;
+    akl_message_options options;
     const char *topic;     /* for lines that name none; may be NULL */
     const char *id_header; /* gives the id of lines that have none */
     size_t max_message_bytes;
@@ -31,8 +41,15 @@ typedef struct akl_input {
     uint64_t lines_parsed; /* of this file */
     akl_line_reader *reader;
     akl_jsonl jsonl;
+    akl_kcat_json kcat;
     char id[37];
 } akl_input;
+
+/** True if each line is an object, which may name its own topic. */
+static inline bool akl_format_is_json(akl_format format)
+{
+    return format == AKL_FORMAT_JSONL || format == AKL_FORMAT_KCAT;
+}
 
 /** Name each file that cannot be read, so that a slip sends nothing. True if all can. */
 bool akl_input_check(akl_input *input);

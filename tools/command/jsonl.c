@@ -9,7 +9,9 @@
 #include "engine/base/clock.h"
 
 #include <ackline/extension.h>
+#include <ctype.h>
 #include <inttypes.h>
+#include <stdlib.h>
 #include <string.h>
 
 #define MAX_QUOTED_BYTES 64
@@ -33,6 +35,7 @@ typedef ackline_status member_visitor(parse *state, ackline_bytes name, value me
 
 typedef enum field {
     BODY,
+    BODY_HEX,
     ID,
     TOPIC,
     KEY,
@@ -44,7 +47,7 @@ typedef enum field {
 } field;
 
 static const char *const field_names[FIELD_COUNT] = {
-    "body", "id", "topic", "key", "headers", "traceparent", "timestamp", "partition"};
+    "body", "body_hex", "id", "topic", "key", "headers", "traceparent", "timestamp", "partition"};
 
 static int quoted_size(ackline_bytes name)
 {
@@ -180,6 +183,24 @@ static ackline_status set_timestamp(value member, uint64_t *unix_ns)
     return status;
 }
 
+static ackline_status set_hex_body(akl_jsonl *parser, value member, ackline_bytes *body)
+{
+    const unsigned char *digits = member.bytes.data;
+    const size_t size = member.bytes.size / 2;
+    bool is_hex = member.type == JSON_STRING && member.bytes.size % 2 == 0;
+    parser->hex_body = akl_must(realloc(parser->hex_body, size + 1));
+    for (size_t i = 0; i < size && is_hex; i++, digits += 2) {
+        const char pair[] = {(char)digits[0], (char)digits[1], '\0'};
+        is_hex = isxdigit(digits[0]) && isxdigit(digits[1]);
+        parser->hex_body[i] = (unsigned char)strtoul(pair, NULL, 16);
+    }
+    *body = (ackline_bytes){parser->hex_body, size};
+    if (is_hex)
+        return ACKLINE_OK;
+    return ackline_set_error(ACKLINE_INVALID,
+                             "\"body_hex\" must be a string with two hex digits for each byte");
+}
+
 static field find_field(ackline_bytes name)
 {
     field which = BODY;
@@ -194,17 +215,21 @@ static ackline_status set_field(parse *state, ackline_bytes name, value member)
     ackline_message *message = state->message;
     field which = find_field(name);
     if (which == FIELD_COUNT)
-        return ackline_set_error(ACKLINE_INVALID,
-                                 "unknown field \"%.*s\": a line has \"body\", and may have id, "
-                                 "topic, key, headers, traceparent, timestamp and partition",
-                                 quoted_size(name), (const char *)name.data);
+        return ackline_set_error(
+            ACKLINE_INVALID,
+            "unknown field \"%.*s\": a line has body or body_hex, and may have id, "
+            "topic, key, headers, traceparent, timestamp and partition",
+            quoted_size(name), (const char *)name.data);
     if (state->fields_seen & 1U << which)
         return ackline_set_error(ACKLINE_INVALID, "\"%s\" appears twice", field_names[which]);
     state->fields_seen |= 1U << which;
-    if (which != BODY && (member.type == JSON_NULL || (which >= TIMESTAMP && !member.bytes.size)))
+    if (which > BODY_HEX &&
+        (member.type == JSON_NULL || (which >= TIMESTAMP && !member.bytes.size)))
         return ACKLINE_OK;
 
     switch (which) {
+    case BODY_HEX:
+        return set_hex_body(state->parser, member, &message->body);
     case ID:
         return set_text(which, member, &message->id);
     case TOPIC:
@@ -237,13 +262,18 @@ ackline_status akl_jsonl_parse(akl_jsonl *parser, ackline_bytes line, ackline_me
 
     parse state = {parser, message, 0};
     ackline_status status = walk_object(&state, line, set_field);
-    if (status == ACKLINE_OK && !(state.fields_seen & 1U << BODY))
-        return ackline_set_error(ACKLINE_INVALID, "\"body\" is missing");
+    const bool has_text = state.fields_seen & 1U << BODY;
+    const bool has_hex = state.fields_seen & 1U << BODY_HEX;
+    if (status == ACKLINE_OK && has_text == has_hex)
+        return ackline_set_error(ACKLINE_INVALID, "%s",
+                                 has_hex ? "give \"body\" or \"body_hex\", not both"
+                                         : "\"body\" is missing");
     return status;
 }
 
 void akl_jsonl_release(akl_jsonl *parser)
 {
     json_decref(parser->strings);
-    parser->strings = NULL;
+    free(parser->hex_body);
+    *parser = (akl_jsonl){0};
 }

@@ -8,6 +8,7 @@
 /** What a parsed message points into. Zero it first. */
 typedef struct akl_jsonl {
     json_t *strings;
+    unsigned char *hex_body;
     ackline_header headers[ACKLINE_MAX_HEADERS];
 } akl_jsonl;
 

@@ -123,8 +123,8 @@ static akl_read check(akl_line_reader *reader, ackline_bytes line, bool is_whole
     reader->has_begun = true;
     if (is_first && is_binary(line)) {
         akl_line_reader_abandon(reader);
-        return refuse("the file is not UTF-8 text, so none of it was sent: convert UTF-16 with "
-                      "iconv, or unpack it if it is compressed");
+        return refuse("the file is not UTF-8 text, so none of it was used: convert UTF-16 with "
+                      "iconv, unpack it if it is compressed, or send it whole with --format raw");
     }
     if (line.size > reader->max_line_bytes)
         return refuse_long_line(reader);
@@ -153,14 +153,37 @@ static akl_read await_line_end(akl_line_reader *reader)
     return refuse_long_line(reader);
 }
 
+static akl_read report_fatal(akl_line_reader *reader)
+{
+    const char *why = reader->fatal;
+    reader->fatal = NULL;
+    reader->number++;
+    return refuse(why);
+}
+
+akl_read akl_line_reader_whole(akl_line_reader *reader, ackline_bytes *file)
+{
+    if (reader->fatal)
+        return report_fatal(reader);
+    if (reader->number > 0)
+        return AKL_READ_END;
+    const bool fits = reader->end <= reader->max_line_bytes;
+    if (fits && !reader->at_end)
+        return AKL_READ_STARVED;
+    reader->number++;
+    *file = (ackline_bytes){reader->text, reader->end};
+    akl_line_reader_abandon(reader);
+    if (fits)
+        return AKL_READ_OK;
+    ackline_set_error(ACKLINE_TOO_LARGE, "the file is too large: max_message_bytes is %zu",
+                      reader->max_line_bytes);
+    return AKL_READ_BAD;
+}
+
 akl_read akl_line_reader_next(akl_line_reader *reader, ackline_bytes *line)
 {
-    if (reader->fatal) {
-        const char *why = reader->fatal;
-        reader->fatal = NULL;
-        reader->number++;
-        return refuse(why);
-    }
+    if (reader->fatal)
+        return report_fatal(reader);
     while (reader->start < reader->end) {
         const char *text = reader->text + reader->start;
         const char *lf =

@@ -26,6 +26,9 @@ void akl_line_reader_destroy(akl_line_reader *reader);
 /** `*line` is valid until the next call on the reader. */
 akl_read akl_line_reader_next(akl_line_reader *reader, ackline_bytes *line);
 
+/** In place of akl_line_reader_next: all the bytes, unchanged, as line 1. */
+akl_read akl_line_reader_whole(akl_line_reader *reader, ackline_bytes *file);
+
 /** Read once. Only after AKL_READ_STARVED. */
 void akl_line_reader_fill(akl_line_reader *reader);
 

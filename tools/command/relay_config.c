@@ -2,6 +2,7 @@
 #include "command/command.h"
 #include "command/console.h"
 #include "command/relay_plan.h"
+#include "command/text.h"
 #include "engine/url/resolve.h"
 
 #include <ackline/extension.h>
@@ -15,7 +16,6 @@
 #define MAX_LINE_BYTES 8192
 #define MAX_SECTION_BYTES 48 /* inih silently cuts a name at one more */
 #define DESTINATION "destination"
-#define BLANKS " \t"
 
 typedef struct config {
     akl_relay_plan *plan;
@@ -46,16 +46,13 @@ static char *read_line(char *out, int capacity, void *user)
                                              : "the line has a NUL byte; save the file as UTF-8");
         return NULL;
     }
-    const char *text = out + strspn(out, BLANKS);
+    const char *cr = strchr(out, '\r');
+    if (cr && cr[strspn(cr, "\r\n")]) {
+        self->status = ackline_set_error(ACKLINE_INVALID, "lines must end with LF, not CR alone");
+        return NULL;
+    }
+    const char *text = out + strspn(out, AKL_BLANKS);
     return memmove(out, text, strlen(text) + 1);
-}
-
-static char *strip(char *text)
-{
-    size_t size = strlen(text);
-    while (size > 0 && strchr(BLANKS, text[size - 1]))
-        text[--size] = '\0';
-    return text + strspn(text, BLANKS);
 }
 
 static ackline_status enter_section(config *self, const char *section)
@@ -73,14 +70,14 @@ static ackline_status enter_section(config *self, const char *section)
     snprintf(copy, sizeof copy, "%s", section);
     memcpy(self->section, copy, sizeof copy);
 
-    char *name = strip(copy);
-    char *id = name + strcspn(name, BLANKS);
+    char *name = akl_strip(copy);
+    char *id = name + strcspn(name, AKL_BLANKS);
     self->is_in_outbox = strcasecmp(name, "outbox") == 0;
     if (self->is_in_outbox)
         return ACKLINE_OK;
     if (strncasecmp(name, DESTINATION, strlen(DESTINATION)) == 0 &&
         id == name + strlen(DESTINATION))
-        return akl_plan_add_route(self->plan, strip(id));
+        return akl_plan_add_route(self->plan, akl_strip(id));
     return ackline_set_error(ACKLINE_INVALID, "a section is [outbox] or [destination ID], not [%s]",
                              name);
 }

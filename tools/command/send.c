@@ -2,25 +2,53 @@
 
 #include "command/command.h"
 #include "command/console.h"
+#include "command/properties_file.h"
 #include "command/relay_plan.h"
 #include "command/tracing.h"
 
 #include <ackline/extension.h>
 #include <inttypes.h>
+#include <stdlib.h>
 #include <string.h>
 
 static const char about[] =
     "Send each line of the files, or of standard input, as a message, and wait for every outcome.\n"
+    "A line of jsonl is {\"body\": ..., \"key\": ...}; one of kcat is as kcat -J prints it.\n"
     "Without --to, they go to memory://, which acks and discards them.\n"
     "Exits with 0 if all were acked, 1 if not, and 2 for bad usage or input.";
 
 static ackline_status take_format(char *format, void *user)
 {
-    akl_input *input = user;
-    input->is_jsonl = strcmp(format, "jsonl") == 0;
-    if (input->is_jsonl || strcmp(format, "lines") == 0)
-        return ACKLINE_OK;
-    return ackline_set_error(ACKLINE_INVALID, "--format must be lines or jsonl");
+    static const char *const names[] = {[AKL_FORMAT_LINES] = "lines",
+                                        [AKL_FORMAT_JSONL] = "jsonl",
+                                        [AKL_FORMAT_RAW] = "raw",
+                                        [AKL_FORMAT_KCAT] = "kcat"};
+    for (size_t i = 0; i < sizeof names / sizeof *names; i++) {
+        if (strcmp(format, names[i]) == 0) {
+            *(akl_format *)user = (akl_format)i;
+            return ACKLINE_OK;
+        }
+    }
+    return ackline_set_error(ACKLINE_INVALID, "--format must be raw, kcat, lines or jsonl");
+}
+
+static ackline_status take_properties_file(char *path, void *user)
+{
+    akl_send_request *request = user;
+    return akl_properties_file_read(path, &request->target, &request->file_brokers);
+}
+
+/* As in kcat, the command line's brokers outrank a file's. */
+static ackline_status choose_brokers(akl_send_request *request)
+{
+    if (request->brokers && request->target.url)
+        return ackline_set_error(ACKLINE_INVALID, "give --to or --brokers, not both");
+    const char *brokers = request->brokers ? request->brokers : request->file_brokers;
+    if (brokers && !request->target.url) {
+        const int size = asprintf(&request->kafka_url, "kafka://%s", brokers);
+        request->target.url = akl_must(size < 0 ? NULL : request->kafka_url);
+    }
+    return ACKLINE_OK;
 }
 
 static ackline_status check_outbox_options(const akl_send_request *request)
@@ -30,7 +58,8 @@ static ackline_status check_outbox_options(const akl_send_request *request)
     if (request->no_relay && request->target.url)
         return ackline_set_error(ACKLINE_INVALID,
                                  "with --no-relay, give --to to the relay instead");
-    if (request->outbox_url && !request->input.is_jsonl && !ackline_text(request->input.topic).size)
+    if (request->outbox_url && !akl_format_is_json(request->input.format) &&
+        !ackline_text(request->input.topic).size)
         return ackline_set_error(ACKLINE_INVALID, "a stored message needs a topic; give --topic");
     if (request->outbox_url && !request->no_relay && !request->target.url)
         return ackline_set_error(ACKLINE_INVALID, "--to is needed, or --no-relay to only store; "
@@ -41,6 +70,8 @@ static ackline_status check_outbox_options(const akl_send_request *request)
 static ackline_status complete(akl_send_request *request)
 {
     akl_input *input = &request->input;
+    if (input->options.key_delimiter.size && input->format != AKL_FORMAT_LINES)
+        return ackline_set_error(ACKLINE_INVALID, "--key-delimiter needs --format lines");
     ackline_producer_options options;
     ackline_status status = akl_target_read_options(&request->target, &options);
     if (status != ACKLINE_OK)
@@ -57,7 +88,8 @@ static ackline_status complete(akl_send_request *request)
 
 static int run(akl_send_request *request)
 {
-    if (!akl_succeeded(complete(request)) || !akl_input_check(&request->input))
+    if (!akl_succeeded(choose_brokers(request)) || !akl_succeeded(complete(request)) ||
+        !akl_input_check(&request->input))
         return AKL_EXIT_USAGE;
     int status = request->outbox_url ? akl_send_through_outbox(request) : akl_send_direct(request);
     if (request->input.bad_lines == 0)
@@ -71,9 +103,15 @@ int akl_command_send(int argc, char **argv)
     akl_send_request request = {0};
     const akl_option options[] = {
         AKL_TARGET_OPTIONS(&request.target),
-        {"topic", "TOPIC", "the topic of lines that name none", .text = &request.input.topic},
-        {"format", "lines|jsonl", "default lines; jsonl is {\"body\": ..., \"key\": ...}",
-         .call = take_format, .user = &request.input},
+        {"brokers", "HOST:PORT,...", "short for --to kafka://HOST:PORT,...", .letter = 'b',
+         .text = &request.brokers, .is_single = true},
+        {"properties", "FILE", "read properties, and bootstrap.servers, from NAME=VALUE lines",
+         .letter = 'F', .call = take_properties_file, .user = &request},
+        {"topic", "TOPIC", "the topic of lines that name none, and of all kcat's records",
+         .letter = 't', .text = &request.input.topic},
+        {"format", "lines|jsonl|raw|kcat", "default lines; raw sends each file whole",
+         .call = take_format, .user = &request.input.format},
+        AKL_MESSAGE_OPTIONS(&request.input.options),
         {"json", NULL, "print each confirmation on standard output", .flag = &request.json},
         AKL_OUTBOX_OPTION(&request.outbox_url),
         {"destination", "ID", "the destination to store for; default \"default\"",
@@ -90,5 +128,7 @@ int akl_command_send(int argc, char **argv)
         status = run(&request);
     akl_input_release(&request.input);
     akl_target_release(&request.target);
+    free(request.file_brokers);
+    free(request.kafka_url);
     return status;
 }

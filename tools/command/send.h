@@ -8,7 +8,8 @@
 typedef struct akl_send_request {
     akl_input input;
     akl_target target;
-    const char *outbox_url, *destination;
+    const char *outbox_url, *destination, *brokers;
+    char *file_brokers, *kafka_url; /* owned */
     bool json, trace, no_relay;
 } akl_send_request;
 
