@@ -25,6 +25,16 @@ command_test(input test_input)
 command_test(formats test_formats)
 command_test(send test_send)
 command_test(load test_load)
+command_test(bench test_bench)
+if(TARGET ackline::rabbitmq)
+  command_test(bench-rabbitmq test_bench_rabbitmq SLOW NO_SANITIZERS
+               LAUNCHER ${PROJECT_SOURCE_DIR}/tests/servers/rabbitmq run)
+endif()
+
+ackline_add_test(command-sweep NO_SANITIZERS
+                 SOURCES sweep.c ${PROJECT_SOURCE_DIR}/tools/command/bench/sweep.c
+                         ${PROJECT_SOURCE_DIR}/tools/command/histogram.c)
+target_link_libraries(test-command-sweep PRIVATE ackline-url PkgConfig::command_needs)
 
 ackline_add_test(command-histogram NO_SANITIZERS
                  SOURCES histogram.c ${PROJECT_SOURCE_DIR}/tools/command/histogram.c)
@@ -42,6 +52,7 @@ if(TARGET ackline::sqlite)
   command_test(outbox-sqlite test_outbox)
   command_test(safeguards-sqlite test_safeguards)
   command_test(messages test_messages)
+  command_test(bench-outbox test_bench_outbox)
   command_test(limits test_limits NO_SANITIZERS)
   command_test(observe test_observe)
   command_test(crash-sqlite test_crash SLOW NO_SANITIZERS)

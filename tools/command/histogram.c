@@ -42,3 +42,13 @@ uint64_t akl_histogram_percentile(const akl_histogram *histogram, double share)
     }
     return 0;
 }
+
+uint64_t akl_histogram_count_below(const akl_histogram *histogram, uint64_t value)
+{
+    if (value > histogram->max)
+        return histogram->count;
+    uint64_t count = 0;
+    for (unsigned i = 0; i < bucket_of(value); i++)
+        count += histogram->buckets[i];
+    return count;
+}

@@ -20,4 +20,7 @@ void akl_histogram_merge(akl_histogram *into, const akl_histogram *from);
 /** A value that at least `share` (0 to 1) of those added do not exceed; zero if there are none. */
 uint64_t akl_histogram_percentile(const akl_histogram *histogram, double share);
 
+/** How many of those added are below `value`, to within the same 1%. */
+uint64_t akl_histogram_count_below(const akl_histogram *histogram, uint64_t value);
+
 #endif

@@ -1,7 +1,7 @@
 #include "command/summary.h"
 
 #include "command/console.h"
-#include "engine/base/clock.h"
+#include "command/pace.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -12,7 +12,8 @@
 static const struct {
     const char *name;
     double share;
-} percentiles[] = {{"p50", 0.5}, {"p90", 0.9}, {"p99", 0.99}, {"p99.9", 0.999}, {"max", 1}};
+} percentiles[] = {{"p50", 0.5},     {"p90", 0.9},       {"p99", 0.99},
+                   {"p99.9", 0.999}, {"p99.99", 0.9999}, {"max", 1}};
 
 #define PERCENTILE_COUNT (sizeof percentiles / sizeof *percentiles)
 
@@ -21,14 +22,6 @@ void akl_summary_count(akl_summary *summary, ackline_outcome outcome)
     summary->acked += outcome == ACKLINE_ACKED;
     summary->failed += outcome == ACKLINE_FAILED;
     summary->unknown += outcome == ACKLINE_UNKNOWN;
-}
-
-void akl_summary_merge(akl_summary *into, const akl_summary *from)
-{
-    into->acked += from->acked;
-    into->failed += from->failed;
-    into->unknown += from->unknown;
-    akl_histogram_merge(&into->latency_ns, &from->latency_ns);
 }
 
 uint64_t akl_summary_total(const akl_summary *summary)
@@ -41,35 +34,51 @@ void akl_summary_show_progress(const akl_summary *summary)
     akl_progress(COUNTS_FORMAT, summary->acked, summary->failed, summary->unknown);
 }
 
-static double seconds(uint64_t ns)
+akl_duration_text akl_duration(uint64_t ns)
 {
-    return (double)ns / (double)AKL_NS_PER_SECOND;
-}
-
-static double acked_per_second(const akl_summary *summary, uint64_t elapsed_ns)
-{
-    return elapsed_ns ? (double)summary->acked / seconds(elapsed_ns) : 0;
+    akl_duration_text out;
+    if (ns < 1000)
+        snprintf(out.text, sizeof out.text, "%" PRIu64 " ns", ns);
+    else if (ns < AKL_NS_PER_MS)
+        snprintf(out.text, sizeof out.text, "%.1f us", (double)ns / 1e3);
+    else if (ns < AKL_NS_PER_SECOND)
+        snprintf(out.text, sizeof out.text, "%.1f ms", (double)ns / 1e6);
+    else
+        snprintf(out.text, sizeof out.text, "%.2f s", akl_seconds_of_ns(ns));
+    return out;
 }
 
 void akl_print_duration(uint64_t ns, FILE *to)
 {
-    if (ns < AKL_NS_PER_MS)
-        fprintf(to, "%.1f us", (double)ns / 1e3);
-    else if (ns < AKL_NS_PER_SECOND)
-        fprintf(to, "%.1f ms", (double)ns / 1e6);
-    else
-        fprintf(to, "%.2f s", seconds(ns));
+    fputs(akl_duration(ns).text, to);
+}
+
+void akl_print_percentiles(const char *label, const akl_histogram *ns, FILE *to)
+{
+    if (ns->count == 0)
+        return;
+    fprintf(to, "%-9s", label);
+    for (size_t i = 0; i < PERCENTILE_COUNT; i++)
+        fprintf(to, "%s %s %s", i == 0 ? "" : ",", percentiles[i].name,
+                akl_duration(akl_histogram_percentile(ns, percentiles[i].share)).text);
+    fputc('\n', to);
 }
 
 void akl_print_latency(const akl_histogram *latency_ns, FILE *to)
 {
-    if (latency_ns->count == 0)
-        return;
+    akl_print_percentiles("latency", latency_ns, to);
+}
+
+json_t *akl_percentiles_json(const akl_histogram *ns)
+{
+    if (ns->count == 0)
+        return json_null();
+    json_t *object = json_object();
     for (size_t i = 0; i < PERCENTILE_COUNT; i++) {
-        fprintf(to, "%s%s ", i == 0 ? "latency   " : ", ", percentiles[i].name);
-        akl_print_duration(akl_histogram_percentile(latency_ns, percentiles[i].share), to);
+        const uint64_t value = akl_histogram_percentile(ns, percentiles[i].share);
+        json_object_set_new(object, percentiles[i].name, json_integer((json_int_t)value));
     }
-    fputc('\n', to);
+    return object;
 }
 
 void akl_summary_print(const akl_summary *summary, uint64_t elapsed_ns, FILE *to)
@@ -77,7 +86,7 @@ void akl_summary_print(const akl_summary *summary, uint64_t elapsed_ns, FILE *to
     akl_progress_clear();
     fprintf(to, "messages  %" PRIu64 ": " COUNTS_FORMAT "\n", akl_summary_total(summary),
             summary->acked, summary->failed, summary->unknown);
-    fprintf(to, "rate      %.0f acked/s over ", acked_per_second(summary, elapsed_ns));
+    fprintf(to, "rate      %.0f acked/s over ", akl_per_second(summary->acked, elapsed_ns));
     akl_print_duration(elapsed_ns, to);
     fputc('\n', to);
     akl_print_latency(&summary->latency_ns, to);
@@ -85,15 +94,11 @@ void akl_summary_print(const akl_summary *summary, uint64_t elapsed_ns, FILE *to
 
 json_t *akl_summary_json(const akl_summary *summary, uint64_t elapsed_ns)
 {
-    json_t *latency = summary->latency_ns.count > 0 ? json_object() : json_null();
-    for (size_t i = 0; i < PERCENTILE_COUNT && summary->latency_ns.count > 0; i++) {
-        uint64_t ns = akl_histogram_percentile(&summary->latency_ns, percentiles[i].share);
-        json_object_set_new(latency, percentiles[i].name, json_integer((json_int_t)ns));
-    }
     return json_pack("{sI sI sI sf sf so}", "acked", (json_int_t)summary->acked, "failed",
                      (json_int_t)summary->failed, "unknown", (json_int_t)summary->unknown,
-                     "seconds", seconds(elapsed_ns), "acked_per_second",
-                     acked_per_second(summary, elapsed_ns), "latency_ns", latency);
+                     "seconds", akl_seconds_of_ns(elapsed_ns), "acked_per_second",
+                     akl_per_second(summary->acked, elapsed_ns), "latency_ns",
+                     akl_percentiles_json(&summary->latency_ns));
 }
 
 typedef struct trip_list {

@@ -15,7 +15,6 @@ typedef struct akl_summary {
 } akl_summary;
 
 void akl_summary_count(akl_summary *summary, ackline_outcome outcome);
-void akl_summary_merge(akl_summary *into, const akl_summary *from);
 uint64_t akl_summary_total(const akl_summary *summary);
 
 /** Redraw the progress line. */
@@ -27,6 +26,16 @@ void akl_summary_print(const akl_summary *summary, uint64_t elapsed_ns, FILE *to
 /** Parts of that: a duration in a fitting unit, and the line of percentiles, if there are any. */
 void akl_print_duration(uint64_t ns, FILE *to);
 void akl_print_latency(const akl_histogram *latency_ns, FILE *to);
+void akl_print_percentiles(const char *label, const akl_histogram *ns, FILE *to);
+
+typedef struct akl_duration_text {
+    char text[24];
+} akl_duration_text;
+
+akl_duration_text akl_duration(uint64_t ns);
+
+/** An object, or null if there are none. */
+json_t *akl_percentiles_json(const akl_histogram *ns);
 
 /** The summary's figures as an object. */
 json_t *akl_summary_json(const akl_summary *summary, uint64_t elapsed_ns);
