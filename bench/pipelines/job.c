@@ -145,6 +145,7 @@ void job_close(bench_run *run, pipeline *drained, uint64_t sent, uint64_t token_
 {
     if (drained->setup.before_destroy)
         drained->setup.before_destroy(run, sent);
+    const uint64_t delivered_sum = token_sum + drained->setup.token_excess;
     drained->destroy(drained);
     tally delivered = {0};
     tally confirmed = {0};
@@ -153,7 +154,7 @@ void job_close(bench_run *run, pipeline *drained, uint64_t sent, uint64_t token_
         add(&confirmed, tallies[i].confirmed);
     }
     bench_expect_total(run, "messages delivered", delivered.count, sent);
-    bench_expect_total(run, "sum of delivered tokens", delivered.token_sum, token_sum);
+    bench_expect_total(run, "sum of delivered tokens", delivered.token_sum, delivered_sum);
     bench_expect_total(run, "sum of body bytes", delivered.byte_sum, sent * 2 * BODY_FILL);
     bench_expect_total(run, "messages confirmed", confirmed.count, sent);
     bench_expect_total(run, "sum of confirmed tokens", confirmed.token_sum, token_sum);

@@ -44,6 +44,7 @@ typedef struct pipeline_setup {
     bool alternates_topics; /* no message has the topic of the one before; for single sends */
     void (*before_start)(ackline_engine *engine);
     void (*before_destroy)(bench_run *run, uint64_t sent);
+    uint64_t token_excess; /* set by a drain: what tokens of its own add to the delivered sum */
 } pipeline_setup;
 
 /** Accept a prefix of `messages`, perhaps empty, and return its length. */

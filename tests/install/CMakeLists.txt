@@ -15,3 +15,7 @@ if(TARGET ackline-command AND TARGET ackline-nginx AND TARGET ackline::sqlite AN
                           COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/debian.sh ${PROJECT_BINARY_DIR})
   set_tests_properties(install-debian PROPERTIES ENVIRONMENT "CC=${CMAKE_C_COMPILER}")
 endif()
+
+set(cxx ${CMAKE_CURRENT_SOURCE_DIR}/cxx.sh ${PROJECT_BINARY_DIR})
+ackline_add_script_test(install-cxx-gcc NO_SANITIZERS COMMAND env CXX=g++ ${cxx})
+ackline_add_script_test(install-cxx-clang SLOW NO_SANITIZERS COMMAND env CXX=clang++ ${cxx})

@@ -1,10 +1,22 @@
 ackline_add_test(url SOURCES producers.c LIBRARIES ackline-test-support ackline::url)
 target_compile_definitions(test-url PRIVATE $<$<TARGET_EXISTS:ackline::kafka>:WITH_KAFKA>
                                             $<$<TARGET_EXISTS:ackline::rabbitmq>:WITH_RABBITMQ>)
+if(TARGET ackline::kafka AND ACKLINE_SANITIZE MATCHES thread)
+  target_sources(test-url PRIVATE ${PROJECT_SOURCE_DIR}/tests/kafka/c11_threads.c
+                                  ${PROJECT_SOURCE_DIR}/tests/kafka/thread_start.c)
+endif()
 
 if(TARGET ackline::postgres)
   ackline_add_test_program(url-postgres SOURCES postgres.c
                            LIBRARIES ackline-test-support ackline::url)
   ackline_add_script_test(url-postgres SLOW COMMAND ${PROJECT_SOURCE_DIR}/tests/servers/postgres
                                                     $<TARGET_FILE:test-url-postgres>)
+endif()
+
+if(TARGET ackline-command)
+  find_package(Python3 3.9 REQUIRED COMPONENTS Interpreter)
+  ackline_add_script_test(url-command COMMAND
+    env PYTHONPATH=${CMAKE_CURRENT_SOURCE_DIR}:${PROJECT_SOURCE_DIR}/tests/command
+        ACKLINE_COMMAND=$<TARGET_FILE:ackline-command> WITH_SQLITE=$<TARGET_EXISTS:ackline::sqlite>
+    ${Python3_EXECUTABLE} -B -m unittest test_sources)
 endif()

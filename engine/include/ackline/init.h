@@ -2,6 +2,8 @@
 #ifndef ACKLINE_INIT_H
 #define ACKLINE_INIT_H
 
+#include <stddef.h>
+
 /* A field that is left out means "the default", but in C++ -Wextra warns of each. GCC takes no
  * pragma inside an expression, and is silent if the braces come from a system header. */
 #ifndef __cplusplus
