@@ -35,6 +35,7 @@ holds libackline-dev include/ackline/ackline.h
 holds ackline share/man/man1/ackline.1
 holds ackline share/bash-completion/completions/ackline
 holds libnginx-mod-http-ackline lib/nginx/modules/ngx_http_ackline_module.so
+holds libnginx-mod-http-ackline share/lua/5.1/resty/ackline.lua
 needs libackline0 liburcu
 needs libackline-dev "libackline0 (= $(dpkg-deb --field packages/libackline0_*.deb Version))"
 needs libackline-dev liburcu-dev
@@ -81,6 +82,8 @@ scripts/postinst configure 0.1.0
 ln -s "$usr/lib/nginx/modules" modules
 cat >nginx.conf <<END
 include $loader;
+load_module /usr/lib/nginx/modules/ndk_http_module.so;
+load_module /usr/lib/nginx/modules/ngx_http_lua_module.so;
 daemon off;
 master_process off;
 pid nginx.pid;
@@ -88,16 +91,26 @@ events {}
 http {
     access_log off;
     $(printf '%s_temp_path temp; ' client_body proxy fastcgi uwsgi scgi)
+    lua_package_path "$usr/share/lua/5.1/?.lua;;";
     ackline_producer events memory://;
     server {
         listen unix:$work/nginx.sock;
         location / { ackline_pass events topic=demo ack=confirmed; }
+        location /lua {
+            content_by_lua_block {
+                local events = require("resty.ackline").producer("events")
+                ngx.print(events:send{topic = "demo", body = "hello"}.outcome)
+            }
+        }
     }
 }
 END
 PATH=$PATH:/usr/sbin nginx -p "$work" -c nginx.conf -e stderr &
 nginx=$!
 trap 'kill "$nginx"; wait; rm -rf "$work"' EXIT
-answer=$(curl -sS --fail-with-body --retry 60 --retry-delay 1 --retry-all-errors --noproxy '*' \
-    --unix-socket nginx.sock -w '%{http_code}' -d hello http://localhost/)
+post=(curl -sS --retry 60 --retry-delay 1 --retry-all-errors --noproxy '*' --unix-socket nginx.sock
+    -w '%{http_code}' -d hello)
+answer=$("${post[@]}" http://localhost/)
 [[ $answer == 200 ]] || fail "the packaged module answered: $answer"
+answer=$("${post[@]}" --retry 0 http://localhost/lua)
+[[ $answer == acked200 ]] || fail "the packaged Lua answered: $answer"
