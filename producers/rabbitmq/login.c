@@ -1,5 +1,5 @@
 /*
- * The files are read when the pump is awake anyway, so an idle producer stays asleep. A new login
+ * The login is read when the pump is awake anyway, so an idle producer stays asleep. A new login
  * may reach its file before the broker knows it, or one file may change before the other. So the
  * old login is kept until the broker has accepted the new.
  */
@@ -59,18 +59,29 @@ static ackline_status append(akl_amqp_login *login, const char *text, const char
 
 ackline_status akl_amqp_login_read(akl_amqp_login *login, const akl_amqp_settings *settings)
 {
+    const char *username = settings->username, *password = settings->password;
+    ackline_status status = settings->on_credentials
+                                ? settings->on_credentials(&username, &password, settings->user)
+                                : ACKLINE_OK;
+    if (status != ACKLINE_OK)
+        return status;
+    if (!username || !password)
+        return ackline_set_error(ACKLINE_INVALID, "on_credentials gave a NULL name or password");
+
     login->size = 0;
-    const ackline_status status = append(login, settings->username, "username_file",
-                                         settings->username_file, AKL_AMQP_LOGIN_BYTES + 1);
+    status =
+        append(login, username, "username_file", settings->username_file, AKL_AMQP_LOGIN_BYTES + 1);
     return status != ACKLINE_OK ? status
-                                : append(login, settings->password, "password_file",
-                                         settings->password_file, AKL_AMQP_LOGIN_BYTES + 2);
+                                : append(login, password, "password_file", settings->password_file,
+                                         AKL_AMQP_LOGIN_BYTES + 2);
 }
 
 ackline_status akl_amqp_logins_refresh(akl_amqp_logins *logins, const akl_amqp_settings *settings,
                                        bool is_dialling)
 {
-    if ((!settings->username_file && !settings->password_file) || logins->has_next)
+    const bool may_change =
+        settings->username_file || settings->password_file || settings->on_credentials;
+    if (!may_change || logins->has_next)
         return ACKLINE_OK;
     const uint64_t now_ns = akl_monotonic_ns();
     const bool is_resting = logins->read_again_ns > now_ns + READ_EVERY_NS;

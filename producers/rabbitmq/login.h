@@ -1,4 +1,4 @@
-/* The user name and password, which may be replaced in their files while the producer runs. */
+/* The user name and password, which may be replaced while the producer runs. */
 #ifndef AKL_RABBITMQ_LOGIN_H
 #define AKL_RABBITMQ_LOGIN_H
 
@@ -21,7 +21,7 @@ typedef struct akl_amqp_logins {
 
 ackline_status akl_amqp_login_read(akl_amqp_login *login, const akl_amqp_settings *settings);
 
-/** Read the files if it is time to, or before dialling. Only the first failure of a run is told. */
+/** Read the login if it is time to, or before dialling. Only the first failure of a run is told. */
 ackline_status akl_amqp_logins_refresh(akl_amqp_logins *logins, const akl_amqp_settings *settings,
                                        bool is_dialling);
 

@@ -115,16 +115,6 @@ static ackline_status set_priority(amqp_basic_properties_t *basic, const ackline
     return status;
 }
 
-/* A message's own parent comes first, and only one is sent. */
-static ackline_status adopt_parent(ackline_span_context *parent, ackline_bytes text)
-{
-    const ackline_span_context none = {0};
-    if (memcmp(parent->trace_id, none.trace_id, sizeof none.trace_id) != 0 ||
-        ackline_traceparent_parse(text, parent) == ACKLINE_OK)
-        return ACKLINE_OK;
-    return ackline_set_error(ACKLINE_INVALID, "the header \"traceparent\" is malformed");
-}
-
 /* 32 bits where they do, as other clients send, since pika reads the wider type as unsigned. */
 static amqp_field_value_t integer_value(int64_t number)
 {
@@ -175,8 +165,6 @@ static ackline_status read_header(akl_amqp_properties *properties,
     properties->size_bound += ENTRY_OVERHEAD + header->name.size + header->value.size;
     if (is(header->name, exchange_header))
         return check_short(exchange_header, header->value);
-    if (is(header->name, "traceparent"))
-        return adopt_parent(&properties->parent, header->value);
     if (is(header->name, "amqp.priority"))
         return set_priority(&properties->basic, header);
 
@@ -192,7 +180,6 @@ ackline_status akl_amqp_properties_read(akl_amqp_properties *properties,
                                         const ackline_message *message)
 {
     properties->basic = (amqp_basic_properties_t){.headers.entries = properties->entries};
-    properties->parent = message->parent;
     properties->size_bound = 0;
     ackline_status status = ACKLINE_OK;
     for (size_t i = 0; i < message->header_count && status == ACKLINE_OK; i++)

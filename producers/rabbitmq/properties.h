@@ -8,7 +8,6 @@
 /** Points into the message. */
 typedef struct akl_amqp_properties {
     amqp_basic_properties_t basic;
-    ackline_span_context parent;
     size_t size_bound; /* of what the headers add to the frame, besides one content-type */
     amqp_table_entry_t entries[ACKLINE_MAX_HEADERS + 1]; /* the spare is for traceparent */
 } akl_amqp_properties;

@@ -46,7 +46,7 @@ static amqp_bytes_t append_properties(akl_amqp_output *output, const akl_amqp_se
         basic->_flags |= AMQP_BASIC_TIMESTAMP_FLAG;
 
     char traceparent[TRACEPARENT_BYTES + 1];
-    ackline_traceparent_format(&properties->parent, traceparent);
+    ackline_traceparent_format(&message->parent, traceparent);
     if (*traceparent)
         properties->entries[basic->headers.num_entries++] = (amqp_table_entry_t){
             amqp_cstring_bytes("traceparent"),

@@ -116,23 +116,24 @@ static ackline_offer rabbitmq_send(ackline_producer *producer, const ackline_mes
     const akl_amqp_error *refusal =
         session->is_refused ? &session->error
                             : akl_amqp_refusals_recall(&session->refusals, &entry, &goes_alone);
-    if (refusal) {
-        akl_amqp_error_settle(refusal, producer, delivery, ACKLINE_FAILED);
-    } else if (now_ns >= akl_amqp_confirms_unsent_due_ns(&session->confirms, entry.since_ns)) {
-        fail_as_timed_out(session, delivery);
-    } else if (publish_in_ns(&self->link, goes_alone)) {
+    const bool is_due =
+        now_ns >= akl_amqp_confirms_unsent_due_ns(&session->confirms, entry.since_ns);
+    if (!refusal && !is_due && publish_in_ns(&self->link, goes_alone)) {
         self->waiter.is_present = true;
         self->waiter.goes_alone = goes_alone;
         self->waiter.accepted_ns = entry.since_ns;
         return ACKLINE_OFFER_BUSY;
-    } else if (is_about_to_expire(&session->confirms, age_ns, message->confirm_timeout_ns)) {
-        akl_amqp_error_settle(&expiring, producer, delivery, ACKLINE_FAILED);
-    } else if (!is_about_to_expire(&session->confirms, age_ns,
-                                   self->settings.delivery_timeout_ns)) {
-        publish(&self->link, message, &entry, goes_alone);
-    } else {
-        fail_as_timed_out(session, delivery);
     }
+
+    if (refusal)
+        akl_amqp_error_settle(refusal, producer, delivery, ACKLINE_FAILED);
+    else if (is_due ||
+             is_about_to_expire(&session->confirms, age_ns, self->settings.delivery_timeout_ns))
+        fail_as_timed_out(session, delivery);
+    else if (is_about_to_expire(&session->confirms, age_ns, message->confirm_timeout_ns))
+        akl_amqp_error_settle(&expiring, producer, delivery, ACKLINE_FAILED);
+    else
+        publish(&self->link, message, &entry, goes_alone);
     return ACKLINE_OFFER_TAKEN;
 }
 

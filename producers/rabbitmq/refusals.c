@@ -21,7 +21,9 @@
 
 #define SMALL_BODY_BYTES 4096 /* taken to be under any broker's limit */
 /* A stalled queue answers nothing, so each wait around a trial has an end. */
-#define TRIAL_WAIT_NS AKL_NS_PER_SECOND
+#define STALLED_GAP_NS AKL_NS_PER_SECOND    /* for answers that a later one has overtaken */
+#define SLOW_GAP_NS (4 * AKL_NS_PER_SECOND) /* for answers that may only be slow */
+#define TRIAL_WAIT_NS (2 * AKL_NS_PER_SECOND)
 #define TRIAL_WAIT_NS_PER_BYTE 10000
 #define LONGEST_TRIAL_NS (5 * AKL_NS_PER_SECOND)
 #define FIRST_PERIOD_NS AKL_NS_PER_SECOND
@@ -112,7 +114,10 @@ uint64_t akl_amqp_refusals_hold_ns(akl_amqp_refusals *refusals, akl_amqp_confirm
             return refusals->trial_until_ns - now_ns;
         refusals->trial_tag = 0;
     }
-    return goes_alone ? akl_amqp_confirms_quiet_in(confirms, TRIAL_WAIT_NS) : 0;
+    if (!goes_alone)
+        return 0;
+    const bool is_behind = akl_amqp_confirms_awaits(confirms, confirms->last_tag);
+    return akl_amqp_confirms_quiet_in(confirms, is_behind ? SLOW_GAP_NS : STALLED_GAP_NS);
 }
 
 /* It counts as passed from now on, since a refusal will put that right. */

@@ -157,7 +157,12 @@ ackline_status akl_amqp_settings_read(akl_amqp_settings *settings, ackline_engin
         return status;
     if (!options.url)
         return ackline_set_error(ACKLINE_INVALID, "a RabbitMQ producer needs a URL");
+    if (options.on_credentials && (options.username_file || options.password_file))
+        return ackline_set_error(ACKLINE_INVALID,
+                                 "on_credentials excludes username_file and password_file");
 
+    settings->on_credentials = options.on_credentials;
+    settings->user = options.user;
     settings->exchange = "";
     settings->exchange_type = "topic";
     settings->frame_max = AKL_AMQP_FRAME_MAX;

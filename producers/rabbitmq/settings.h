@@ -28,6 +28,8 @@ typedef struct akl_amqp_settings {
     const char *tls_ca_file, *tls_cert_file, *tls_key_file, *tls_key_password, *tls_server_name;
     char *texts; /* holds them all */
     size_t texts_size;
+    ackline_rabbitmq_credentials_fn *on_credentials;
+    void *user;
 
     size_t host_count;
     akl_amqp_host hosts[AKL_AMQP_MOST_HOSTS];

@@ -1,9 +1,7 @@
 /* Health, lists of hosts, the URL's parameters, and logins. */
 #include "scene.h"
 
-#include <stdlib.h>
-#include <sys/socket.h>
-#include <unistd.h>
+#include <ackline/extension.h>
 
 TestSuite(connecting, .init = scene_begin, .fini = scene_end);
 
@@ -69,7 +67,8 @@ Test(connecting, it_is_not_down_while_one_host_has_yet_to_fail)
     ackline_producer *other =
         open_rabbitmq(RABBITMQ(.url = formatted("amqp://127.0.0.1:%u,127.0.0.1:%u", closed_port(),
                                                 closed_port())));
-    AWAIT(health_state(other) == ACKLINE_HEALTH_DOWN);
+    AWAIT(health_changes(ACKLINE_HEALTH_DOWN) > 0);
+    cr_expect_eq(health_state(other), ACKLINE_HEALTH_DOWN);
     cr_expect_eq(health_now().state, ACKLINE_HEALTH_CONNECTING);
     script_log_in("/", "|guest|guest", AKL_AMQP_FRAME_MAX);
     expect_delivery(0, 1);
@@ -131,25 +130,36 @@ Test(connecting, the_urls_connection_timeout_is_in_milliseconds)
     AWAIT(logs_with(ACKLINE_LOG_WARNING, "no answer within the connect timeout") == 1);
 }
 
+static _Atomic(const char *) current_password = "guest";
+static latch new_password_read;
+
+static ackline_status give_password(const char **username, const char **password, void *user)
+{
+    (void)username, (void)user;
+    *password = current_password;
+    if (!*password)
+        return ackline_set_error(ACKLINE_INVALID, "the vault is sealed");
+    if (strcmp(*password, "guest") != 0)
+        latch_arrive(&new_password_read);
+    return ACKLINE_OK;
+}
+
 Test(connecting, a_new_password_waits_for_the_answers_on_the_old_connection)
 {
-    char path[] = "/tmp/ackline-password-XXXXXX";
-    REQUIRE(close(mkstemp(path)) == 0);
-    replace_file(path, "guest\n");
-    publish_to_script(RABBITMQ(.password_file = path), 1);
-
-    REQUIRE(unlink(path) == 0);
-    AWAIT((pass_time(0), logs_with(ACKLINE_LOG_WARNING, "cannot read password_file") == 1));
-    replace_file(path, "hunter2\r\n");
-    /* The file is read once a second, and the handover waits five for an answer. */
-    const uint64_t replaced_ns = real_clock_now();
-    AWAIT((pass_time(0), real_clock_now() > replaced_ns + SECOND_NS + BRIEF_NS));
+    publish_to_script(RABBITMQ(.on_credentials = give_password), 1);
+    current_password = NULL;
+    AWAIT((pass_time(0), logs_with(ACKLINE_LOG_WARNING, "the vault is sealed") == 1));
+    current_password = "hunter2";
+    AWAIT((pass_time(0), latch_count(&new_password_read) > 0));
+    send_range(producer, "orders", 1, 2);
     script_ack(1, false);
     script_expect(AMQP_CONNECTION_CLOSE_METHOD);
+
     script_accept();
     script_log_in("/", "|guest|hunter2", AKL_AMQP_FRAME_MAX);
-    expect_delivery(1, 1);
-    expect_acked(0, 1);
+    script_expect_publishes(1);
+    script_ack(1, false);
+    flush();
+    expect_acked(0, 2);
     cr_expect_eq(health_changes(ACKLINE_HEALTH_CONNECTING), 0);
-    REQUIRE(unlink(path) == 0);
 }

@@ -1,6 +1,8 @@
 /* Who is blamed when the broker closes the channel over a publish. */
 #include "scene.h"
 
+#include <poll.h>
+
 #define FORBIDDEN "ACCESS_REFUSED - access to topic 'bad' in exchange 'x' in vhost '/' refused"
 #define OVERSIZED "PRECONDITION_FAILED - message size 3000 is larger than configured max size 2000"
 
@@ -47,16 +49,24 @@ Test(refusals, only_the_newest_with_the_named_key_and_those_after_it_fail_for_ce
     cr_expect_eq(health_changes(ACKLINE_HEALTH_CONNECTING), 0);
 }
 
+static bool fails_unsent(uint32_t token, struct pollfd *broker)
+{
+    send_range(producer, "bad", token, token + 1);
+    AWAIT(confirmation_count() > token || poll(broker, 1, 0) == 1);
+    return confirmation_count() > token;
+}
+
 Test(refusals, a_forbidden_key_is_tried_again)
 {
-    publish_to_script(RABBITMQ(.exchange = "x"), 0);
+    dial(RABBITMQ(.exchange = "x", .heartbeat_ns = ACKLINE_FOREVER));
+    struct pollfd broker = {.fd = script_accept(), .events = POLLIN};
+    script_log_in("/", "|guest|guest", AKL_AMQP_FRAME_MAX);
     send_range(producer, "bad", 0, 1);
     script_expect_publishes(1);
     close_channel(403, FORBIDDEN);
     flush();
     uint32_t token = 1;
-    AWAIT((send_range(producer, "bad", token, token + 1), token++,
-           ackline_engine_flush(engine, 10 * BRIEF_NS) == ACKLINE_TIMEOUT));
+    AWAIT(!fails_unsent(token++, &broker));
     script_expect_publishes(1);
     script_ack(1, false);
     flush();
@@ -85,11 +95,12 @@ Test(refusals, a_small_limit_is_learnt_too_and_is_forgotten_with_the_connection)
 
 Test(refusals, a_stalled_queue_holds_up_a_trial_and_those_behind_it_only_for_a_while)
 {
-    publish_to_script(RABBITMQ(), 1);
-    ASSERT_OK(send_sized(8192, 1));
-    send_range(producer, "orders", 2, 3);
+    publish_to_script(RABBITMQ(), 2);
+    script_ack(2, false);
+    ASSERT_OK(send_sized(8192, 2));
+    send_range(producer, "orders", 3, 4);
     script_expect_publishes(2);
-    script_ack(3, false);
-    await_confirmations(1);
-    expect_acked(2, 3);
+    script_ack(4, false);
+    await_confirmations(2);
+    expect_acked(3, 4);
 }

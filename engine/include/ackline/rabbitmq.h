@@ -12,6 +12,16 @@ ACKLINE_BEGIN_DECLS
 #define ACKLINE_RABBITMQ_NO_TLS_VERIFY 4u /* trust any certificate, for any name */
 #define ACKLINE_RABBITMQ_SASL_EXTERNAL 8u /* log in by the client's certificate */
 
+/**
+ * Point at the current login, or return an error from ackline_set_error. Both arrive as the
+ * options' own, and are copied before the next call.
+ *
+ * Threads: the creating thread first. Then the producer's pump, which sends and settles nothing
+ * meanwhile, before it dials and at most once a second otherwise.
+ */
+typedef ackline_status ackline_rabbitmq_credentials_fn(const char **username, const char **password,
+                                                       void *user);
+
 typedef struct ackline_rabbitmq_options {
     uint32_t struct_size;
     uint32_t flags;
@@ -35,6 +45,8 @@ typedef struct ackline_rabbitmq_options {
     /* Replace `username` and `password`. When one changes, the producer lets the broker answer what
      * it has sent, and logs in again. */
     const char *username_file, *password_file;
+    ackline_rabbitmq_credentials_fn *on_credentials; /* the same, in place of those files */
+    void *user;
     /* "NAME,NAME...": headers to send as integers, and as booleans */
     const char *integer_headers, *boolean_headers;
 } ackline_rabbitmq_options;
