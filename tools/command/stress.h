@@ -40,8 +40,9 @@ typedef enum akl_stress_figure {
     AKL_STRESS_FIGURE_TABLE(AKL_STRESS_ENUMERATOR)
 #undef AKL_STRESS_ENUMERATOR
     AKL_STRESS_FIGURE_COUNT,
-    AKL_STRESS_FIRST_BREACH = AKL_STRESS_LOST,
 } akl_stress_figure;
+
+#define AKL_STRESS_FIRST_BREACH AKL_STRESS_LOST
 
 /** Run the next round, and add to `figures`. False, with the cause said, if it could not be run. */
 bool akl_stress_round(const akl_stress_plan *plan, uint64_t figures[AKL_STRESS_FIGURE_COUNT]);
