@@ -1,6 +1,7 @@
 """Readiness and deadlines, while the broker or the store is away."""
 
 import contextlib
+import socket
 import sqlite3
 
 from harness import Nginx, NginxTest, wait_until
@@ -13,6 +14,7 @@ SERVER = """
     location /deadline { ackline_pass p topic=t timeout=200ms; }
     location /patient { ackline_pass p topic=t timeout=100s; }
 """
+MESSAGE_TOO_LARGE = 10
 
 
 class WithKafka(NginxTest):
@@ -26,6 +28,19 @@ class WithKafka(NginxTest):
     def await_readiness(self, body):
         wait_until(f"/ready says {body!r}", lambda: self.nginx.get("/ready").body == body)
 
+    def test_readiness_and_sends_follow_the_broker(self):
+        self.start()
+        self.assert_answer(self.nginx.get("/ready/kafka"), 200)
+        self.kafka.tell("down")
+        self.await_readiness("p: down\n")
+        self.assert_answer(self.nginx.get("/ready/kafka"), 503, "p: down\n")
+        self.assert_answer(self.nginx.get("/ready/memory"), 200)
+        self.assert_answer(self.nginx.post("/patient"), 503, "refused: tripped\n")
+        self.assertEqual(self.nginx.metric("producer_up", 'producer="p"'), 0)
+        self.kafka.tell("up")
+        self.await_readiness("")
+        self.assert_answer(self.nginx.post("/patient"), 200)
+
     def test_a_deadline_answers_while_the_broker_is_down(self):
         """Without it, the producer would keep the message for longer than curl is told to wait."""
         self.start("fail_fast=off")
@@ -36,8 +51,27 @@ class WithKafka(NginxTest):
         self.kafka.tell("up")
         self.assert_answer(self.nginx.post("/patient"), 200)
 
+    def test_a_message_that_is_too_large_for_the_broker_fails_alone(self):
+        self.start()
+        self.kafka.tell(f"refuse {MESSAGE_TOO_LARGE}")
+        self.assert_answer(self.nginx.post("/patient", b"x" * 200000), 502, "failed: too_large\n")
+        self.assert_answer(self.nginx.post("/patient", b"x" * 200000), 413, "refused: too_large\n")
+        for _ in range(10):
+            self.assert_answer(self.nginx.post("/patient"), 200)
+
 
 class WithoutBroker(NginxTest):
+    def test_each_producer_that_is_not_ready_is_named(self):
+        with socket.socket() as refuser:
+            refuser.bind(("127.0.0.1", 0))
+            url = f"kafka://127.0.0.1:{refuser.getsockname()[1]}"
+            nginx = self.serve(f"ackline_producer p {url}; ackline_producer m memory://;"
+                               f"ackline_producer q {url};", SERVER)
+            answer = nginx.get("/ready")
+            nginx.stop()
+        self.assertEqual(answer.status, 503)
+        self.assertRegex(answer.body, r"\Ap: (connecting|down)\nq: (connecting|down)\n\Z")
+
     def test_a_deadline_answers_while_the_store_is_locked(self):
         nginx = self.serve(
             "ackline_producer p memory://; ackline_outbox sqlite:o.db keep_completed_ms=3600000;",

@@ -82,7 +82,7 @@ class WithKafka(NginxTest):
         self.assertIn("authorization failed", self.nginx.log())
 
     def test_a_full_ring_answers_503_until_the_broker_is_back(self):
-        self.start("ring_bytes=4096 max_in_flight=2")
+        self.start("ring_bytes=4096 max_in_flight=2 fail_fast=off")
         self.kafka.tell("down")
         answers = [self.nginx.post("/accepted", b"x" * 900) for _ in range(10)]
         self.assert_answer(answers[-1], 503, "refused: full\n")
@@ -100,7 +100,7 @@ class WithKafka(NginxTest):
         return calls
 
     def test_a_client_may_hang_up_while_it_waits(self):
-        self.start()
+        self.start("fail_fast=off")
         *leavers, stayer = self.leave_waiting((), self.nginx.http2, ())
         for call in leavers:
             call.hang_up()
@@ -111,7 +111,7 @@ class WithKafka(NginxTest):
         self.assertEqual(self.kafka.bodies("confirmed"), ["waited"] * 3)
 
     def test_a_graceful_stop_answers_the_clients_that_wait(self):
-        self.start()
+        self.start("fail_fast=off")
         calls = self.leave_waiting((), self.nginx.http2)
         self.nginx.process.send_signal(signal.SIGQUIT)
         self.nginx.await_log("gracefully shutting down")
@@ -120,7 +120,7 @@ class WithKafka(NginxTest):
         self.nginx.await_end()
 
     def test_a_graceful_stop_delivers_what_was_accepted(self):
-        self.start()
+        self.start("fail_fast=off")
         self.kafka.tell("down")
         self.assert_answer(self.nginx.post("/accepted", b"owed"), 202)
         self.nginx.process.send_signal(signal.SIGQUIT)
@@ -130,14 +130,14 @@ class WithKafka(NginxTest):
         self.assertEqual(self.kafka.bodies("accepted"), ["owed"])
 
     def test_worker_shutdown_timeout_ends_the_wait_and_the_loss_is_logged(self):
-        self.start(main="worker_shutdown_timeout 100ms;")
+        self.start("fail_fast=off", main="worker_shutdown_timeout 100ms;")
         [call] = self.leave_waiting(())
         self.nginx.stop()
         self.assertEqual(call.answer().status, 0)
         self.assertIn("stopping with messages that no broker has confirmed", self.nginx.log())
 
     def test_a_fast_stop_cuts_off_the_clients_that_wait(self):
-        self.start()
+        self.start("fail_fast=off")
         self.nginx.expected_alerts = "exited on signal 9"  # the master's, on a slow machine
         [call] = self.leave_waiting(())
         self.nginx.stop(signal.SIGTERM)

@@ -1,6 +1,7 @@
 """ack=durable with PostgreSQL as the store. Run it under tests/servers/postgres."""
 
 import os
+from unittest import mock
 
 from harness import NginxTest
 from load import Load
@@ -26,3 +27,17 @@ class WithPostgres(NginxTest):
         self.assertGreaterEqual(stored, len(load.answered(200)))
         nginx.await_metric("outbox_attempts_total", stored, "completed")
         nginx.await_metric("outbox_pending_rows", 0)
+
+    def test_workers_log_in_as_the_masters_environment_says(self):
+        user, _, address = os.environ["ACKLINE_TEST_POSTGRES"].partition("//")[2].partition("@")
+        name, _, password = user.partition(":")
+        for variables, settings in (({"PGUSER": name, "PGPASSWORD": password}, ""),
+                                    ({"WHO": name, "SECRET": password, "PGPASSWORD": "wrong"},
+                                     "env.user=WHO env.password=SECRET")):
+            with mock.patch.dict(os.environ, variables):
+                nginx = self.serve(f"""ackline_producer p memory://;
+                    ackline_outbox "postgresql://{address}" {settings};""", SERVER)
+            self.assert_answer(nginx.post_when_available("/durable"), 200)
+            nginx.await_metric("outbox_attempts_total", 1, "completed")
+            nginx.await_metric("outbox_pending_rows", 0)
+            nginx.stop()
