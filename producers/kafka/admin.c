@@ -76,7 +76,9 @@ void akl_kafka_admin_want_limit(akl_kafka_client *client, akl_kafka_topic *topic
 
 void akl_kafka_admin_ask_limits(akl_kafka_client *client)
 {
-    if (!client->to_ask || client->asked_count || !akl_kafka_brokers_any_up(&client->brokers))
+    const int32_t broker = atomic_load_explicit(&client->brokers.up_id, memory_order_relaxed);
+    if (!client->to_ask || client->asked_count || broker == AKL_KAFKA_NO_ID_YET ||
+        !akl_kafka_brokers_any_up(&client->brokers))
         return;
     rd_kafka_ConfigResource_t *resources[AKL_KAFKA_MOST_ASKED];
     size_t count = 0;
@@ -95,7 +97,6 @@ void akl_kafka_admin_ask_limits(akl_kafka_client *client)
     rd_kafka_AdminOptions_set_request_timeout(
         options, timeout_ms < LONGEST_ASKING_MS ? (int)timeout_ms : LONGEST_ASKING_MS, NULL, 0);
     /* Any broker knows, and the default, the controller, may be down. */
-    const int32_t broker = atomic_load_explicit(&client->brokers.up_id, memory_order_relaxed);
     if (broker >= 0)
         rd_kafka_AdminOptions_set_broker(options, broker, NULL, 0);
     rd_kafka_DescribeConfigs(client->handle, resources, count, options, client->events);

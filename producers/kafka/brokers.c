@@ -39,7 +39,9 @@ static rd_kafka_resp_err_t state_changed(rd_kafka_t *handle, int32_t id, const c
 {
     (void)handle, (void)protocol;
     akl_kafka_brokers *brokers = opaque;
-    const bool is_up = !strcmp(state, "UP"), is_down = !strcmp(state, "DOWN");
+    /* UPDATE: a bootstrap broker that is up has learnt its id. */
+    const bool is_up = !strcmp(state, "UP") || !strcmp(state, "UPDATE");
+    const bool is_down = !strcmp(state, "DOWN");
     /* Only librdkafka's internal broker has no port. */
     if (!port || !(is_up || is_down || !strcmp(state, "CONNECT")))
         return RD_KAFKA_RESP_ERR_NO_ERROR;
@@ -50,8 +52,8 @@ static rd_kafka_resp_err_t state_changed(rd_kafka_t *handle, int32_t id, const c
         if (id >= 0)
             atomic_store_explicit(&brokers->up_id, id, memory_order_relaxed);
     } else if (is_down && this_broker.is_up) {
-        atomic_compare_exchange_strong_explicit(&brokers->up_id, &id, -1, memory_order_relaxed,
-                                                memory_order_relaxed);
+        atomic_compare_exchange_strong_explicit(&brokers->up_id, &id, AKL_KAFKA_ID_LOST,
+                                                memory_order_relaxed, memory_order_relaxed);
     } else if (is_down) {
         this_broker.has_failed = true;
         atomic_fetch_add_explicit(&brokers->failures, 1, memory_order_relaxed);
@@ -112,6 +114,6 @@ void akl_kafka_brokers_forget(akl_kafka_brokers *brokers)
 {
     atomic_store_explicit(&brokers->up, 0, memory_order_relaxed);
     atomic_store_explicit(&brokers->trying, 0, memory_order_relaxed);
-    atomic_store_explicit(&brokers->up_id, -1, memory_order_relaxed);
+    atomic_store_explicit(&brokers->up_id, AKL_KAFKA_NO_ID_YET, memory_order_relaxed);
     brokers->are_addresses_inherited = true;
 }

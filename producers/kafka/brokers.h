@@ -7,13 +7,16 @@
 #include <pthread.h>
 #include <stdatomic.h>
 
+#define AKL_KAFKA_NO_ID_YET (-2)
+#define AKL_KAFKA_ID_LOST (-3)
+
 /* The atomics are relaxed: each stands alone, and a change to a connection then wakes the pump. */
 typedef struct akl_kafka_brokers {
     ackline_producer *producer;
     _Atomic int up;            /* connected and logged in */
     _Atomic int trying;        /* connecting, with no failed attempt since they were last up */
     _Atomic unsigned failures; /* of attempts to connect */
-    _Atomic int32_t up_id;     /* one that is up, or -1 */
+    _Atomic int32_t up_id;     /* one that is up, or one of the two above */
     _Atomic uint64_t requests, round_trip_ns, throttle_ns; /* totals */
     _Atomic uint64_t last_round_trip_ns;
     pthread_mutex_t lock; /* guards the rest */
@@ -22,7 +25,7 @@ typedef struct akl_kafka_brokers {
     bool are_addresses_inherited;
 } akl_kafka_brokers;
 
-#define AKL_KAFKA_BROKERS_INIT {.up_id = -1, .lock = PTHREAD_MUTEX_INITIALIZER}
+#define AKL_KAFKA_BROKERS_INIT {.up_id = AKL_KAFKA_NO_ID_YET, .lock = PTHREAD_MUTEX_INITIALIZER}
 
 /** Follow the handle that is made from `conf`. The one before it must be destroyed. */
 void akl_kafka_brokers_watch(akl_kafka_brokers *brokers, rd_kafka_conf_t *conf);

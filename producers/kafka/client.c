@@ -11,9 +11,8 @@
 #include <string.h>
 #include <syslog.h>
 
-/* librdkafka asks about each on its own, and a broker may have to create each. More at once would
- * make the last seem missing. */
-#define MOST_NEW_TOPICS 256
+/* How long after a topic's first outcome its messages still wait to hear its limit. */
+#define LIMIT_GRACE_NS (500 * AKL_NS_PER_MS)
 /* Before this, librdkafka sends SCRAM's nonce twice. */
 #define SOUND_SCRAM_VERSION 0x02060100
 
@@ -241,15 +240,19 @@ static ackline_offer produce_unless_too_many(akl_kafka_client *client, akl_kafka
     const bool is_first = !topic->early_bytes;
     const size_t bytes =
         topic->early_bytes + akl_kafka_record_most_bytes(client->settings, message);
-    if (!is_first && bytes > AKL_KAFKA_LEAST_BATCH_BYTES)
+    const uint64_t grace_ends_ns = topic->is_new ? 0 : topic->answered_ns + LIMIT_GRACE_NS;
+    if (!is_first && bytes > AKL_KAFKA_LEAST_BATCH_BYTES &&
+        (topic->is_new || ackline_engine_now_ns(client->engine) < grace_ends_ns)) {
+        client->offer_again_ns = grace_ends_ns;
         return ACKLINE_OFFER_BUSY;
+    }
 
     const size_t unreported = client->progress.unreported;
     const ackline_offer offer = produce(client, topic, message, delivery);
     if (client->progress.unreported != unreported) {
         topic->early_bytes = bytes;
         topic->is_new |= is_first;
-        client->new_topics += is_first;
+        client->new_topics.count += is_first;
     }
     return offer;
 }
@@ -261,16 +264,22 @@ ackline_offer akl_kafka_client_send(akl_kafka_client *client, const ackline_mess
     /* librdkafka frees a topic only with its handle. */
     if (!topic && client->topics.count == client->settings->max_topics)
         client->is_retiring = true;
-    if (client->is_retiring || (!topic && client->new_topics >= MOST_NEW_TOPICS))
+    if (client->is_retiring)
         return ACKLINE_OFFER_BUSY;
 
     if (!topic) {
+        const uint64_t now_ns = ackline_engine_now_ns(client->engine);
+        if (!akl_kafka_new_topics_have_room(&client->new_topics, now_ns)) {
+            client->offer_again_ns = client->new_topics.give_up_ns;
+            return ACKLINE_OFFER_BUSY;
+        }
         topic =
             akl_kafka_topics_add(&client->topics, client->engine, client->handle, message->topic);
         if (!topic) {
             fail(client, delivery, RD_KAFKA_RESP_ERR__CRIT_SYS_RESOURCE, ACKLINE_FAILED);
             return ACKLINE_OFFER_TAKEN;
         }
+        topic->met_ns = now_ns;
         akl_kafka_admin_create(client, topic);
         akl_kafka_admin_want_limit(client, topic);
     }
@@ -317,7 +326,7 @@ void akl_kafka_client_close(akl_kafka_client *client)
     rd_kafka_destroy(client->handle);
     client->handle = NULL;
     client->to_ask = NULL;
-    client->asked_count = client->new_topics = 0;
+    client->asked_count = 0;
     akl_kafka_brokers_forget(&client->brokers);
     akl_kafka_verdicts_clear(&client->verdicts);
 }

@@ -3,6 +3,7 @@
 #define AKL_KAFKA_CLIENT_H
 
 #include "brokers.h"
+#include "new_topics.h"
 #include "outcome.h"
 #include "progress.h"
 #include "retries.h"
@@ -28,8 +29,9 @@ typedef struct akl_kafka_client {
     akl_kafka_size_limits *size_limits;
     akl_kafka_progress progress;
     uint64_t answered_ns; /* when a message was last reported, other than by a purge */
-    size_t new_topics;    /* whose first message has not been reported */
-    size_t batch_bytes, handle_batch_bytes;                /* of the next handle, and of this one */
+    akl_kafka_new_topics new_topics;
+    uint64_t offer_again_ns;                /* set by a BUSY that time alone can end */
+    size_t batch_bytes, handle_batch_bytes; /* of the next handle, and of this one */
     akl_kafka_topic *to_ask, *asked[AKL_KAFKA_MOST_ASKED]; /* for their limits */
     size_t asked_count;
     bool is_stalled;  /* what is purged now has timed out */

@@ -210,6 +210,9 @@ static void kafka_poll(ackline_producer *producer, ackline_watch *watch, void *s
 
     expire_deadline_queue(kafka, watch);
     const uint64_t now_ns = ackline_engine_now_ns(client->engine);
+    if (client->offer_again_ns)
+        wake_within(watch, client->offer_again_ns > now_ns ? client->offer_again_ns - now_ns : 0);
+    client->offer_again_ns = 0;
     purge_if_stalled(kafka, now_ns, watch);
     wake_within(watch, akl_kafka_health_update(&kafka->health, client, now_ns));
     if (client->handle && client->is_retiring)

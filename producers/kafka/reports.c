@@ -112,10 +112,14 @@ void akl_kafka_reports_serve(akl_kafka_client *client, rd_kafka_event_t *event)
         return;
     akl_kafka_topic *topic =
         akl_kafka_topics_find(&client->topics, ackline_text(rd_kafka_topic_name(first->rkt)));
-    client->new_topics -= topic->is_new;
-    topic->is_new = false;
+    const uint64_t now_ns = ackline_engine_now_ns(client->engine);
+    if (topic->is_new) {
+        akl_kafka_new_topics_settle(&client->new_topics, !first->err, now_ns - topic->met_ns);
+        topic->is_new = false;
+        topic->answered_ns = now_ns;
+    }
     if (!akl_kafka_is_purge(first->err))
-        client->answered_ns = ackline_engine_now_ns(client->engine);
+        client->answered_ns = now_ns;
     if (first->err) {
         serve_failures(client, event, first, count, topic);
         return;

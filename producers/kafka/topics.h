@@ -15,8 +15,9 @@ typedef struct akl_kafka_topic {
     rd_kafka_topic_t *handle;
     akl_kafka_limit_state limit_state;
     struct akl_kafka_topic *next_to_ask;
-    size_t early_bytes; /* sent while the limit was wanted */
-    bool is_new;        /* its first message has not been reported */
+    size_t early_bytes;           /* sent while the limit was wanted */
+    bool is_new;                  /* its first message has not been reported */
+    uint64_t met_ns, answered_ns; /* when its first message was sent, and reported */
     bool is_being_created;
     uint64_t next_creation_ns; /* the soonest that it may be asked for again */
     size_t name_size;

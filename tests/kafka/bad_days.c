@@ -220,6 +220,22 @@ Test(bad_days, a_message_at_the_end_of_a_timeout_that_the_user_set_is_not_sent)
     cr_expect_str_eq(KCAT_TEXT("orders", "%s"), "m-1");
 }
 
+Test(bad_days, many_missing_topics_do_not_hold_up_one_that_exists)
+{
+    OPEN_TIMED(0, .delivery_timeout_ns = ACKLINE_FOREVER,
+               PROPERTIES({"topic.metadata.propagation.max.ms", "600000"}));
+    expect_timed_ack("orders", 0);
+    for (uint32_t i = 100; i < 120; i++) {
+        char topic[16];
+        snprintf(topic, sizeof topic, "missing-%u", i);
+        rd_kafka_mock_topic_set_error(cluster, topic, RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART);
+        ASSERT_OK(send_numbered(producer, topic, i, 0));
+    }
+    ASSERT_OK(send_numbered(producer, "orders", 1, 0));
+    AWAIT(advance(SECOND_NS) && confirmation_count() > 1);
+    cr_expect_eq(confirmation_of(1)->outcome, ACKLINE_ACKED);
+}
+
 static ackline_status send_sized(const char *topic, size_t size, uint64_t token)
 {
     static const char body[50000];

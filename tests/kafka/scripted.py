@@ -116,6 +116,10 @@ class Limits(Case):
         self.assertTrue(broker.refused.is_set())
         self.assertEqual(self.outcomes(sender, burst), ["acked"] * len(burst))
 
+    def test_a_compressed_record_may_be_larger_than_the_limit(self):
+        sender = self.start(Broker(limit=10_000), "compression.type=gzip")
+        self.assertEqual(self.outcomes(sender, ["x" * 50_000] * 3), ["acked"] * 3)
+
     def test_a_new_topic_gets_its_settings(self):
         broker = Broker(topic_error=wire.UNKNOWN_TOPIC)
         sender = self.start(broker, "topology=create", "topic_setting.cleanup.policy=compact")
