@@ -101,9 +101,9 @@ class Limits(Case):
         for place in (0, 1, 150):
             lines = ["small"] * 299
             lines.insert(place, "x" * 200_000)
-            outcomes = self.outcomes(self.start(Broker(limit=128 << 10)), lines)
-            self.assertEqual(outcomes.count("acked"), 299)
-            self.assertNotEqual(outcomes[place], "acked")
+            confirmations = self.finish(self.start(Broker(limit=128 << 10)), lines)
+            acked = {each["line"] for each in confirmations if each["outcome"] == "acked"}
+            self.assertEqual({*range(1, 301)} - acked, {place + 1})
 
     def test_a_limit_that_is_not_told_is_learnt_from_the_first_refusal(self):
         broker = Broker(limit=128 << 10, tells=False)
