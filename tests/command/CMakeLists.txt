@@ -25,6 +25,9 @@ command_test(input test_input)
 command_test(formats test_formats)
 command_test(send test_send)
 command_test(load test_load)
+command_test(rehearsal test_rehearsal)
+command_test(soak test_soak SLOW NO_SANITIZERS
+             ENVIRONMENT ACKLINE_SOAK=${PROJECT_SOURCE_DIR}/tools/dev/scripts/soak)
 command_test(bench test_bench)
 if(TARGET ackline::rabbitmq)
   command_test(bench-rabbitmq test_bench_rabbitmq SLOW NO_SANITIZERS
@@ -35,6 +38,12 @@ ackline_add_test(command-sweep NO_SANITIZERS
                  SOURCES sweep.c ${PROJECT_SOURCE_DIR}/tools/command/bench/sweep.c
                          ${PROJECT_SOURCE_DIR}/tools/command/histogram.c)
 target_link_libraries(test-command-sweep PRIVATE ackline-url PkgConfig::command_needs)
+
+ackline_add_test(command-timeline NO_SANITIZERS
+                 SOURCES timeline.c ${PROJECT_SOURCE_DIR}/tools/command/stress/timeline.c
+                         ${PROJECT_SOURCE_DIR}/tools/command/console.c
+                         ${PROJECT_SOURCE_DIR}/tools/command/histogram.c)
+target_link_libraries(test-command-timeline PRIVATE ackline-url)
 
 ackline_add_test(command-histogram NO_SANITIZERS
                  SOURCES histogram.c ${PROJECT_SOURCE_DIR}/tools/command/histogram.c)

@@ -6,6 +6,7 @@
  */
 #include <ackline/ackline.h>
 #include <inttypes.h>
+#include <pthread.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -15,9 +16,12 @@ __typeof__(ackline_engine_create) __real_ackline_engine_create, __wrap_ackline_e
 __typeof__(ackline_memory_producer_create) __real_ackline_memory_producer_create,
     __wrap_ackline_memory_producer_create;
 
+#define LEAK_BYTES 2048
+
 static ackline_engine_options host;
 static ackline_memory_options host_memory;
 static FILE *log_file;
+static pthread_barrier_t workers;
 
 static bool fault_is(const char *name)
 {
@@ -34,6 +38,8 @@ static bool fault_strikes(const char *name)
 static void on_confirm(const ackline_confirmation *confirmation, void *user)
 {
     ackline_confirmation copy = *confirmation;
+    if (fault_is("leak"))
+        explicit_bzero(calloc(1, LEAK_BYTES), LEAK_BYTES); /* NOLINT(clang-analyzer-unix.Malloc) */
     if (fault_strikes("lose"))
         return;
     if (fault_strikes("repeat"))
@@ -49,6 +55,9 @@ static void on_log(const ackline_log_entry *entry, void *user)
 {
     if (strstr(entry->text, "burst") || !fault_strikes("warning"))
         host.on_log(entry, user);
+    /* Every worker has one such warning, and has now been counted as inside the trip. */
+    if (fault_is("linger") && strstr(entry->text, "burst"))
+        pthread_barrier_wait(&workers);
 }
 
 static void log_bytes(ackline_bytes bytes)
@@ -96,6 +105,8 @@ ackline_status __wrap_ackline_engine_create(const ackline_engine_options *option
     ackline_engine_options spied = host = *options;
     spied.on_confirm = host.on_confirm ? on_confirm : NULL;
     spied.on_log = on_log;
+    if (fault_is("linger") && host.on_circuit)
+        pthread_barrier_init(&workers, NULL, host.confirm_threads);
     return __real_ackline_engine_create(&spied, out);
 }
 

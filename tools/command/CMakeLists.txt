@@ -6,13 +6,14 @@ add_library(ackline-command-objects OBJECT
             command.c console.c health_log.c histogram.c input.c jsonl.c line_reader.c main.c
             metrics_server.c options.c outbox.c outbox_rows.c outbox_stats.c output.c place_index.c
             relay.c relay_config.c relay_plan.c relay_service.c send.c send_all.c send_direct.c
-            send_outbox.c signals.c span_tree.c stress.c stress_circuits.c stress_round.c summary.c
+            send_outbox.c signals.c span_tree.c summary.c
             target.c tracing.c)
 target_sources(ackline-command-objects PRIVATE kcat_json.c message_options.c properties_file.c)
 target_link_libraries(ackline-command-objects
                       PUBLIC ackline-url PkgConfig::command_needs Threads::Threads)
 ackline_strict_warnings(ackline-command-objects)
 add_subdirectory(bench)
+add_subdirectory(stress)
 
 if(TARGET ackline::otlp_static)
   target_compile_definitions(ackline-command-objects PRIVATE ACKLINE_WITH_OTLP)

@@ -1,18 +1,33 @@
-/* One round of `ackline stress`: the whole life of an engine, checked. */
-#ifndef AKL_COMMAND_STRESS_H
-#define AKL_COMMAND_STRESS_H
+/* What the user asked `ackline stress` for, and the figures that both of its modes keep. */
+#ifndef AKL_COMMAND_STRESS_PLAN_H
+#define AKL_COMMAND_STRESS_PLAN_H
 
-#include <stdbool.h>
-#include <stdint.h>
+#include "engine/base/clock.h"
+
+#include <ackline/producer.h>
 
 #define AKL_STRESS_MAX_THREADS 256
 #define AKL_STRESS_MAX_TOPICS 65536
-#define AKL_STRESS_WORKERS 4
+#define AKL_STRESS_MAX_WORKERS 64
 #define AKL_STRESS_STALL_NS (60 * AKL_NS_PER_SECOND)
+#define AKL_STRESS_TOPIC_STEM "topic."
+
+/** A fault fails every message of the first `topics`. The first begins after `every_ns`. */
+typedef struct akl_faults {
+    uint64_t count; /* zero, one, or UINT64_MAX */
+    uint64_t every_ns, length_ns, topics;
+} akl_faults;
 
 typedef struct akl_stress_plan {
-    uint64_t threads, topics, seed;
+    uint64_t threads, workers, topics, seed, duration_ns;
     double fail_rate;
+    bool json;
+
+    /* The rest is for a rehearsal. */
+    const char *pattern; /* NULL runs rounds instead */
+    akl_faults faults;
+    uint64_t rate;
+    ackline_producer_options producer;
 } akl_stress_plan;
 
 /* The figures, and then the breaches, of which a sound engine has none. */
@@ -24,8 +39,12 @@ typedef struct akl_stress_plan {
     X(WARNINGS, "warnings")                                                                        \
     X(TRIPS, "trips")                                                                              \
     X(OVERLAPS, "forced overlaps")                                                                 \
+    X(SHARED_TRIPS, "trips that overlapped")                                                       \
+    X(MOST_INSIDE, "most inside one trip")                                                         \
     X(EXPIRIES, "cooldowns ended")                                                                 \
     X(RACED, "sends refused by close")                                                             \
+    X(GOOD_REFUSED, "good sends refused")                                                          \
+    X(BAD_REFUSED, "failing sends refused")                                                        \
     X(LOST, "never confirmed")                                                                     \
     X(REPEATED, "confirmed too often")                                                             \
     X(WRONG, "wrong confirmations")                                                                \
@@ -44,10 +63,12 @@ typedef enum akl_stress_figure {
 
 #define AKL_STRESS_FIRST_BREACH AKL_STRESS_LOST
 
-/** Run the next round, and add to `figures`. False, with the cause said, if it could not be run. */
-bool akl_stress_round(const akl_stress_plan *plan, uint64_t figures[AKL_STRESS_FIGURE_COUNT]);
-
-/** Check that noise leaves a circuit closed, and that an outage opens it. Returns the same. */
-bool akl_stress_circuits(uint64_t figures[AKL_STRESS_FIGURE_COUNT]);
+static inline uint64_t akl_stress_breaches(const uint64_t figures[AKL_STRESS_FIGURE_COUNT])
+{
+    uint64_t breaches = 0;
+    for (size_t i = AKL_STRESS_FIRST_BREACH; i < AKL_STRESS_FIGURE_COUNT; i++)
+        breaches += figures[i];
+    return breaches;
+}
 
 #endif

@@ -4,8 +4,7 @@
  * wrong state.
  */
 #include "command/console.h"
-#include "command/stress.h"
-#include "engine/base/clock.h"
+#include "command/stress/modes.h"
 
 #include <ackline/ackline.h>
 
@@ -44,10 +43,10 @@ static void run_step(ackline_engine *engine, ackline_producer *producer, const s
         ackline_breaker_state(ackline_producer_breaker(producer), message.topic) != next->after;
 }
 
-bool akl_stress_circuits(uint64_t figures[AKL_STRESS_FIGURE_COUNT])
+bool akl_stress_circuits(const akl_stress_plan *plan, uint64_t figures[AKL_STRESS_FIGURE_COUNT])
 {
     const ackline_engine_options options =
-        ACKLINE_ENGINE_OPTIONS(.confirm_threads = AKL_STRESS_WORKERS,
+        ACKLINE_ENGINE_OPTIONS(.confirm_threads = (uint32_t)plan->workers,
                                .log_level = ACKLINE_LOG_ERROR, .on_log = akl_console_log);
     const ackline_producer_options limits =
         ACKLINE_PRODUCER_OPTIONS(.ring_bytes = 4096, .max_in_flight = 64, .breaker_max_topics = 16,
