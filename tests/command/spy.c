@@ -35,11 +35,21 @@ static bool fault_strikes(const char *name)
     return fault_is(name) && !atomic_flag_test_and_set(&has_struck);
 }
 
+static void grow(void)
+{
+    static _Thread_local void *kept;
+    void **block = calloc(1, LEAK_BYTES);
+    if (block) {
+        *block = kept;
+        kept = block;
+    }
+}
+
 static void on_confirm(const ackline_confirmation *confirmation, void *user)
 {
     ackline_confirmation copy = *confirmation;
     if (fault_is("leak"))
-        explicit_bzero(calloc(1, LEAK_BYTES), LEAK_BYTES); /* NOLINT(clang-analyzer-unix.Malloc) */
+        grow();
     if (fault_strikes("lose"))
         return;
     if (fault_strikes("repeat"))

@@ -2,6 +2,7 @@
 
 import json
 import os
+import socket
 import subprocess
 
 from harness import CommandTest
@@ -20,7 +21,13 @@ def queues():
 class OwnQueues(CommandTest):
     def test_each_way_to_reach_the_broker(self):
         tls = f"amqps://localhost:{os.environ['TEST_RABBITMQ_TLS_PORT']}"
+        dead = self.enterContext(socket.socket())
+        dead.bind(("127.0.0.1", 0))
         for arguments in [
+            (f"amqp://127.0.0.1:{dead.getsockname()[1]},127.0.0.1:{PORT}",),
+            (f"amqp://guest:wrong@127.0.0.1:{PORT}",
+             "-X", "password_file=" + self.write("password", "guest\n")),
+            (f"{tls}?cacertfile={FOLDER}/ca.pem&heartbeat=5",),
             (URL,),
             (URL, "--topics", "3"),
             (f"{URL}/%2F?exchange=amq%2Etopic", "--topics", "2"),
