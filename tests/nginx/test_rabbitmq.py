@@ -2,10 +2,11 @@
 
 import os
 import subprocess
+from unittest import mock
 
 import pika
 
-from harness import PATIENCE_SECONDS, TRACEPARENT, NginxTest
+from harness import PATIENCE_SECONDS, TRACEPARENT, NginxTest, wait_until
 from load import Load
 
 URL = os.environ["TEST_RABBITMQ_URL"]
@@ -51,6 +52,27 @@ class WithRabbitMQ(NginxTest):
         nginx = self.serve(HTTP + "delivery_timeout_ms=100000;", SERVER)
         self.assert_answer(nginx.post("/nowhere"), 502, "failed: unroutable\n")
         self.assertIn("NO_ROUTE", nginx.log())
+
+    def test_a_post_over_the_brokers_limit_fails_alone(self):
+        for queue in ("large", "beside"):
+            declare(queue)
+        nginx = self.serve(f"ackline_producer p {URL} max_message_bytes=8000000 ring_bytes=16777216 "
+                           "delivery_timeout_ms=100000;", "client_max_body_size 0;" + SERVER)
+        body = b"x" * 5000000
+        self.assert_answer(nginx.post("/large", body), 502, "failed: too_large\n")
+        for path in ("/large", "/beside") * 5:
+            self.assert_answer(nginx.post(path), 200)
+        self.assert_answer(nginx.post("/large", body), 413, "refused: too_large\n")
+
+    def test_readiness_follows_a_login_from_the_masters_environment(self):
+        url = f"amqp://127.0.0.1:{os.environ['TEST_RABBITMQ_PORT']}"
+        for password, expected in (("wrong", (503, "p: down\n")), ("guest", (200, ""))):
+            with mock.patch.dict(os.environ, ACKLINE_RABBITMQ_USERNAME="guest",
+                                 ACKLINE_RABBITMQ_PASSWORD=password):
+                nginx = self.serve(f"ackline_producer p {url};", "location /ready { ackline_ready; }")
+            answer = wait_until("it has tried", lambda: (
+                (answer := nginx.get("/ready")).body != "p: connecting\n" and answer))
+            self.assertEqual((answer.status, answer.body), expected)
 
     def test_every_200_is_at_the_broker_after_reloads_and_a_crash(self):
         declare("loaded")

@@ -124,7 +124,7 @@ static ackline_status store_own(ackline_bytes engines, void *user)
 {
     const akl_main_conf *conf =
         ngx_http_cycle_get_module_main_conf(ngx_cycle, ngx_http_ackline_module);
-    u_char *all = ngx_alloc(engines.size + conf->producers.nelts * REFUSALS_BYTES, ngx_cycle->log);
+    u_char *all = malloc(engines.size + conf->producers.nelts * REFUSALS_BYTES);
 
     (void)user;
     if (!all)
@@ -137,7 +137,7 @@ static ackline_status store_own(ackline_bytes engines, void *user)
     const ackline_status status =
         store_locked((ackline_bytes){all, (size_t)(end - all)}, &own_slot()->latest);
     ngx_shmtx_unlock(&pool->mutex);
-    ngx_free(all);
+    free(all);
     return status;
 }
 

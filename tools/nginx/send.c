@@ -61,7 +61,7 @@ static void set_answer(slot *at, akl_answer answer)
     if (--send->unanswered)
         return;
     if (!send->handler) {
-        ngx_free(send);
+        free(send);
         return;
     }
     ngx_queue_insert_tail(&answered, &send->link);
@@ -254,8 +254,7 @@ static void store(akl_send *send, const ackline_message *messages)
 
 static akl_send *create(const akl_route *route, ackline_message *messages, size_t count)
 {
-    akl_send *send =
-        ngx_alloc(sizeof *send + count * (sizeof(akl_answer) + sizeof(slot)), ngx_cycle->log);
+    akl_send *send = malloc(sizeof *send + count * (sizeof(akl_answer) + sizeof(slot)));
     if (!send)
         return NULL;
 
@@ -316,7 +315,7 @@ void akl_send_abandon(akl_send *send)
     if (send->unanswered)
         return;
     ngx_queue_remove(&send->link);
-    ngx_free(send);
+    free(send);
 }
 
 akl_answer akl_send_now(const akl_route *route, ackline_message *message)
@@ -340,7 +339,7 @@ static void end_turn(ngx_event_t *event)
         ngx_queue_remove(&send->link);
         stop_waiting(send);
         handler(send->owner, send->answers);
-        ngx_free(send);
+        free(send);
     }
 }
 
