@@ -41,9 +41,9 @@ static void run_wrk(bench_run *run, const void *location)
              "wrk -t1 -c64 -d%jus -s \"$BENCH_NGINX_SCRIPT\" \"$BENCH_NGINX_URL/%s\"",
              (uintmax_t)whole_seconds, (const char *)location);
     FILE *output = popen(command, "r"); /* NOLINT(cert-env33-c): the command is fixed text */
-    bench_require(output, "starting wrk");
-    read_totals(output, totals);
-    bench_require(pclose(output) == 0 && totals[ANSWERS], "running wrk");
+    if (output)
+        read_totals(output, totals);
+    bench_require(output && pclose(output) == 0 && totals[ANSWERS], "running wrk");
 
     bench_expect_total(run, "errors and answers other than 2xx", totals[FAULTS], 0);
     bench_report(run, RATE, 1e6 * (double)totals[ANSWERS] / (double)totals[DURATION_US]);
