@@ -105,7 +105,9 @@ http {
     }
 }
 END
-PATH=$PATH:/usr/sbin nginx -p "$work" -c nginx.conf -e stderr &
+PATH=$PATH:/usr/sbin
+nginx -p "$work" -c nginx.conf -e stderr -t
+nginx -p "$work" -c nginx.conf -e stderr &
 nginx=$!
 trap 'kill "$nginx"; wait; rm -rf "$work"' EXIT
 post=(curl -sS --retry 60 --retry-delay 1 --retry-all-errors --noproxy '*' --unix-socket nginx.sock
