@@ -3,7 +3,7 @@
 
 #include <stdlib.h>
 
-#define RING_BYTES_PER_MESSAGE 512
+#define RING_BYTES_PER_MESSAGE 768
 
 typedef struct engine_subject {
     subject_setup setup;
@@ -13,8 +13,7 @@ typedef struct engine_subject {
 
 static void on_confirm(const ackline_confirmation *confirmation, void *user)
 {
-    const subject_setup *setup = user;
-    setup->on_outcome(confirmation->token, confirmation->outcome == ACKLINE_ACKED, setup->user);
+    report_outcome(user, confirmation->token, confirmation->outcome == ACKLINE_ACKED);
 }
 
 static void ignore_log(const ackline_log_entry *entry, void *user)
@@ -32,7 +31,8 @@ static void *open_engine(const subject_setup *setup)
                                .user = &self->setup);
     const ackline_producer_options options =
         ACKLINE_PRODUCER_OPTIONS(.topic = TOPIC, .max_in_flight = IN_FLIGHT + setup->backlog,
-                                 .ring_bytes = setup->backlog * RING_BYTES_PER_MESSAGE);
+                                 .ring_bytes = setup->backlog * RING_BYTES_PER_MESSAGE,
+                                 .flags = setup->deadline_ms ? ACKLINE_PRODUCER_FAIL_FAST : 0);
     const ackline_kafka_options kafka =
         ACKLINE_KAFKA_OPTIONS(.brokers = setup->brokers, .properties = setup->properties,
                               .property_count = setup->property_count);

@@ -7,6 +7,7 @@
 #include <ackline/kafka.h>
 
 #define TOPIC "orders"
+#define PARTITIONS 4
 /* Both subjects let this many messages await the broker: Ackline's default. */
 #define IN_FLIGHT 65536
 
@@ -15,6 +16,10 @@ typedef struct subject_setup {
     const ackline_kafka_property *properties;
     size_t property_count;
     size_t backlog; /* how many must be accepted with no broker; zero for the defaults */
+    /* For a caller that awaits each outcome: the loop polls on a thread of its own. */
+    bool is_awaited;
+    /* Unless zero, the subject does what it can to answer within this time. */
+    uint64_t deadline_ms;
     /* Once for each message, on any thread. */
     void (*on_outcome)(uint64_t token, bool is_acked, void *user);
     void *user;
@@ -23,7 +28,7 @@ typedef struct subject_setup {
 typedef struct subject {
     const char *name;
     void *(*open)(const subject_setup *setup);
-    /* The one call that hands a message over. False if there is no room. */
+    /* The one call that hands a message over. False if it is refused. */
     bool (*offer)(void *self, const ackline_message *message);
     /* The same, but it waits for room. */
     void (*send)(void *self, const ackline_message *message);
@@ -35,5 +40,15 @@ typedef struct subject {
 } subject;
 
 extern const subject subject_ackline, subject_loop;
+
+/* The gateway job's message, with a key that varies with `token`. One thread only. */
+ackline_message gateway_message(uint64_t token);
+
+/* Open a subject, and return once some messages have gone all the way, so that connecting is not
+ * measured. `on_outcome` does not hear of them. */
+void *open_connected(const subject *opened, const subject_setup *setup);
+
+/* For the subjects: pass an outcome on. */
+void report_outcome(const subject_setup *setup, uint64_t token, bool is_acked);
 
 #endif
