@@ -9,6 +9,7 @@
 #include <sys/socket.h>
 
 #define NEVER_MS 600000
+#define FORGETS_BROKERS_VERSION 0x020a0000
 
 static ackline_engine *timed;
 static ackline_producer *producer;
@@ -26,7 +27,7 @@ static void open_timed(uint32_t flags, ackline_kafka_options kafka)
 {
     const ackline_engine_options options =
         ACKLINE_ENGINE_OPTIONS(.on_confirm = record_confirmation, .on_log = record_log,
-                               .now_ns = test_clock_now);
+                               .log_level = ACKLINE_LOG_INFO, .now_ns = test_clock_now);
     const ackline_producer_options named = ACKLINE_PRODUCER_OPTIONS(.flags = flags, .name = "k");
     if (!kafka.brokers)
         kafka.brokers = rd_kafka_mock_cluster_bootstraps(cluster);
@@ -67,6 +68,16 @@ static void expect_timed_ack(const char *topic, uint32_t number)
     cr_assert_eq(got->outcome, ACKLINE_ACKED, "m-%u: %s", number, got->reason);
 }
 
+/* A newer librdkafka may forget the broker before it tries to reconnect, and so never warn. */
+static void lose_connected_broker(int id)
+{
+    char hang_up[32];
+    snprintf(hang_up, sizeof hang_up, "/%d: Disconnected", id);
+    REQUIRE(!rd_kafka_mock_broker_set_down(cluster, id));
+    AWAIT(logs_with(ACKLINE_LOG_WARNING, "Connection refused") > 0 ||
+          (rd_kafka_version() >= FORGETS_BROKERS_VERSION && logs_with(ACKLINE_LOG_INFO, hang_up)));
+}
+
 static void add_topic_led_by_broker_2(void)
 {
     REQUIRE(!rd_kafka_mock_topic_create(cluster, "refunds", 1, 1));
@@ -105,10 +116,11 @@ Test(bad_days, a_producer_is_down_after_a_second_without_brokers_and_comes_back_
 
 Test(bad_days, the_loss_of_one_broker_is_not_down)
 {
+    add_topic_led_by_broker_2();
     OPEN_TIMED(ACKLINE_PRODUCER_FAIL_FAST);
     expect_timed_ack("orders", 0);
-    REQUIRE(!rd_kafka_mock_broker_set_down(cluster, 2));
-    AWAIT(logs_with(ACKLINE_LOG_WARNING, "Connection refused") > 0);
+    expect_timed_ack("refunds", 99);
+    lose_connected_broker(2);
     advance(60 * SECOND_NS);
     expect_timed_ack("orders", 1);
     cr_expect_eq(health().state, ACKLINE_HEALTH_READY);
@@ -191,8 +203,8 @@ Test(bad_days, a_dead_leader_fails_its_own_messages_even_if_it_was_the_only_boot
     add_topic_led_by_broker_2();
     OPEN_TIMED(0, .brokers = broker);
     expect_timed_ack("refunds", 0);
-    REQUIRE(!rd_kafka_mock_broker_set_down(cluster, 1));
-    AWAIT(logs_with(ACKLINE_LOG_WARNING, "/1: Connect to") > 0);
+    expect_timed_ack("orders", 99);
+    lose_connected_broker(1);
 
     ASSERT_OK(send_numbered(producer, "orders", 100, 0));
     for (uint32_t i = 1; i <= 3; i++) {
@@ -200,7 +212,7 @@ Test(bad_days, a_dead_leader_fails_its_own_messages_even_if_it_was_the_only_boot
         advance(3 * SECOND_NS);
     }
     advance(2 * SECOND_NS);
-    await_confirmations(5);
+    await_confirmations(6);
     cr_expect_eq(confirmation_of(100)->outcome, ACKLINE_FAILED, "%s", confirmation_of(100)->reason);
     expect_timed_ack("refunds", 4);
 }
