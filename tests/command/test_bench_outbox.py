@@ -2,7 +2,7 @@
 
 import json
 
-from harness import OutboxTest, ids_of, keyed
+from harness import PATIENCE, OutboxTest, ids_of, keyed
 
 
 class BenchOutbox(OutboxTest):
@@ -20,8 +20,8 @@ class BenchOutbox(OutboxTest):
         self.assertEqual((report["acked"], sum(row["count"] for row in report["histogram"])),
                          (300, 300))
         for name in ("stored_ns", "latency_ns"):
-            self.assertTrue(0 < report[name]["p50"] <= report[name]["max"]
-                            <= report["seconds"] * 1e9, report)
+            self.assertTrue(0 < report[name]["p50"] <= report[name]["max"] < PATIENCE * 1e9, report)
+        self.assertLessEqual(report["latency_ns"]["max"], report["seconds"] * 1e9)
         self.assert_untouched()
 
     def test_a_failure_ends_the_run(self):

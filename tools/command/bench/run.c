@@ -211,17 +211,24 @@ static bool run_senders(run *self)
     return count == wanted;
 }
 
-static void await_outcomes(run *self)
+/* Returns when the run ended. */
+static uint64_t await_outcomes(run *self)
 {
+    const uint64_t all_sent_ns = akl_monotonic_ns();
     akl_bench_sink *sink = &self->bench->sink;
     for (uint64_t wait_ns = 0; !akl_bench_sink_flush(sink, wait_ns);) {
         if (akl_give_up_is_requested() || akl_bench_sink_has_failed(sink)) {
             akl_bench_sink_give_up(sink);
-            return;
+            return akl_monotonic_ns();
         }
         const uint64_t next_ns = tick(self);
         wait_ns = next_ns - akl_least(next_ns, akl_monotonic_ns());
     }
+    if (!sink->outbox)
+        return akl_monotonic_ns();
+    /* A drain notices late that it is done. */
+    return akl_greatest(akl_greatest(all_sent_ns, self->point_ns),
+                        atomic_load_explicit(&sink->last_record_ns, memory_order_relaxed));
 }
 
 static uint64_t count_to_send(const akl_bench_load *load)
@@ -247,8 +254,7 @@ akl_bench_result *akl_bench_run(akl_bench *bench, const akl_bench_load *load)
     self.start_ns = self.point_ns = akl_monotonic_ns();
     const bool all_ran = run_senders(&self);
     const bool was_cut_short = akl_stop_is_requested() || akl_bench_sink_has_failed(&bench->sink);
-    await_outcomes(&self);
-    add_point(&self, akl_monotonic_ns());
+    add_point(&self, await_outcomes(&self));
     result->cpu_ns = akl_clock_ns(CLOCK_PROCESS_CPUTIME_ID) - cpu_before_ns;
     result->elapsed_ns = self.point_ns - self.start_ns;
     akl_recorder_take(&bench->sink.store_ns, &result->store_ns);

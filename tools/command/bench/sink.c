@@ -40,6 +40,14 @@ bool akl_bench_sink_has_failed(akl_bench_sink *sink)
     return atomic_load_explicit(&sink->has_failed, memory_order_relaxed);
 }
 
+static void raise_to(_Atomic uint64_t *latest, uint64_t value)
+{
+    uint64_t seen = atomic_load_explicit(latest, memory_order_relaxed);
+    while (seen < value && !atomic_compare_exchange_weak_explicit(
+                               latest, &seen, value, memory_order_relaxed, memory_order_relaxed))
+        continue;
+}
+
 static void on_confirm(const ackline_confirmation *confirmation, void *user)
 {
     akl_bench_sink *sink = user;
@@ -48,6 +56,8 @@ static void on_confirm(const ackline_confirmation *confirmation, void *user)
     const uint64_t token = token_of(confirmation);
     if (confirmation->outcome == ACKLINE_ACKED && token)
         akl_recorder_add(&sink->confirm_ns, akl_monotonic_ns() - token);
+    if (sink->outbox)
+        raise_to(&sink->last_record_ns, akl_monotonic_ns());
     if (confirmation->outcome != ACKLINE_ACKED && sink->outbox && fail(sink))
         akl_say("a record was not acked, so the run ends");
     if (sink->is_closed_loop)

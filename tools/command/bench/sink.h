@@ -25,6 +25,7 @@ typedef struct akl_bench_sink {
     /* An outbox would retry for ever, so its first failure ends the run. Relaxed: guards nothing.
      */
     atomic_bool has_failed;
+    _Atomic uint64_t last_record_ns; /* of an outbox's last outcome; relaxed, read after a flush */
     akl_recorder confirm_ns, store_ns; /* from the time in each message's token, unless zero */
 } akl_bench_sink;
 
