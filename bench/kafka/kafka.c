@@ -41,18 +41,21 @@ static void begin(trial *self, const row *setup)
 {
     const char *brokers = getenv("TEST_KAFKA_BROKERS");
     bench_require(brokers != NULL, "find a broker: run this under bench/kafka/with-broker");
-    /* The first two are Ackline's defaults. For the rest, each side keeps its own. */
-    const ackline_kafka_property properties[] = {{"enable.idempotence", "true"},
-                                                 {"partitioner", "murmur2_random"},
-                                                 {"linger.ms", setup->linger_ms}};
+    /* These are Ackline's defaults. For the rest, each side keeps its own. */
+    ackline_kafka_property properties[4] = {{"enable.idempotence", "true"},
+                                            {"partitioner", "murmur2_random"}};
+    size_t count = 2;
+    if (!self->pace || setup->linger_ms) /* the loop is tuned, but for the row on its defaults */
+        properties[count++] = (ackline_kafka_property){"socket.nagle.disable", "true"};
+    if (setup->linger_ms)
+        properties[count++] = (ackline_kafka_property){"linger.ms", setup->linger_ms};
     self->subject = setup->subject;
-    self->state =
-        open_connected(self->subject, &(subject_setup){.brokers = brokers,
-                                                       .properties = properties,
-                                                       .property_count = setup->linger_ms ? 3 : 2,
-                                                       .is_awaited = self->pace != NULL,
-                                                       .on_outcome = on_outcome,
-                                                       .user = self});
+    self->state = open_connected(self->subject, &(subject_setup){.brokers = brokers,
+                                                                 .properties = properties,
+                                                                 .property_count = count,
+                                                                 .is_awaited = self->pace != NULL,
+                                                                 .on_outcome = on_outcome,
+                                                                 .user = self});
 }
 
 static void send_one(uint64_t number, void *user)
