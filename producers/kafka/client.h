@@ -54,9 +54,8 @@ ackline_offer akl_kafka_client_send(akl_kafka_client *client, const ackline_mess
 /** Settle whatever has been reported, and say whether there was any event. */
 bool akl_kafka_client_serve(akl_kafka_client *client);
 
-/** Settle a message at its deadline, on our own account. */
-void akl_kafka_client_time_out(akl_kafka_client *client, ackline_delivery delivery,
-                               ackline_outcome outcome);
+/** Fail a message that reached its deadline in the ring. */
+void akl_kafka_client_time_out(akl_kafka_client *client, ackline_delivery delivery);
 
 /** Refuse larger records for this topic at the call. */
 void akl_kafka_client_limit_records(akl_kafka_client *client, ackline_bytes topic, size_t bytes);

@@ -25,14 +25,13 @@ void akl_kafka_deadline_queue_add(akl_kafka_deadline_queue *queue, ackline_engin
         queue->deliveries[queue->end++] = delivery;
 }
 
-bool akl_kafka_deadline_queue_oldest(akl_kafka_deadline_queue *queue, ackline_producer *producer,
-                                     ackline_delivery *delivery, uint64_t *age_ns)
+uint64_t akl_kafka_deadline_queue_oldest_ns(akl_kafka_deadline_queue *queue,
+                                            ackline_producer *producer)
 {
     for (; queue->first < queue->end; queue->first++) {
-        *delivery = queue->deliveries[queue->first];
-        *age_ns = ackline_transport_age_ns(producer, *delivery); /* zero once it is settled */
-        if (*age_ns)
-            return true;
+        const uint64_t age_ns = ackline_transport_age_ns(producer, queue->deliveries[queue->first]);
+        if (age_ns) /* zero once it is settled */
+            return age_ns;
     }
-    return false;
+    return 0;
 }

@@ -5,9 +5,10 @@
  * have reports, so there is no descriptor to watch. A message that cannot be handed over stays in
  * the ring, where its deadline keeps running.
  *
- * A timeout that the user set is librdkafka's too, and runs from acceptance. The default one runs
- * only while nothing is answered. librdkafka then has none, and the producer takes back what is
- * stuck there by purging the client.
+ * A timeout that the user set runs from acceptance, and the default one only while nothing is
+ * answered. librdkafka has none: when it times one message out, it sends the others of an
+ * unanswered batch again under new sequence numbers, and the broker stores them twice. The producer
+ * takes messages back by purging the client instead.
  */
 #include "admin.h"
 #include "client.h"
@@ -17,8 +18,8 @@
 
 #include <ackline/extension.h>
 
-/* librdkafka looks for timeouts once a second, so a shorter wait in the ring is lost in that. */
-#define LONG_WAIT_NS AKL_NS_PER_SECOND
+/* How long past a timeout that the user set a purge may wait for other partitions. */
+#define LONGEST_OVERRUN_NS AKL_NS_PER_SECOND
 /* A message in the last part of its time is not sent: its outcome would likely be unknown. */
 #define LAST_PART 20
 #define LEAST_QUIET_NS (100 * AKL_NS_PER_MS)
@@ -88,14 +89,21 @@ static ackline_offer keep_in_ring(kafka_transport *kafka, ackline_delivery deliv
     return ACKLINE_OFFER_BUSY;
 }
 
+static bool is_bounded(const akl_kafka_settings *settings)
+{
+    return !settings->is_patient && settings->delivery_timeout_ns != ACKLINE_FOREVER;
+}
+
 static ackline_offer hand_over(kafka_transport *kafka, const ackline_message *message,
                                ackline_delivery delivery)
 {
     akl_kafka_client *client = &kafka->client;
-    return client->handle && akl_kafka_brokers_any_up(&client->brokers) &&
-                   akl_kafka_client_send(client, message, delivery) == ACKLINE_OFFER_TAKEN
-               ? ACKLINE_OFFER_TAKEN
-               : keep_in_ring(kafka, delivery);
+    if (!client->handle || !akl_kafka_brokers_any_up(&client->brokers) ||
+        akl_kafka_client_send(client, message, delivery) == ACKLINE_OFFER_BUSY)
+        return keep_in_ring(kafka, delivery);
+    if (is_bounded(&kafka->settings))
+        akl_kafka_deadline_queue_add(&kafka->deadlines, client->engine, delivery);
+    return ACKLINE_OFFER_TAKEN;
 }
 
 static ackline_offer kafka_send(ackline_producer *producer, const ackline_message *message,
@@ -109,30 +117,28 @@ static ackline_offer kafka_send(ackline_producer *producer, const ackline_messag
     const uint64_t timeout_ns = kafka->settings.delivery_timeout_ns;
     const uint64_t waited_ns = used_ns(kafka, delivery);
     if (waited_ns >= timeout_ns) {
-        akl_kafka_client_time_out(&kafka->client, delivery, ACKLINE_FAILED);
+        akl_kafka_client_time_out(&kafka->client, delivery);
         return ACKLINE_OFFER_TAKEN;
     }
-    const bool is_bounded = !kafka->settings.is_patient && timeout_ns != ACKLINE_FOREVER;
-    if (is_bounded && timeout_ns - waited_ns < timeout_ns / LAST_PART)
+    if (is_bounded(&kafka->settings) && timeout_ns - waited_ns < timeout_ns / LAST_PART)
         return keep_in_ring(kafka, delivery);
     /* Those behind a young message are younger still, so they need no look at the clock. */
-    kafka->is_run_fresh = waited_ns < LONG_WAIT_NS / 2 && waited_ns < timeout_ns / 2;
-
-    const ackline_offer offer = hand_over(kafka, message, delivery);
-    if (offer == ACKLINE_OFFER_TAKEN && waited_ns > LONG_WAIT_NS && is_bounded)
-        akl_kafka_deadline_queue_add(&kafka->deadlines, kafka->client.engine, delivery);
-    return offer;
+    kafka->is_run_fresh = waited_ns < timeout_ns / 2;
+    return hand_over(kafka, message, delivery);
 }
 
 /* A purge takes every message, so the partitions that work are first left to finish. */
-static void purge_if_stalled(kafka_transport *kafka, uint64_t now_ns, ackline_watch *watch)
+static void purge_if_overdue(kafka_transport *kafka, uint64_t now_ns, ackline_watch *watch)
 {
     akl_kafka_client *client = &kafka->client;
+    const uint64_t timeout_ns = kafka->settings.delivery_timeout_ns;
     const uint64_t stalled_ns = akl_kafka_progress_stalled_ns(&client->progress, now_ns);
-    if (!kafka->settings.is_patient || !client->progress.unreported)
+    const uint64_t age_ns = akl_kafka_deadline_queue_oldest_ns(&kafka->deadlines, client->producer);
+    const uint64_t waited_ns = age_ns > stalled_ns ? age_ns : stalled_ns;
+    if (!client->progress.unreported || timeout_ns == ACKLINE_FOREVER)
         return;
-    if (stalled_ns < kafka->settings.delivery_timeout_ns) {
-        wake_within(watch, kafka->settings.delivery_timeout_ns - stalled_ns);
+    if (waited_ns < timeout_ns) {
+        wake_within(watch, timeout_ns - waited_ns);
         return;
     }
     client->is_retiring = true;
@@ -142,28 +148,12 @@ static void purge_if_stalled(kafka_transport *kafka, uint64_t now_ns, ackline_wa
         2 * atomic_load_explicit(&client->brokers.last_round_trip_ns, memory_order_relaxed);
     if (quiet_ns > LONGEST_QUIET_NS)
         quiet_ns = LONGEST_QUIET_NS;
-    if (now_ns - client->answered_ns >= quiet_ns) {
+    if (now_ns - client->answered_ns >= quiet_ns || age_ns >= timeout_ns + LONGEST_OVERRUN_NS) {
         client->is_stalled = true;
         rd_kafka_purge(client->handle, RD_KAFKA_PURGE_F_QUEUE | RD_KAFKA_PURGE_F_INFLIGHT |
                                            RD_KAFKA_PURGE_F_NON_BLOCKING);
     }
     wake_within(watch, PURGE_INTERVAL_NS);
-}
-
-static void expire_deadline_queue(kafka_transport *kafka, ackline_watch *watch)
-{
-    const uint64_t timeout_ns = kafka->settings.delivery_timeout_ns;
-    ackline_delivery delivery;
-    uint64_t age_ns;
-    while (akl_kafka_deadline_queue_oldest(&kafka->deadlines, kafka->client.producer, &delivery,
-                                           &age_ns)) {
-        if (age_ns < timeout_ns) {
-            wake_within(watch, timeout_ns - age_ns);
-            return;
-        }
-        /* librdkafka still has it, and may yet deliver it. */
-        akl_kafka_client_time_out(&kafka->client, delivery, ACKLINE_UNKNOWN);
-    }
 }
 
 static void drain_retiring_client(kafka_transport *kafka, ackline_watch *watch)
@@ -208,12 +198,11 @@ static void kafka_poll(ackline_producer *producer, ackline_watch *watch, void *s
     kafka->blocked_for_ns = 0;
     kafka->is_run_fresh = false;
 
-    expire_deadline_queue(kafka, watch);
     const uint64_t now_ns = ackline_engine_now_ns(client->engine);
     if (client->offer_again_ns)
         wake_within(watch, client->offer_again_ns > now_ns ? client->offer_again_ns - now_ns : 0);
     client->offer_again_ns = 0;
-    purge_if_stalled(kafka, now_ns, watch);
+    purge_if_overdue(kafka, now_ns, watch);
     wake_within(watch, akl_kafka_health_update(&kafka->health, client, now_ns));
     if (client->handle && client->is_retiring)
         drain_retiring_client(kafka, watch);

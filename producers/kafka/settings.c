@@ -153,8 +153,7 @@ static ackline_status set_from_options(rd_kafka_conf_t *conf, const ackline_kafk
         propagation_ms = 0;
 
     char timeout[24], propagation[24];
-    /* By default the producer keeps the time itself, since librdkafka would count a slow broker's
-     * backlog against each message. */
+    /* Zero stands for the default, until read_timeout has seen what the properties made of it. */
     snprintf(timeout, sizeof timeout, "%" PRIu64, options->delivery_timeout_ns ? timeout_ms : 0);
     snprintf(propagation, sizeof propagation, "%" PRIu64, propagation_ms);
     const bool assumes = options->topology == ACKLINE_TOPOLOGY_ASSUME;
@@ -332,6 +331,8 @@ static void read_timeout(akl_kafka_settings *settings, const ackline_kafka_optio
             number_of(settings->conf, "queue.buffering.max.ms") * AKL_NS_PER_MS;
     else
         settings->delivery_timeout_ns = timeout_ms ? timeout_ms * AKL_NS_PER_MS : ACKLINE_FOREVER;
+    /* The producer keeps the time itself; see kafka.c. */
+    rd_kafka_conf_set(settings->conf, "message.timeout.ms", "0", NULL, 0);
 }
 
 static bool compresses(const rd_kafka_conf_t *conf)

@@ -232,6 +232,22 @@ Test(bad_days, a_message_at_the_end_of_a_timeout_that_the_user_set_is_not_sent)
     cr_expect_str_eq(KCAT_TEXT("orders", "%s"), "m-1");
 }
 
+Test(bad_days, a_timeout_that_the_user_set_holds_and_no_neighbour_is_sent_again)
+{
+    OPEN_TIMED(0, .delivery_timeout_ns = 1000 * SECOND_NS);
+    expect_timed_ack("orders", 0);
+    for (uint32_t i = 1; i <= 2; i++) {
+        hold_next_answer(NEVER_MS);
+        ASSERT_OK(send_numbered(producer, "orders", i, 0));
+        AWAIT(answers_to_hold() == 0);
+        advance(501 * SECOND_NS);
+    }
+    await_confirmations(3);
+    cr_expect_eq(outcome_count(ACKLINE_UNKNOWN), 2);
+    expect_timed_ack("orders", 3);
+    cr_expect_str_eq(KCAT_TEXT("orders", "%s "), "m-0 m-1 m-2 m-3 ");
+}
+
 Test(bad_days, many_missing_topics_do_not_hold_up_one_that_exists)
 {
     OPEN_TIMED(0, .delivery_timeout_ns = ACKLINE_FOREVER,
