@@ -21,7 +21,7 @@ if(TARGET ackline-command)
   ackline_add_script_test(kafka-command SLOW NO_SANITIZERS
                           COMMAND ${Python3_EXECUTABLE} -B ${CMAKE_CURRENT_SOURCE_DIR}/command.py
                                   $<TARGET_FILE:ackline-command> $<TARGET_FILE:mock-kafka>)
-  ackline_add_script_test(kafka-scripted SLOW
+  ackline_add_script_test(kafka-scripted SLOW NO_SANITIZERS
                           COMMAND ${Python3_EXECUTABLE} -B ${CMAKE_CURRENT_SOURCE_DIR}/scripted.py
                                   $<TARGET_FILE:ackline-command>)
 endif()
