@@ -78,8 +78,7 @@ def stream_until(streams, what, holds):
 class Cluster(Case):
     def test_acked_messages_survive_once_and_in_order_and_failed_ones_are_absent(self):
         patient = Stream(self, f"delivery_timeout_ms={5 * GUARD_SECONDS * 1000}")
-        default = Stream(self)
-        streams = [patient, default]
+        streams = [patient, Stream(self), Stream(self, "delivery_timeout_ms=2000")]
         stream_until(streams, "messages flow", lambda stream: stream.is_served_from(0))
 
         # The leader cannot ack what one replica lacks. So it dies with batches that the other has,
@@ -90,8 +89,8 @@ class Cluster(Case):
             stream_until(streams, "a follower is ahead",
                          lambda stream: stream.has_unacked_copy_on(FOLLOWER))
             control("kill", LEADER)
-            # With no quorum there is no new leader, so the default timeout runs out.
-            stream_until(streams, "a sender gives up",
+            # With no quorum there is no new leader, so the other timeouts run out.
+            stream_until(streams, "senders give up",
                          lambda stream: stream is patient or "unknown" in stream.outcomes)
         finally:
             control("resume", LAGGARD)
