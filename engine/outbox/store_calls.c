@@ -8,7 +8,9 @@ bool akl_store_call_begin(ackline_outbox *outbox, akl_store_call *call)
 
     pthread_mutex_lock(&calls->lock);
     const bool is_refused = calls->is_refusing;
-    *call = (akl_store_call){.older = calls->newest, .began_ns = akl_monotonic_ns()};
+    *call = (akl_store_call){.older = calls->newest,
+                             .began_ns = akl_monotonic_ns(),
+                             .is_awaited = akl_current_outbox == outbox};
     if (!is_refused)
         calls->newest = call;
     pthread_mutex_unlock(&calls->lock);
@@ -59,13 +61,14 @@ ackline_status akl_store_call_end(ackline_outbox *outbox, akl_store_call *call,
 }
 
 /* Under the lock. When the oldest call will count as stuck. */
-static uint64_t stuck_at_ns(const akl_store_calls *calls, uint64_t since_ns)
+static uint64_t stuck_at_ns(const akl_store_calls *calls, uint64_t since_ns, bool only_awaited)
 {
-    const akl_store_call *oldest = calls->newest;
+    const akl_store_call *oldest = NULL;
+    for (const akl_store_call *call = calls->newest; call; call = call->older)
+        if (call->is_awaited || !only_awaited)
+            oldest = call;
     if (!oldest)
         return AKL_NEVER;
-    while (oldest->older)
-        oldest = oldest->older;
     return (oldest->began_ns > since_ns ? oldest->began_ns : since_ns) + AKL_STUCK_AFTER_NS;
 }
 
@@ -74,7 +77,7 @@ void akl_store_give_up_if_stuck(ackline_outbox *outbox, uint64_t since_ns)
     akl_store_calls *calls = &outbox->store_calls;
 
     pthread_mutex_lock(&calls->lock);
-    if (calls->is_refusing || akl_deadline_passed(stuck_at_ns(calls, since_ns)))
+    if (calls->is_refusing || akl_deadline_passed(stuck_at_ns(calls, since_ns, true)))
         give_up(outbox);
     pthread_mutex_unlock(&calls->lock);
 }
@@ -85,8 +88,8 @@ void akl_store_calls_finish(ackline_outbox *outbox)
 
     pthread_mutex_lock(&calls->lock);
     calls->is_refusing = true;
-    while (calls->newest && !akl_deadline_passed(stuck_at_ns(calls, 0))) {
-        const struct timespec until = akl_timespec(stuck_at_ns(calls, 0));
+    while (calls->newest && !akl_deadline_passed(stuck_at_ns(calls, 0, false))) {
+        const struct timespec until = akl_timespec(stuck_at_ns(calls, 0, false));
         pthread_cond_clockwait(&calls->none_left, &calls->lock, CLOCK_MONOTONIC, &until);
     }
     give_up(outbox);

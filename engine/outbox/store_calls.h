@@ -18,6 +18,7 @@
 typedef struct akl_store_call {
     struct akl_store_call *older;
     uint64_t began_ns;
+    bool is_awaited; /* by close: it runs on one of the outbox's own threads */
 } akl_store_call;
 
 /* All zero is ready. */
@@ -45,7 +46,7 @@ ackline_status akl_store_call_end(ackline_outbox *outbox, akl_store_call *call,
             : ACKLINE_STORE;                                                                       \
     })
 
-/* Gives up if a call is stuck, counting only its time after `since_ns`. */
+/* Gives up if an awaited call is stuck, counting only its time after `since_ns`. */
 void akl_store_give_up_if_stuck(ackline_outbox *outbox, uint64_t since_ns);
 
 /* Refuses new calls, and waits for the rest until they are stuck. */

@@ -169,6 +169,24 @@ static void destroy_outbox(void)
     cr_assert_not(faults.is_interrupted, "another outbox may go on using the store");
 }
 
+static bool close_while_listing(const ackline_row *row, void *user)
+{
+    (void)row, (void)user;
+    REQUIRE(ackline_outbox_close(outbox, 11 * SECOND_NS / 10) == ACKLINE_TIMEOUT);
+    return false;
+}
+
+Test(ending, a_slow_visitor_does_not_make_a_close_give_up_on_a_healthy_store)
+{
+    SERVE();
+    schedule("slow", NULL);
+    gate_await_reached(&slow_gate, 1);
+    ASSERT_OK(ackline_outbox_list(outbox, NULL, close_while_listing, NULL));
+    gate_open(&slow_gate);
+    ASSERT_OK(ackline_outbox_close(outbox, GUARD_NS));
+    cr_assert_eq(STATS.attempts_completed, 1);
+}
+
 Test(ending, a_close_that_a_silent_store_fills_gives_up_and_reports_each_submit)
 {
     outbox = NEW_OUTBOX(.on_stored = count_unstored);

@@ -43,7 +43,7 @@ static bool restore_bytes(json_t *value)
     unsigned char *bytes = akl_must(malloc(json_string_length(value) + 1));
     size_t size = 0;
     for (; text < end && *text <= 0xc3; text += *text < 0x80 ? 1 : 2)
-        bytes[size++] = *text < 0x80 ? *text : (unsigned char)(*text << 6 | (text[1] & 0x3f));
+        bytes[size++] = (unsigned char)(*text < 0x80 ? *text : *text << 6 | (text[1] & 0x3f));
     const bool is_whole = text == end;
     json_string_setn_nocheck(value, (const char *)bytes, size);
     free(bytes);
