@@ -5,10 +5,21 @@
 #include <ackline/ackline.h>
 #include <ackline/transport.h>
 
-#define LIBRARY_CALLS(X)                                                                           \
-    X(engine_create)                                                                               \
-    X(engine_start) X(engine_flush) X(engine_destroy) X(producer_create) X(memory_producer_create) \
-        X(producer_breaker) X(breaker_trip) X(send) X(send_batch) X(send_wait) X(transport_settle)
+/* clang-format off */
+#define LIBRARY_CALLS(X) \
+    X(engine_create) \
+    X(engine_start) \
+    X(engine_flush) \
+    X(engine_destroy) \
+    X(producer_create) \
+    X(memory_producer_create) \
+    X(producer_breaker) \
+    X(breaker_trip) \
+    X(send) \
+    X(send_batch) \
+    X(send_wait) \
+    X(transport_settle)
+/* clang-format on */
 
 typedef struct library {
 #define LIBRARY_MEMBER(name) __typeof__(ackline_##name) *(name);
