@@ -44,10 +44,11 @@ static uint64_t statistic(const char *name)
 
 static uint64_t resident_bytes(void)
 {
-    char line[128];
+    char line[128] = "";
     FILE *file = fopen("/proc/self/statm", "re");
     bench_require(file && fgets(line, sizeof line, file), "read /proc/self/statm");
-    fclose(file);
+    if (file)
+        fclose(file);
     char *second = NULL;
     strtoull(line, &second, 10);
     return strtoull(second, NULL, 10) * (uint64_t)sysconf(_SC_PAGESIZE);

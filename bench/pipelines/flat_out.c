@@ -17,7 +17,7 @@ static void send_until(size_t sender, uint64_t deadline_ns, void *user)
     sending *shared = user;
     const pipeline to = *shared->pipeline;
     const size_t batch = shared->batch;
-    ackline_message messages[FLAT_OUT_MAX_BATCH];
+    ackline_message messages[FLAT_OUT_MAX_BATCH] = {0};
     for (size_t i = 0; i < batch; i++)
         messages[i] = shared->message;
 

@@ -25,9 +25,10 @@ const pipeline_kind *const *pipeline_other_builds(void)
     static const pipeline_kind *list[MAX_OTHER_BUILDS + 1];
     static char *copy;
 
-    if (copy || !getenv("BENCH_AGAINST"))
+    const char *pairs = getenv("BENCH_AGAINST");
+    if (copy || !pairs)
         return list;
-    char *rest = copy = strdup(getenv("BENCH_AGAINST"));
+    char *rest = copy = strdup(pairs);
     for (size_t i = 0; rest && *rest; i++) {
         char *pair = strsep(&rest, "\n");
         bench_require(i < MAX_OTHER_BUILDS && strchr(pair, '='), "read BENCH_AGAINST");

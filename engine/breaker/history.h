@@ -58,6 +58,7 @@ typedef struct akl_ack_run {
 static inline void akl_ack_run_begin(akl_ack_run *run, uint64_t now_ns)
 {
     run->now_ns = now_ns;
+    run->entry = NULL;
     run->topic_size = SIZE_MAX;
 }
 
@@ -73,7 +74,8 @@ AKL_INLINE void akl_ack_run_add(const akl_histories *histories, akl_ack_run *run
                                 ackline_bytes topic)
 {
     /* One more ack changes nothing in a history that is all acks. */
-    if (topic.size != run->topic_size || !akl_same_bytes(topic.data, run->topic, topic.size) ||
+    if (topic.size != run->topic_size || !run->entry ||
+        !akl_same_bytes(topic.data, run->topic, topic.size) ||
         akl_history_bits(run->entry) != AKL_HISTORY_FULL)
         akl_ack_run_restart(histories, run, topic);
 }

@@ -178,7 +178,7 @@ static bool close_while_listing(const ackline_row *row, void *user)
 
 Test(ending, a_slow_visitor_does_not_make_a_close_give_up_on_a_healthy_store)
 {
-    SERVE();
+    SERVE(.handler = scripted_handler);
     schedule("slow", NULL);
     gate_await_reached(&slow_gate, 1);
     ASSERT_OK(ackline_outbox_list(outbox, NULL, close_while_listing, NULL));

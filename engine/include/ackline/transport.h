@@ -51,6 +51,8 @@ typedef struct ackline_transport_stats {
     uint64_t throttle_ns;   /* that the broker imposed for a quota */
 } ackline_transport_stats;
 
+#define ACKLINE_TRANSPORT_STATS(...) ACKLINE_INIT(ackline_transport_stats, __VA_ARGS__)
+
 /** Only `system` and `send` are required. Callbacks run on the pump unless they say otherwise. */
 typedef struct ackline_transport {
     uint32_t struct_size;
