@@ -1,5 +1,6 @@
 /* What the log says, and what it leaves out. */
 #include <stdio.h>
+#include <stdlib.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -122,6 +123,8 @@ Test(logging, without_on_log_warnings_go_to_standard_error_ten_a_second)
     engine_options.on_log = NULL;
     open_memory();
     int original = dup(STDERR_FILENO), captured = memfd_create("stderr", MFD_CLOEXEC);
+    if (original < 0 || captured < 0)
+        abort();
     REQUIRE(dup2(captured, STDERR_FILENO) == STDERR_FILENO);
     fail_many(50);
     REQUIRE(dup2(original, STDERR_FILENO) == STDERR_FILENO);
