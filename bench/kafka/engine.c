@@ -32,7 +32,7 @@ static void *open_engine(const subject_setup *setup)
     const ackline_producer_options options =
         ACKLINE_PRODUCER_OPTIONS(.topic = TOPIC, .max_in_flight = IN_FLIGHT + setup->backlog,
                                  .ring_bytes = setup->backlog * RING_BYTES_PER_MESSAGE,
-                                 .flags = setup->deadline_ms ? ACKLINE_PRODUCER_FAIL_FAST : 0);
+                                 .flags = setup->fails_fast ? ACKLINE_PRODUCER_FAIL_FAST : 0);
     const ackline_kafka_options kafka =
         ACKLINE_KAFKA_OPTIONS(.brokers = setup->brokers, .properties = setup->properties,
                               .property_count = setup->property_count);

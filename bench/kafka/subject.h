@@ -20,6 +20,7 @@ typedef struct subject_setup {
     bool is_awaited;
     /* Unless zero, the subject does what it can to answer within this time. */
     uint64_t deadline_ms;
+    bool fails_fast; /* Ackline alone can */
     /* Once for each message, on any thread. */
     void (*on_outcome)(uint64_t token, bool is_acked, void *user);
     void *user;

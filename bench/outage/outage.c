@@ -1,7 +1,7 @@
 /*
  * A gateway on a bad day: its callers send 10,000 messages a second, and each wants an answer
- * within 200 ms. Ackline fails fast and has that confirm_timeout_ns; the librdkafka loop has that
- * message.timeout.ms. A refusal is an answer, but only an ack serves a message.
+ * within 200 ms. Ackline has that confirm_timeout_ns, with and without failing fast; the librdkafka
+ * loop has that message.timeout.ms. A refusal is an answer, but only an ack serves a message.
  *
  * The outage and the slow spell each take half of the run, so serving 50% in time is the best
  * possible. A quarter of the run follows, to show the recovery.
@@ -27,7 +27,9 @@ typedef struct fault {
 } fault;
 
 typedef struct row {
+    const char *name;
     const subject *subject;
+    bool fails_fast;
     const fault *fault;
 } row;
 
@@ -120,6 +122,7 @@ static void run_fault(bench_run *run, const void *setup)
                                  .property_count = BENCH_COUNT(properties),
                                  .is_awaited = true,
                                  .deadline_ms = DEADLINE_MS,
+                                 .fails_fast = self.row.fails_fast,
                                  .on_outcome = on_outcome,
                                  .user = &self});
 
@@ -140,11 +143,14 @@ static void run_fault(bench_run *run, const void *setup)
 
 int main(int argc, char **argv)
 {
-    const subject *const subjects[] = {&subject_ackline, &subject_loop};
-    for (size_t i = 0; i < BENCH_COUNT(faults) * BENCH_COUNT(subjects); i++) {
-        const row setup = {subjects[i % BENCH_COUNT(subjects)], &faults[i / BENCH_COUNT(subjects)]};
-        bench_add_case(&(bench_case){"served", setup.fault->name, setup.subject->name, run_fault,
-                                     &setup, sizeof setup, .seconds = 4, .repetitions = 3});
+    const row senders[] = {{"ackline", &subject_ackline, .fails_fast = false},
+                           {"ackline:fail-fast", &subject_ackline, .fails_fast = true},
+                           {"librdkafka", &subject_loop, .fails_fast = false}};
+    for (size_t i = 0; i < BENCH_COUNT(faults) * BENCH_COUNT(senders); i++) {
+        row setup = senders[i % BENCH_COUNT(senders)];
+        setup.fault = &faults[i / BENCH_COUNT(senders)];
+        bench_add_case(&(bench_case){"served", setup.fault->name, setup.name, run_fault, &setup,
+                                     sizeof setup, .seconds = 4, .repetitions = 3});
     }
     bench_add_table(&(bench_table){
         .job = "served",
