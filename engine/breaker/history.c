@@ -62,8 +62,7 @@ static void set_bits(akl_topic_history *entry, akl_outcome_bits bits)
     atomic_store_explicit(&entry->low, (uint64_t)bits, memory_order_relaxed);
 }
 
-/* The stale go first, then the shortest, so that one-off reply topics do not displace a busy one.
- */
+/* The stale go first, then the shortest, so one-off reply topics do not displace a busy one. */
 static akl_topic_history *displace(const akl_histories *histories, uint64_t hash, uint64_t now_ns)
 {
     akl_topic_history *set = set_of(histories, hash), *chosen = set;

@@ -18,8 +18,7 @@
 #define AKL_HISTORY_OUTCOMES 100
 #define AKL_HISTORY_WAYS 4
 
-/* A bit for each outcome, set for a failure, with the newest lowest; and above them a leading one.
- */
+/* A leading one, then a bit for each outcome, set for a failure, with the newest lowest. */
 __extension__ typedef unsigned __int128 akl_outcome_bits;
 
 #define AKL_HISTORY_FULL ((akl_outcome_bits)1 << AKL_HISTORY_OUTCOMES)
@@ -50,8 +49,8 @@ void akl_history_forget(const akl_histories *histories, ackline_bytes topic);
 /* One thread's acks at one time. Acks come in runs of a topic, which then share a look-up. */
 typedef struct akl_ack_run {
     uint64_t now_ns;
-    const akl_topic_history *entry; /* the last topic's */
-    size_t topic_size;              /* SIZE_MAX before the first */
+    const akl_topic_history *entry; /* the last topic's; NULL before the first */
+    size_t topic_size;
     unsigned char topic[ACKLINE_MAX_TOPIC_BYTES];
 } akl_ack_run;
 
@@ -59,7 +58,6 @@ static inline void akl_ack_run_begin(akl_ack_run *run, uint64_t now_ns)
 {
     run->now_ns = now_ns;
     run->entry = NULL;
-    run->topic_size = SIZE_MAX;
 }
 
 AKL_INLINE akl_outcome_bits akl_history_bits(const akl_topic_history *entry)
@@ -74,7 +72,7 @@ AKL_INLINE void akl_ack_run_add(const akl_histories *histories, akl_ack_run *run
                                 ackline_bytes topic)
 {
     /* One more ack changes nothing in a history that is all acks. */
-    if (topic.size != run->topic_size || !run->entry ||
+    if (!run->entry || topic.size != run->topic_size ||
         !akl_same_bytes(topic.data, run->topic, topic.size) ||
         akl_history_bits(run->entry) != AKL_HISTORY_FULL)
         akl_ack_run_restart(histories, run, topic);

@@ -98,6 +98,12 @@ AKL_INLINE const unsigned char *akl_record_names(const akl_record *record)
     return (const unsigned char *)record + AKL_RECORD_FIXED_BYTES;
 }
 
+/* Where `accepted_ns` and the extras begin. */
+AKL_INLINE size_t akl_record_admission_offset(const akl_record *record)
+{
+    return AKL_RECORD_FIXED_BYTES + akl_record_names_size(record);
+}
+
 AKL_INLINE void akl_record_read_context(const akl_record *record, ackline_span_context *out)
 {
     /* The flags and the reserved bytes after them, as one store. */
@@ -237,7 +243,7 @@ AKL_INLINE uint64_t akl_end_of_timeout(uint64_t accepted_ns, uint64_t timeout_ns
 static inline uint64_t akl_record_expiry_ns(const akl_record *record)
 {
     const uint32_t needed = AKL_RECORD_TIMED | AKL_RECORD_EXTRAS;
-    const unsigned char *from = akl_record_names(record) + akl_record_names_size(record);
+    const unsigned char *from = (const unsigned char *)record + akl_record_admission_offset(record);
     uint64_t accepted_ns;
     akl_extras extras;
 

@@ -18,8 +18,7 @@
 #include "engine/dispatch/record.h"
 
 #define AKL_MAX_SLOTS (UINT32_C(1) << 24)
-/* Beyond the limit, so that a message can expire in the ring while the transport has all the rest.
- */
+/* Beyond the limit, so that a message can expire in the ring while the transport has the rest. */
 #define AKL_SPARE_SLOTS 256
 #define AKL_SLOT_INDEX_BITS 25
 

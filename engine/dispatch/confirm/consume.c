@@ -4,8 +4,7 @@
 
 #define LOOKAHEAD 24
 #define EVERY_ACK 0x100u
-/* With callbacks shorter than this, a second consumer costs more in traffic than it adds in work.
- */
+/* With callbacks shorter than this, a second consumer costs more in traffic than it adds. */
 #define QUICK_NS 200
 
 static void run_on_writable(akl_lane *lane, ackline_producer *producer, akl_consumer *consumer)
@@ -102,8 +101,7 @@ AKL_INLINE bool take_entry(akl_lane *lane, uint64_t position)
                                                    memory_order_acq_rel, memory_order_relaxed);
 }
 
-/* Confirms the entries from `first` to `end`, until another consumer takes one. Returns how many.
- */
+/* Confirms entries from `first` to `end`, until another consumer takes one. Returns how many. */
 __attribute__((flatten)) static size_t confirm_run(ackline_producer *producer, uint64_t first,
                                                    uint64_t end, akl_consumer *consumer,
                                                    akl_frame *frame)
@@ -112,7 +110,6 @@ __attribute__((flatten)) static size_t confirm_run(ackline_producer *producer, u
     const akl_slots *slots = &producer->slots;
     const bool is_traced = engine->tracing.count;
     shared_by_run run = {.confirmation = akl_blank_confirmation(producer),
-
                          .reported = akl_reports_every_ack(engine) ? EVERY_ACK
                                      : is_traced                   ? ACKLINE_TRACE_SAMPLED
                                                                    : 0};

@@ -17,8 +17,7 @@ static void admit_delayed(ackline_producer *producer, akl_delayed *entry)
         (akl_refuses_all(producer) || !akl_breaker_admit(&producer->breaker, message->topic,
                                                          producer->is_fail_fast, &admission.probe)))
         entry->refused = ACKLINE_CAUSE_TRIPPED;
-    akl_record_write_admission((unsigned char *)record + AKL_RECORD_FIXED_BYTES +
-                                   akl_record_names_size(record),
+    akl_record_write_admission((unsigned char *)record + akl_record_admission_offset(record),
                                record->flags, message, &admission);
     if (producer->engine->tracing.count) {
         ackline_span_context published = {0};
