@@ -31,7 +31,7 @@ static thread_local size_t allocations;
 
 static_assert(!std::is_copy_constructible_v<ackline::producer>);
 static_assert(std::is_nothrow_move_constructible_v<ackline::producer>);
-static_assert(ackline::ns(2ms) == 2000000 && ackline::ns(-1s) == 0);
+static_assert(ackline::ns(2ms) == 2000000);
 static_assert(ackline::ns(std::chrono::hours::max()) == ACKLINE_FOREVER);
 
 namespace
@@ -50,6 +50,10 @@ struct detached {
         std::suspend_never final_suspend() noexcept
         {
             return {};
+        }
+        template <class Awaitable> Awaitable await_transform(Awaitable by_value)
+        {
+            return by_value;
         }
         void return_void()
         {
@@ -262,6 +266,23 @@ Test(awaitable, a_refusal_goes_on_at_once_with_its_cause)
     send_one(producer, to("a"), late);
     cr_assert(late.has_resumed && late.status == ACKLINE_CLOSED && late.outcome == ACKLINE_FAILED);
     cr_assert_str_eq(late.reason, "closed");
+}
+
+Test(awaitable, a_deadline_that_has_passed_is_still_a_deadline)
+{
+    const auto busy = [](ackline_producer *, const ackline_message *, ackline_delivery,
+                         void *) noexcept { return ACKLINE_OFFER_BUSY; };
+    const ackline_transport transport = ACKLINE_TRANSPORT(.system = "test", .send = busy);
+    awaited late;
+    const ackline::engine engine = polled_engine();
+    const ackline::producer producer(engine, ACKLINE_PRODUCER_OPTIONS(), ackline_producer_create,
+                                     &transport, nullptr);
+    ackline_message message = to("a");
+    message.confirm_timeout_ns = ackline::ns(-1s);
+
+    send_one(producer, message, late);
+    flush(engine);
+    cr_assert(late.has_resumed && late.cause == ACKLINE_CAUSE_EXPIRED);
 }
 
 Test(awaitable, inline_sends_do_not_nest)

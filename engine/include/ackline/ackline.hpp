@@ -57,11 +57,14 @@ inline std::string_view view(ackline_bytes borrowed) noexcept
     return {static_cast<const char *>(borrowed.data), borrowed.size};
 }
 
-/** For a timeout. A negative duration is zero, and one too long to count is ACKLINE_FOREVER. */
+/**
+ * For a timeout. One too long to count is ACKLINE_FOREVER. One that has run out is a nanosecond,
+ * because zero would mean no deadline, or the default.
+ */
 constexpr uint64_t ns(std::chrono::duration<long double, std::nano> duration) noexcept
 {
     const long double count = duration.count();
-    return count >= 0x1p63L ? ACKLINE_FOREVER : count > 0 ? static_cast<uint64_t>(count) : 0;
+    return count >= 0x1p63L ? ACKLINE_FOREVER : count >= 1 ? static_cast<uint64_t>(count) : 1;
 }
 
 /**
@@ -140,8 +143,7 @@ inline void complete(const ackline_confirmation *confirmation, void *engine) noe
     }
 }
 
-/* Owns a C handle, and shares in the one that it was made on, which is therefore destroyed later.
- */
+/* Owns a C handle, and shares in the one that it was made on, which so outlives it. */
 template <class Handle> class owner
 {
   public:
@@ -186,6 +188,10 @@ class [[nodiscard]] send_awaitable final : private completion
         : to_(to), message_(message)
     {
     }
+    /** Only before it is awaited. Some task types take their awaitables by value. */
+    send_awaitable(send_awaitable &&other) noexcept : send_awaitable(other.to_, other.message_)
+    {
+    }
     bool await_ready() const noexcept
     {
         return false;
@@ -220,8 +226,7 @@ class [[nodiscard]] send_awaitable final : private completion
             waiting_.resume();
     }
     /* Of the send's return and the confirmation, the second goes on, so inline sends never nest.
-     * [awaited] acq_rel, with itself: the second sees the frame and the result that the first left.
-     */
+     * [awaited] acq_rel, with itself: the second sees the first's frame and result. */
     bool is_second() noexcept
     {
         return has_first_.exchange(true, std::memory_order_acq_rel);
