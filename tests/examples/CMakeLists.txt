@@ -16,7 +16,11 @@ foreach(language c cpp)
   if(TARGET ackline::rabbitmq)
     list(APPEND cases test_gateway.SilentBroker)
   endif()
+  if(TARGET ackline::kafka)
+    list(APPEND cases test_gateway.SlowBroker)
+    set(mock ACKLINE_MOCK_KAFKA=$<TARGET_FILE:mock-kafka>)
+  endif()
   ackline_add_script_test(${example} COMMAND
-    env PYTHONPATH=${CMAKE_CURRENT_SOURCE_DIR} GATEWAY=$<TARGET_FILE:${example}>
+    env PYTHONPATH=${CMAKE_CURRENT_SOURCE_DIR} GATEWAY=$<TARGET_FILE:${example}> ${mock}
     ${Python3_EXECUTABLE} -B -m unittest ${cases})
 endforeach()

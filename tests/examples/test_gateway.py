@@ -78,6 +78,18 @@ class Memory(Case):
         self.assertEqual(self.status("POST", "/events", b"b"), 503)
         self.stop()
 
+    def test_it_refuses_events_and_is_not_ready_while_it_stops(self):
+        self.start("memory://")
+        self.assertEqual(self.status("GET", "/ready"), 200)
+        # Stopped while it accepts nobody, it meets the signal one turn before any new request.
+        self.process.send_signal(signal.SIGSTOP)
+        os.waitpid(self.process.pid, os.WUNTRACED)
+        self.process.send_signal(signal.SIGTERM)
+        late = [self.ask("POST", "/events", b"a"), self.ask("GET", "/ready")]
+        self.process.send_signal(signal.SIGCONT)
+        self.assertEqual([each.getresponse().status for each in late], [503, 503])
+        self.assertEqual(self.process.wait(GUARD_SECONDS), 0)
+
     def test_a_bad_argument_is_named(self):
         for arguments, cause in [(["pigeon://"], "must start with"),
                                  (["memory://", "topic"], '"topic" has no value')]:
@@ -89,6 +101,18 @@ class Memory(Case):
     def test_the_one_in_c_is_under_a_hundred_lines(self):
         source = Path(__file__).parents[2] / "docs/examples/gateway.c"
         self.assertLess(len(source.read_text().splitlines()), 100)
+
+
+class SlowBroker(Case):
+    def test_an_event_that_may_have_arrived_is_answered_504(self):
+        broker = subprocess.Popen([os.environ["ACKLINE_MOCK_KAFKA"], "1"], text=True,
+                                  stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+        self.addCleanup(broker.communicate)
+        self.start("kafka://" + broker.stdout.readline().strip())
+        self.until(lambda: self.status("POST", "/events", b"a") == 200)
+        print("delay 3600000", file=broker.stdin, flush=True)
+        self.assertEqual(broker.stdout.readline(), "ok\n")
+        self.assertEqual(self.status("POST", "/events", b"b"), 504)
 
 
 class SilentBroker(Case):
