@@ -8,7 +8,7 @@
 static const char topology_name[] = "topology";
 static const char timeout_name[] = "delivery_timeout_ms";
 
-bool akl_is_broker_property(const akl_property *property)
+bool akl_is_broker_property(const ackline_property *property)
 {
     return strcmp(property->name, topology_name) == 0 || strcmp(property->name, timeout_name) == 0;
 }
@@ -27,7 +27,7 @@ static ackline_status parse_topology(const char *text, ackline_topology *out)
     return ackline_set_error(ACKLINE_INVALID, "topology must be assume, validate or create");
 }
 
-ackline_status akl_broker_properties_apply(const akl_property *list, ackline_topology *topology,
+ackline_status akl_broker_properties_apply(const ackline_property *list, ackline_topology *topology,
                                            uint64_t *delivery_timeout_ns)
 {
     ackline_status status = ACKLINE_OK;

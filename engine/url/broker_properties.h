@@ -6,10 +6,10 @@
 
 #include <ackline/topology.h>
 
-bool akl_is_broker_property(const akl_property *property);
+bool akl_is_broker_property(const ackline_property *property);
 
 /** Set what the list names, and leave the rest. The list may be NULL. */
-ackline_status akl_broker_properties_apply(const akl_property *list, ackline_topology *topology,
+ackline_status akl_broker_properties_apply(const ackline_property *list, ackline_topology *topology,
                                            uint64_t *delivery_timeout_ns);
 
 #endif

@@ -1,5 +1,6 @@
 #include "engine/url/properties.h"
 
+#include "engine/base/headers.h"
 #include "engine/url/number.h"
 
 #include <ackline/extension.h>
@@ -43,7 +44,7 @@ static const field *find_field(const char *name)
     return NULL;
 }
 
-static ackline_status set_flag(const akl_property *property, uint32_t flag, uint32_t *flags)
+static ackline_status set_flag(const ackline_property *property, uint32_t flag, uint32_t *flags)
 {
     bool on = false;
     ackline_status status = akl_parse_switch(property->name, property->value, &on);
@@ -52,7 +53,7 @@ static ackline_status set_flag(const akl_property *property, uint32_t flag, uint
 }
 
 /* Zero is refused: the library would read it as "the default", which is not what was typed. */
-static ackline_status set_number(const akl_property *property, field_type type, void *target)
+static ackline_status set_number(const ackline_property *property, field_type type, void *target)
 {
     if (type == COUNT)
         return akl_parse_count(property->name, property->value, 1, UINT32_MAX, target);
@@ -64,7 +65,7 @@ static ackline_status set_number(const akl_property *property, field_type type, 
     return status;
 }
 
-static ackline_status apply(const akl_property *property, ackline_producer_options *options)
+static ackline_status apply(const ackline_property *property, ackline_producer_options *options)
 {
     const field *known = find_field(property->name);
     if (!known)
@@ -78,7 +79,7 @@ static ackline_status apply(const akl_property *property, ackline_producer_optio
     return ACKLINE_OK;
 }
 
-ackline_status akl_properties_apply(const akl_property *list, ackline_producer_options *options)
+ackline_status akl_properties_apply(const ackline_property *list, ackline_producer_options *options)
 {
     ackline_status status = ACKLINE_OK;
     for (; list && list->name && status == ACKLINE_OK; list++)
@@ -86,7 +87,16 @@ ackline_status akl_properties_apply(const akl_property *list, ackline_producer_o
     return status;
 }
 
-const akl_property *akl_scheme_property(const akl_property *from)
+const char *akl_properties_id_header(const ackline_property *list)
+{
+    const char *name = AKL_DEFAULT_ID_HEADER;
+    for (; list && list->name; list++)
+        if (strcmp(list->name, "id_header") == 0)
+            name = list->value;
+    return name;
+}
+
+const ackline_property *akl_scheme_property(const ackline_property *from)
 {
     for (; from && from->name; from++)
         if (!find_field(from->name))
@@ -94,12 +104,12 @@ const akl_property *akl_scheme_property(const akl_property *from)
     return NULL;
 }
 
-ackline_status akl_property_split(char *text, akl_property *out)
+ackline_status akl_property_split(char *text, ackline_property *out)
 {
     char *equals = strchr(text, '=');
     if (!equals || equals == text)
         return ackline_set_error(ACKLINE_INVALID, "a property is written name=value");
     *equals = '\0';
-    *out = (akl_property){text, equals + 1};
+    *out = (ackline_property){text, equals + 1};
     return ACKLINE_OK;
 }

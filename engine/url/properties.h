@@ -4,20 +4,23 @@
 
 #include <ackline/url.h>
 
-/** A list is an array that ends with a NULL name. When a name repeats, the last one holds. */
-typedef ackline_property akl_property;
+/* A list is an array that ends with a NULL name. When a name repeats, the last one holds. */
 
 /** Cut "name=value" at its first '=', in place. */
-ackline_status akl_property_split(char *text, akl_property *out);
+ackline_status akl_property_split(char *text, ackline_property *out);
 
 /** Set the options that the list names. Other names are skipped. The list may be NULL. */
-ackline_status akl_properties_apply(const akl_property *list, ackline_producer_options *options);
+ackline_status akl_properties_apply(const ackline_property *list,
+                                    ackline_producer_options *options);
+
+/** The header that the producer takes ids from. The list may be NULL. */
+const char *akl_properties_id_header(const ackline_property *list);
 
 /**
  * The first property, from `from` on, that is left for the scheme; or NULL.
  *
- *     for (const akl_property *p = akl_scheme_property(list); p; p = akl_scheme_property(p + 1))
+ *     for (p = akl_scheme_property(list); p; p = akl_scheme_property(p + 1))
  */
-const akl_property *akl_scheme_property(const akl_property *from);
+const ackline_property *akl_scheme_property(const ackline_property *from);
 
 #endif

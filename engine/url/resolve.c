@@ -4,6 +4,8 @@
  */
 #include "engine/url/resolve.h"
 
+#include "engine/base/lines.h"
+
 #include <ackline/extension.h>
 #include <errno.h>
 #include <fcntl.h>
@@ -27,6 +29,11 @@ static const struct {
     {"amqp", "ACKLINE_RABBITMQ_PASSWORD", "password"},
     {"amqp", "ACKLINE_RABBITMQ_TLS_KEY_PASSWORD", "tls_key_password"},
 };
+
+static const char *after(const char *prefix, const char *text)
+{
+    return strncmp(text, prefix, strlen(prefix)) == 0 ? text + strlen(prefix) : NULL;
+}
 
 static ackline_status no_memory(void)
 {
@@ -91,7 +98,7 @@ static ackline_status append_file(akl_resolved *list, const char *name, const ch
     const int error = read_file(path, text, MOST_FILE_BYTES + 1, &size);
     const char *fault = error                      ? strerror(error)
                         : size > MOST_FILE_BYTES   ? "it is larger than 1 MiB"
-                        : memchr(text, '\0', size) ? "it has a NUL byte"
+                        : memchr(text, '\0', size) ? "it has a NUL byte; save it as UTF-8"
                                                    : NULL;
     ackline_status status;
     if (fault) {
@@ -99,16 +106,12 @@ static ackline_status append_file(akl_resolved *list, const char *name, const ch
                                    name, fault);
     } else {
         cut_line_ending(text, size);
-        status = append(list, name, text);
+        status =
+            append(list, name, after(AKL_UTF8_MARK, text) ? text + strlen(AKL_UTF8_MARK) : text);
     }
     explicit_bzero(text, size);
     free(text);
     return status;
-}
-
-static const char *after(const char *prefix, const char *text)
-{
-    return strncmp(text, prefix, strlen(prefix)) == 0 ? text + strlen(prefix) : NULL;
 }
 
 ackline_status akl_resolved_add(akl_resolved *list, ackline_property given)
@@ -128,23 +131,27 @@ ackline_status akl_resolved_add(akl_resolved *list, ackline_property given)
                          : append_file(list, name, given.value);
 }
 
-ackline_status akl_resolve(akl_resolved *list, const char *url, const ackline_property *given,
-                           size_t count)
+ackline_status akl_resolve(akl_resolved *list, const ackline_property *given, size_t count)
 {
-    if (!url)
-        return ackline_set_error(ACKLINE_INVALID, "url is NULL");
     if (count && !given)
         return ackline_set_error(ACKLINE_INVALID, "properties is NULL");
 
+    ackline_status status = ACKLINE_OK;
+    for (size_t i = 0; i < count && status == ACKLINE_OK; i++)
+        status = akl_resolved_add(list, given[i]);
+    return status;
+}
+
+ackline_status akl_resolve_with_secrets(akl_resolved *list, const char *url,
+                                        const ackline_property *given, size_t count)
+{
     ackline_status status = ACKLINE_OK;
     for (size_t i = 0; i < sizeof secrets / sizeof *secrets && status == ACKLINE_OK; i++) {
         const char *start = secrets[i].url_start, *value = getenv(secrets[i].variable);
         if (value && *value && strncasecmp(url, start, strlen(start)) == 0)
             status = append(list, secrets[i].property, value);
     }
-    for (size_t i = 0; i < count && status == ACKLINE_OK; i++)
-        status = akl_resolved_add(list, given[i]);
-    return status;
+    return status == ACKLINE_OK ? akl_resolve(list, given, count) : status;
 }
 
 void akl_resolved_release(akl_resolved *list)

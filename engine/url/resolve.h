@@ -16,12 +16,16 @@ typedef struct akl_resolved {
 /** Append a plain copy of `given`, which resolves to itself. On failure nothing is appended. */
 ackline_status akl_resolved_add(akl_resolved *list, ackline_property given);
 
+/** The same for each of `given`. Release the list after a failure too. */
+ackline_status akl_resolve(akl_resolved *list, const ackline_property *given, size_t count);
+
 /**
- * Append the secrets that the environment holds for the scheme of `url`, such as
- * ACKLINE_KAFKA_SASL_PASSWORD, and then each of `given`. Release the list after a failure too.
+ * The same, after the secrets that the environment holds for the scheme of `url`, such as
+ * ACKLINE_KAFKA_SASL_PASSWORD. Only for the command and nginx: in a host with several tenants, one
+ * variable would replace every login.
  */
-ackline_status akl_resolve(akl_resolved *list, const char *url, const ackline_property *given,
-                           size_t count);
+ackline_status akl_resolve_with_secrets(akl_resolved *list, const char *url,
+                                        const ackline_property *given, size_t count);
 
 /** Wipes the values, and leaves the list empty. */
 void akl_resolved_release(akl_resolved *list);

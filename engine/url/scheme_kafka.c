@@ -10,12 +10,12 @@
 
 #define TOPIC_SETTING "topic_setting."
 
-static ackline_status take_count(const akl_property *property, uint32_t *count)
+static ackline_status take_count(const ackline_property *property, uint32_t *count)
 {
     return akl_parse_count(property->name, property->value, 1, UINT32_MAX, count);
 }
 
-static ackline_status take(const akl_property *property, ackline_kafka_options *kafka,
+static ackline_status take(const ackline_property *property, ackline_kafka_options *kafka,
                            ackline_kafka_property *passed)
 {
     if (strcmp(property->name, "partitions") == 0)
@@ -43,12 +43,12 @@ static ackline_status take(const akl_property *property, ackline_kafka_options *
     return status;
 }
 
-static ackline_status read_properties(const akl_property *list, ackline_kafka_options *kafka,
+static ackline_status read_properties(const ackline_property *list, ackline_kafka_options *kafka,
                                       ackline_kafka_property *passed)
 {
     ackline_status status =
         akl_broker_properties_apply(list, &kafka->topology, &kafka->delivery_timeout_ns);
-    for (const akl_property *p = akl_scheme_property(list); p && status == ACKLINE_OK;
+    for (const ackline_property *p = akl_scheme_property(list); p && status == ACKLINE_OK;
          p = akl_scheme_property(p + 1))
         status = take(p, kafka, passed);
     return status;
@@ -64,7 +64,7 @@ ackline_status akl_scheme_open_kafka(ackline_engine *engine, const akl_scheme_re
                                                   "the topic and the properties apart from it");
 
     size_t most = 1; /* calloc may answer NULL for none */
-    for (const akl_property *p = request->properties; p && p->name; p++)
+    for (const ackline_property *p = request->properties; p && p->name; p++)
         most++;
     /* librdkafka's properties, and then the topic settings. */
     ackline_kafka_property *passed = calloc(2 * most, sizeof *passed);

@@ -34,7 +34,7 @@ ackline_status akl_scheme_open_memory(ackline_engine *engine, const akl_scheme_r
         return ackline_set_error(ACKLINE_NO_MEMORY, "no memory for a producer");
 
     ackline_status status = ACKLINE_OK;
-    for (const akl_property *p = akl_scheme_property(request->properties);
+    for (const ackline_property *p = akl_scheme_property(request->properties);
          p && status == ACKLINE_OK; p = akl_scheme_property(p + 1))
         status =
             strcmp(p->name, "fail_topic") == 0

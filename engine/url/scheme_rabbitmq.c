@@ -9,12 +9,12 @@
 #include <string.h>
 #include <strings.h>
 
-static bool is(const akl_property *property, const char *name)
+static bool is(const ackline_property *property, const char *name)
 {
     return strcmp(property->name, name) == 0;
 }
 
-static const char **find_text(const akl_property *property, ackline_rabbitmq_options *options)
+static const char **find_text(const ackline_property *property, ackline_rabbitmq_options *options)
 {
     const struct {
         const char *name;
@@ -40,7 +40,7 @@ static const char **find_text(const akl_property *property, ackline_rabbitmq_opt
 }
 
 /* Each of these switches is on by default, and its flag turns it off. */
-static uint32_t find_off_flag(const akl_property *property)
+static uint32_t find_off_flag(const ackline_property *property)
 {
     return is(property, "persistent")   ? ACKLINE_RABBITMQ_TRANSIENT
            : is(property, "mandatory")  ? ACKLINE_RABBITMQ_NOT_MANDATORY
@@ -48,7 +48,7 @@ static uint32_t find_off_flag(const akl_property *property)
                                         : 0;
 }
 
-static ackline_status take(const akl_property *property, ackline_rabbitmq_options *options)
+static ackline_status take(const ackline_property *property, ackline_rabbitmq_options *options)
 {
     const char *name = property->name, *value = property->value;
     const char **text = find_text(property, options);
@@ -87,7 +87,7 @@ ackline_status akl_scheme_open_rabbitmq(ackline_engine *engine, const akl_scheme
     ackline_rabbitmq_options options = ACKLINE_RABBITMQ_OPTIONS(.url = request->url);
     ackline_status status = akl_broker_properties_apply(request->properties, &options.topology,
                                                         &options.delivery_timeout_ns);
-    for (const akl_property *p = akl_scheme_property(request->properties);
+    for (const ackline_property *p = akl_scheme_property(request->properties);
          p && status == ACKLINE_OK; p = akl_scheme_property(p + 1))
         status = take(p, &options);
     return status == ACKLINE_OK

@@ -157,10 +157,12 @@ ackline_status ackline_store_open(ackline_engine *engine, const char *url,
     if (!out)
         return ackline_set_error(ACKLINE_INVALID, "out is NULL");
     *out = NULL;
+    if (!url)
+        return ackline_set_error(ACKLINE_INVALID, "url is NULL");
 
     akl_resolved resolved = {0};
     settings given;
-    ackline_status status = akl_resolve(&resolved, url, properties, count);
+    ackline_status status = akl_resolve(&resolved, properties, count);
     if (status == ACKLINE_OK)
         status = read_settings(url, resolved.items, resolved.count, &given);
     if (status == ACKLINE_OK)

@@ -41,7 +41,7 @@ static const scheme *find_scheme(const char *url)
 
 static ackline_status open_resolved(ackline_engine *engine, const char *url,
                                     const ackline_producer_options *options,
-                                    const akl_property *properties, ackline_producer **out)
+                                    const ackline_property *properties, ackline_producer **out)
 {
     const scheme *found = find_scheme(url);
     if (!found)
@@ -69,9 +69,11 @@ ackline_status ackline_producer_open_with(ackline_engine *engine, const char *ur
     if (!out)
         return ackline_set_error(ACKLINE_INVALID, "out is NULL");
     *out = NULL;
+    if (!url)
+        return ackline_set_error(ACKLINE_INVALID, "url is NULL");
 
     akl_resolved resolved = {0};
-    ackline_status status = akl_resolve(&resolved, url, properties, count);
+    ackline_status status = akl_resolve(&resolved, properties, count);
     if (status == ACKLINE_OK)
         status = open_resolved(engine, url, options, resolved.items, out);
     akl_resolved_release(&resolved);

@@ -75,11 +75,20 @@ Test(url, properties_override_options_and_the_last_holds)
     cr_assert_eq(stats.ring_bytes, 4096);
 }
 
-Test(url, a_file_loses_one_line_ending_and_nothing_else)
+Test(url, a_file_loses_its_mark_and_one_line_ending_and_nothing_else)
 {
-    const char *cases[][2] = {{"a", "a"},       {"a\n", "a"},     {"a\r\n", "a"},
-                              {"a\n\n", "a\n"}, {" a \n", " a "}, {"a\nb\n", "a\nb"},
-                              {"a\r", "a\r"},   {"\n", "memory"}, {"", "memory"}};
+    const char *cases[][2] = {{"a", "a"},
+                              {"a\n", "a"},
+                              {"a\r\n", "a"},
+                              {"a\n\n", "a\n"},
+                              {" a \n", " a "},
+                              {"a\nb\n", "a\nb"},
+                              {"\xef\xbb\xbf"
+                               "a\r\n",
+                               "a"},
+                              {"a\r", "a\r"},
+                              {"\n", "memory"},
+                              {"", "memory"}};
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         ASSERT_OK(OPEN("memory://", {"file.name", file_holding(cases[i][0], strlen(cases[i][0]))}));
         cr_assert_str_eq(ackline_producer_name(producer), cases[i][1]);
@@ -138,11 +147,15 @@ Test(url, rabbitmq_gets_resolved_values_and_repeats_no_password)
     assert_refused(OPEN("amqp://me:" SECRET "@127.0.0.1:x", {"name", "a"}), "URL");
     ASSERT_OK(OPEN("amqp://127.0.0.1:1", {"file.heartbeat_ms", file_holding("1000\n", 5)}));
 }
-#endif
 
-Test(url, one_schemes_secrets_reach_no_other)
+/* The password is too long for a login, so the open fails if and only if it is read. */
+Test(url, no_login_comes_from_the_environment_unasked)
 {
-    setenv("ACKLINE_KAFKA_SASL_PASSWORD", SECRET, 1);
-    setenv("ACKLINE_RABBITMQ_PASSWORD", SECRET, 1);
-    ASSERT_OK(ackline_producer_open(engine, "memory://", NULL, 0, &producer));
+    static char password[100000];
+    memset(password, 'a', sizeof password - 1);
+    setenv("ACKLINE_RABBITMQ_PASSWORD", password, 1);
+    assert_refused(
+        OPEN("amqp://me:mine@127.0.0.1:1", {"env.password", "ACKLINE_RABBITMQ_PASSWORD"}), "32768");
+    ASSERT_OK(OPEN("amqp://me:mine@127.0.0.1:1", {"name", "a"}));
 }
+#endif

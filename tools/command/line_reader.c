@@ -1,6 +1,7 @@
 #include "command/line_reader.h"
 
 #include "command/console.h"
+#include "engine/base/lines.h"
 
 #include <ackline/extension.h>
 #include <errno.h>
@@ -9,7 +10,6 @@
 #include <unistd.h>
 
 #define CHUNK_BYTES ((size_t)64 * 1024)
-#define UTF8_MARK "\xef\xbb\xbf"
 
 struct akl_line_reader {
     int fd;
@@ -85,50 +85,18 @@ static akl_read refuse(const char *why)
     return AKL_READ_BAD;
 }
 
-/* Files that were joined with cat have marks in the middle, so any line may start with one. */
-static ackline_bytes trim(const char *text, size_t size)
-{
-    size_t mark_size = strlen(UTF8_MARK);
-    if (size >= mark_size && memcmp(text, UTF8_MARK, mark_size) == 0) {
-        text += mark_size;
-        size -= mark_size;
-    }
-    while (size > 0 && text[size - 1] == '\r')
-        size--;
-    return (ackline_bytes){text, size};
-}
-
-static bool is_blank(ackline_bytes line)
-{
-    const char *text = line.data;
-    for (size_t i = 0; i < line.size; i++)
-        if (text[i] != ' ' && text[i] != '\t')
-            return false;
-    return true;
-}
-
-/* Cut at each LF, such a file would go out as garbage that the broker acks. */
-static bool is_binary(ackline_bytes first_line)
-{
-    static const char marks[][2] = {{'\xff', '\xfe'}, {'\xfe', '\xff'}, {'\x1f', '\x8b'}};
-    for (size_t i = 0; i < sizeof marks / sizeof *marks; i++)
-        if (first_line.size >= sizeof *marks && !memcmp(first_line.data, marks[i], sizeof *marks))
-            return true;
-    return memchr(first_line.data, '\0', first_line.size) != NULL;
-}
-
 static akl_read check(akl_line_reader *reader, ackline_bytes line, bool is_whole_file)
 {
     const bool is_first = !reader->has_begun;
     reader->has_begun = true;
-    if (is_first && is_binary(line)) {
+    if (is_first && akl_line_starts_binary(line)) {
         akl_line_reader_abandon(reader);
         return refuse("the file is not UTF-8 text, so none of it was used: convert UTF-16 with "
                       "iconv, unpack it if it is compressed, or send it whole with --format raw");
     }
     if (line.size > reader->max_line_bytes)
         return refuse_long_line(reader);
-    if (is_whole_file && memchr(line.data, '\r', line.size))
+    if (is_whole_file && akl_line_has_cr_ends(line))
         return refuse("the file's lines end with CR alone; convert it with tr '\\r' '\\n'");
     return AKL_READ_OK;
 }
@@ -136,7 +104,7 @@ static akl_read check(akl_line_reader *reader, ackline_bytes line, bool is_whole
 /* Past the limit even without a mark and a CR. */
 static bool is_surely_too_long(const akl_line_reader *reader, size_t size)
 {
-    return size > reader->max_line_bytes + strlen(UTF8_MARK "\r");
+    return size > reader->max_line_bytes + strlen(AKL_UTF8_MARK "\r");
 }
 
 /* No LF is in sight. Drop what is held once it is too long. */
@@ -202,8 +170,8 @@ akl_read akl_line_reader_next(akl_line_reader *reader, ackline_bytes *line)
         /* Blank or not, as it would be if its end had come in a later read. */
         if (is_surely_too_long(reader, size))
             return refuse_long_line(reader);
-        *line = trim(text, size);
-        if (!is_blank(*line))
+        *line = akl_line_trim(text, size);
+        if (!akl_line_is_blank(*line))
             return check(reader, *line, !lf && reader->number == 1);
     }
     return reader->at_end ? AKL_READ_END : AKL_READ_STARVED;

@@ -2,8 +2,7 @@
  * Lines from a descriptor, in bounded memory. It never waits unless told to read, so that its
  * caller can watch other things too.
  *
- * Line ends (LF, CRLF) and byte-order marks are dropped, and blank lines are skipped. All other
- * bytes pass unchanged. A file whose first line shows that it is not text is refused whole.
+ * engine/base/lines.h has the rules. A file whose first line is not text is refused whole.
  */
 #ifndef AKL_COMMAND_LINE_READER_H
 #define AKL_COMMAND_LINE_READER_H

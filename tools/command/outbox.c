@@ -15,6 +15,7 @@ typedef struct request {
     const char *url, *id;
     bool json, creates, joins, held, all;
     bool needs_selection; /* --id or --all */
+    akl_target store;
     ackline_row_filter filter;
     double older_than_seconds;
 } request;
@@ -24,6 +25,8 @@ typedef ackline_status action(ackline_outbox *outbox, const request *asked);
 /* clang-format off */
 #define COMMON_OPTIONS(asked)                                                                      \
     AKL_OUTBOX_OPTION(&(asked).url),                                                               \
+    {"property", "outbox.NAME=VALUE", "set a property of the store; may be repeated",              \
+     .letter = 'X', .call = akl_take_store_property, .user = &(asked).store},                      \
     {"json", NULL, "print JSON", .flag = &(asked).json}
 
 #define FILTER_OPTIONS(asked)                                                                      \
@@ -50,18 +53,20 @@ static ackline_status complete(request *asked)
     return ACKLINE_OK;
 }
 
-static ackline_status open_store(ackline_engine *engine, const request *asked, ackline_store **out)
+static ackline_status open_store(ackline_engine *engine, request *asked, ackline_store **out)
 {
-    const ackline_property properties[] = {{"create", asked->creates ? "true" : "false"},
-                                           {"join", asked->joins ? "true" : "false"}};
-    return ackline_store_open(engine, asked->url, properties, 2, out);
+    akl_target_set(&asked->store, "create", asked->creates ? "true" : "false");
+    akl_target_set(&asked->store, "join", asked->joins ? "true" : "false");
+    return ackline_store_open(engine, asked->url, asked->store.properties, asked->store.count, out);
 }
 
 static int run(const akl_syntax *syntax, int argc, char **argv, request *asked, action *act)
 {
     int exit_status = AKL_EXIT_OK;
-    if (!akl_options_parse(syntax, argc, argv, NULL, &exit_status))
+    if (!akl_options_parse(syntax, argc, argv, NULL, &exit_status)) {
+        akl_target_release(&asked->store);
         return exit_status;
+    }
 
     const ackline_engine_options options = ACKLINE_ENGINE_OPTIONS(.on_log = akl_console_log);
     ackline_engine *engine = NULL;
@@ -81,6 +86,7 @@ static int run(const akl_syntax *syntax, int argc, char **argv, request *asked, 
     ackline_outbox_destroy(outbox);
     ackline_store_destroy(store);
     ackline_engine_destroy(engine);
+    akl_target_release(&asked->store);
     return exit_status;
 }
 

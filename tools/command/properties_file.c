@@ -4,6 +4,7 @@
 #include "command/console.h"
 #include "command/line_reader.h"
 #include "command/text.h"
+#include "engine/url/resolve.h"
 
 #include <ackline/extension.h>
 #include <errno.h>
@@ -15,21 +16,31 @@
 
 #define MAX_LINE_BYTES ((size_t)64 * 1024)
 
+static bool names_brokers(const char *name)
+{
+    return strcmp(name, "bootstrap.servers") == 0 || strcmp(name, "metadata.broker.list") == 0;
+}
+
 static ackline_status take_line(char *line, akl_target *target, char **brokers)
 {
     if (*akl_strip(line) == '#')
         return ACKLINE_OK;
     ackline_property property;
-    const ackline_status status = akl_property_split(line, &property);
+    ackline_status status = akl_property_split(line, &property);
     if (status != ACKLINE_OK)
         return status;
     property = (ackline_property){akl_strip(line), akl_strip(line + (property.value - line))};
-    if (strcmp(property.name, "bootstrap.servers") != 0 &&
-        strcmp(property.name, "metadata.broker.list") != 0)
-        return akl_target_resolve(target, property);
-    free(*brokers);
-    *brokers = akl_must(strdup(property.value));
-    return ACKLINE_OK;
+
+    akl_resolved plain = {0};
+    status = akl_resolved_add(&plain, property);
+    if (status == ACKLINE_OK && names_brokers(plain.items->name)) {
+        free(*brokers);
+        *brokers = akl_must(strdup(plain.items->value));
+    } else if (status == ACKLINE_OK) {
+        akl_target_set(target, plain.items->name, plain.items->value);
+    }
+    akl_resolved_release(&plain);
+    return status;
 }
 
 static ackline_status take_lines(akl_line_reader *reader, akl_target *target, char **brokers)

@@ -7,6 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#define OUTBOX_PREFIX "outbox."
 #define MAX_MILLISECONDS UINT64_C(1000000000000) /* thirty years, and far from overflow */
 
 static ackline_status set_text(akl_relay_plan *plan, const char *name, const char *value,
@@ -41,7 +42,42 @@ static ackline_status set_let_pass(const char *name, const char *value, uint32_t
     return status;
 }
 
-ackline_status akl_plan_set_outbox(akl_relay_plan *plan, const char *name, const char *value)
+/* NULL if the name lacks the prefix. */
+static const char *outbox_name(const char *name)
+{
+    return strncmp(name, OUTBOX_PREFIX, strlen(OUTBOX_PREFIX)) == 0 ? name + strlen(OUTBOX_PREFIX)
+                                                                    : NULL;
+}
+
+/* Whether to create or join a store is each command's own decision, so no property can say it. */
+static ackline_status set_store(akl_target *store, const char *name, const char *value)
+{
+    static const char *const names[] = {"user", "password", "schema", "hints", "timeout_ms"};
+    for (size_t i = 0; i < sizeof names / sizeof *names; i++) {
+        if (strcmp(name, names[i]) == 0) {
+            akl_target_set(store, name, value);
+            return ACKLINE_OK;
+        }
+    }
+    return ackline_set_error(ACKLINE_INVALID, "the outbox has no setting \"%s\"", name);
+}
+
+ackline_status akl_take_store_property(char *text, void *store)
+{
+    akl_target given = {0};
+    ackline_status status = akl_target_take_property(text, &given);
+    if (status == ACKLINE_OK) {
+        const char *name = outbox_name(given.properties->name);
+        status = name ? set_store(store, name, given.properties->value)
+                      : ackline_set_error(ACKLINE_INVALID,
+                                          "a property here is written outbox.NAME=VALUE");
+    }
+    akl_target_release(&given);
+    return status;
+}
+
+/* ACKLINE_NOT_FOUND, with no error text, if the name is not one of these. */
+static ackline_status set_relaying(akl_relay_plan *plan, const char *name, const char *value)
 {
     ackline_outbox_options *outbox = &plan->outbox;
     if (strcmp(name, "url") == 0)
@@ -54,7 +90,13 @@ ackline_status akl_plan_set_outbox(akl_relay_plan *plan, const char *name, const
         return akl_parse_ms(name, value, MAX_MILLISECONDS, &outbox->poll_interval_ns);
     if (strcmp(name, "keep_completed_ms") == 0)
         return akl_parse_ms(name, value, MAX_MILLISECONDS, &outbox->keep_completed_ns);
-    return ackline_set_error(ACKLINE_NOT_FOUND, "the outbox has no setting \"%s\"", name);
+    return ACKLINE_NOT_FOUND;
+}
+
+ackline_status akl_plan_set_outbox(akl_relay_plan *plan, const char *name, const char *value)
+{
+    const ackline_status status = set_relaying(plan, name, value);
+    return status == ACKLINE_NOT_FOUND ? set_store(&plan->store, name, value) : status;
 }
 
 ackline_status akl_plan_add_route(akl_relay_plan *plan, const char *id)
@@ -103,10 +145,12 @@ ackline_status akl_plan_add_target(akl_relay_plan *plan, const char *id, const a
     if (status == ACKLINE_OK && target->url)
         status = akl_plan_set_route(plan, "url", target->url);
     for (size_t i = 0; i < target->count && status == ACKLINE_OK; i++) {
-        const akl_property *property = &target->properties[i];
-        if (strcmp(property->name, "url") == 0)
+        const ackline_property *property = &target->properties[i];
+        const char *prefixed = outbox_name(property->name);
+        if (strcmp(prefixed ? prefixed : property->name, "url") == 0)
             return ackline_set_error(ACKLINE_INVALID, "a URL follows --to or --outbox");
-        status = akl_plan_set_outbox(plan, property->name, property->value);
+        status = prefixed ? akl_plan_set_outbox(plan, prefixed, property->value)
+                          : set_relaying(plan, property->name, property->value);
         if (status == ACKLINE_NOT_FOUND)
             status = akl_plan_set_route(plan, property->name, property->value);
     }
@@ -119,6 +163,7 @@ void akl_plan_release(akl_relay_plan *plan)
         akl_target_release(&plan->routes[i].target);
     for (size_t i = 0; i < plan->string_count; i++)
         free(plan->strings[i]);
+    akl_target_release(&plan->store);
     free(plan->routes);
     free(plan->strings);
     *plan = (akl_relay_plan){0};

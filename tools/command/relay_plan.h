@@ -23,14 +23,18 @@ typedef struct akl_route {
 typedef struct akl_relay_plan {
     const char *outbox_url;
     ackline_outbox_options outbox;
+    akl_target store; /* its properties only */
     akl_route *routes;
     size_t route_count;
     char **strings;
     size_t string_count;
 } akl_relay_plan;
 
-/** @retval ACKLINE_NOT_FOUND The outbox has no such setting. */
+/** Set something of the outbox or of its store. */
 ackline_status akl_plan_set_outbox(akl_relay_plan *plan, const char *name, const char *value);
+
+/** For a -X where there is no producer: outbox.NAME=VALUE, added to the akl_target `store`. */
+ackline_status akl_take_store_property(char *text, void *store);
 
 ackline_status akl_plan_add_route(akl_relay_plan *plan, const char *id);
 
@@ -40,7 +44,10 @@ ackline_status akl_plan_rename_route(akl_relay_plan *plan, const char *id);
 /** Set something of the last route. A name that is not a destination's goes to its producer. */
 ackline_status akl_plan_set_route(akl_relay_plan *plan, const char *name, const char *value);
 
-/** Add the route that options describe. Its properties may include settings of the outbox. */
+/**
+ * Add the route that options describe. Its properties may include settings of the outbox, and as
+ * outbox.NAME those of the store, since a producer has a `password` too.
+ */
 ackline_status akl_plan_add_target(akl_relay_plan *plan, const char *id, const akl_target *target);
 
 /** Add what an INI file says. Returns an exit status, having said the line and cause of an error.

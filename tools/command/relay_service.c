@@ -48,7 +48,7 @@ static ackline_status open_route(akl_relay *relay, akl_route *route)
     ackline_destination *destination = &route->destination;
     if (relay->only_stores) {
         *destination = (ackline_destination)ACKLINE_DESTINATION(.id = destination->id);
-        const akl_property *unused = akl_scheme_property(route->target.properties);
+        const ackline_property *unused = akl_scheme_property(route->target.properties);
         return unused ? ackline_set_error(ACKLINE_INVALID,
                                           "with --no-relay there is no producer to take \"%s\"",
                                           unused->name)
@@ -93,9 +93,9 @@ static ackline_status open_outbox(akl_relay *relay)
 {
     akl_relay_plan *plan = relay->plan;
     plan->outbox.struct_size = sizeof plan->outbox;
-    const ackline_property create = {"create", relay->creates_store ? "true" : "false"};
-    ackline_status status =
-        ackline_store_open(relay->engine, plan->outbox_url, &create, 1, &relay->store);
+    akl_target_set(&plan->store, "create", relay->creates_store ? "true" : "false");
+    ackline_status status = ackline_store_open(
+        relay->engine, plan->outbox_url, plan->store.properties, plan->store.count, &relay->store);
     if (status != ACKLINE_OK)
         return status;
     status = ackline_outbox_create(relay->engine, relay->store, &plan->outbox, &relay->outbox);

@@ -76,7 +76,7 @@ static ackline_status complete(akl_send_request *request)
     ackline_status status = akl_target_read_options(&request->target, &options);
     if (status != ACKLINE_OK)
         return status;
-    input->id_header = akl_target_id_header(&request->target);
+    input->id_header = akl_properties_id_header(request->target.properties);
     input->max_message_bytes = options.max_message_bytes;
     if (!input->topic)
         input->topic = options.topic;

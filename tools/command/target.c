@@ -1,7 +1,6 @@
 #include "command/target.h"
 
 #include "command/console.h"
-#include "engine/base/headers.h"
 #include "engine/url/resolve.h"
 
 #include <ackline/extension.h>
@@ -17,11 +16,11 @@ void akl_target_set(akl_target *target, const char *name, const char *value)
     target->properties =
         akl_must(realloc(target->properties, (target->count + 2) * sizeof *target->properties));
     target->properties[target->count++] =
-        (akl_property){akl_must(strdup(name)), akl_must(strdup(value))};
-    target->properties[target->count] = (akl_property){0};
+        (ackline_property){akl_must(strdup(name)), akl_must(strdup(value))};
+    target->properties[target->count] = (ackline_property){0};
 }
 
-ackline_status akl_target_resolve(akl_target *target, ackline_property given)
+static ackline_status set_resolved(akl_target *target, ackline_property given)
 {
     akl_resolved plain = {0};
     const ackline_status status = akl_resolved_add(&plain, given);
@@ -35,7 +34,7 @@ ackline_status akl_target_take_property(char *text, void *target)
 {
     ackline_property property;
     const ackline_status status = akl_property_split(text, &property);
-    return status == ACKLINE_OK ? akl_target_resolve(target, property) : status;
+    return status == ACKLINE_OK ? set_resolved(target, property) : status;
 }
 
 ackline_status akl_target_take_secret(char *text, void *target)
@@ -45,8 +44,7 @@ ackline_status akl_target_take_secret(char *text, void *target)
         return ackline_set_error(ACKLINE_INVALID, "a secret is written name=VARIABLE");
     char *name = NULL;
     akl_must(asprintf(&name, AKL_ENV_PREFIX "%s", property.name) < 0 ? NULL : name);
-    const ackline_status status =
-        akl_target_resolve(target, (ackline_property){name, property.value});
+    const ackline_status status = set_resolved(target, (ackline_property){name, property.value});
     free(name);
     return status;
 }
@@ -64,19 +62,16 @@ ackline_status akl_target_read_options(const akl_target *target, ackline_produce
     return akl_properties_apply(target->properties, out);
 }
 
-const char *akl_target_id_header(const akl_target *target)
-{
-    for (size_t i = target->count; i-- > 0;)
-        if (strcmp(target->properties[i].name, "id_header") == 0)
-            return target->properties[i].value;
-    return AKL_DEFAULT_ID_HEADER;
-}
-
 ackline_status akl_target_open(const akl_target *target, ackline_engine *engine,
                                ackline_producer **out)
 {
-    return ackline_producer_open(engine, target->url ? target->url : "memory://",
-                                 target->properties, target->count, out);
+    const char *url = target->url ? target->url : "memory://";
+    akl_resolved all = {0};
+    ackline_status status = akl_resolve_with_secrets(&all, url, target->properties, target->count);
+    if (status == ACKLINE_OK)
+        status = ackline_producer_open(engine, url, all.items, all.count, out);
+    akl_resolved_release(&all);
+    return status;
 }
 
 void akl_target_print_default(const akl_target *target, FILE *to)

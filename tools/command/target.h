@@ -10,7 +10,7 @@
 /** Zero is memory:// with no properties. */
 typedef struct akl_target {
     const char *url;
-    akl_property *properties;
+    ackline_property *properties;
     size_t count;
 } akl_target;
 
@@ -37,14 +37,8 @@ ackline_status akl_target_take_fail_topic(char *topic, void *target);
 /** Both strings are copied. */
 void akl_target_set(akl_target *target, const char *name, const char *value);
 
-/** The same, after reading an env.NAME or a file.NAME. */
-ackline_status akl_target_resolve(akl_target *target, ackline_property given);
-
 /** The producer options that the properties set, with `max_message_bytes` always filled in. */
 ackline_status akl_target_read_options(const akl_target *target, ackline_producer_options *out);
-
-/** The header that the producer takes ids from. */
-const char *akl_target_id_header(const akl_target *target);
 
 ackline_status akl_target_open(const akl_target *target, ackline_engine *engine,
                                ackline_producer **out);

@@ -30,7 +30,7 @@ typedef struct akl_refusals {
 typedef struct akl_producer_conf {
     const char *name, *url;
     akl_resolved *properties;
-    ackline_bytes default_topic;
+    ackline_bytes default_topic, id_header;
     size_t max_message_bytes;
     ackline_producer *producer; /* in a worker; NULL if it could not be opened there */
     akl_refusals refused;

@@ -98,7 +98,7 @@ ackline_status akl_read_properties(ngx_conf_t *cf, const char *url, ngx_uint_t f
     *out = memset(cleanup->data, 0, sizeof **out);
 
     environ = configured;
-    ackline_status status = akl_resolve(*out, url, NULL, 0);
+    ackline_status status = akl_resolve_with_secrets(*out, url, NULL, 0);
     for (ngx_uint_t i = first; i < cf->args->nelts && status == ACKLINE_OK; i++)
         status = resolve_word(cf, akl_word(cf, i), *out);
     environ = own;

@@ -51,11 +51,13 @@ static ackline_status read_properties(ngx_conf_t *cf, akl_producer_conf *out)
     ackline_producer_options options = default_options(out);
     ackline_status status = akl_read_properties(cf, out->url, 3, &out->properties);
 
-    if (status == ACKLINE_OK)
-        status = akl_properties_apply(out->properties->items, &options);
+    if (status != ACKLINE_OK)
+        return status;
+    status = akl_properties_apply(out->properties->items, &options);
     if (status == ACKLINE_OK && options.name != out->name)
         return ackline_set_error(ACKLINE_INVALID, "the name is the directive's first word");
     out->default_topic = ackline_text(options.topic);
+    out->id_header = ackline_text(akl_properties_id_header(out->properties->items));
     out->max_message_bytes =
         options.max_message_bytes ? options.max_message_bytes : DEFAULT_MAX_MESSAGE_BYTES;
     return status;
@@ -116,7 +118,7 @@ static ackline_status resolve_path(ngx_conf_t *cf, const char **url)
     return ACKLINE_OK;
 }
 
-static ackline_status read_duration(akl_property given, uint64_t least_ms, uint64_t most_ms,
+static ackline_status read_duration(ackline_property given, uint64_t least_ms, uint64_t most_ms,
                                     uint64_t *out_ns)
 {
     uint64_t ms = 0;

@@ -14,9 +14,11 @@ ACKLINE_BEGIN_DECLS
  * One setting. When a name repeats, the last one holds. Any value can come from elsewhere:
  *
  *     {"env.NAME", "VARIABLE"}   NAME is the environment variable, which must be set
- *     {"file.NAME", "PATH"}      NAME is the file's text, up to 1 MiB, less a final line ending
+ *     {"file.NAME", "PATH"}      NAME is the file's text, up to 1 MiB, less a byte-order mark and a
+ *                                final line ending
  *
- * Both are read once, by the call that takes them.
+ * Both are read once, by the call that takes them. No login comes from the environment unasked,
+ * except through libpq's own PG* variables.
  */
 typedef struct ackline_property {
     const char *name, *value;

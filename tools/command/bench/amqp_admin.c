@@ -170,8 +170,8 @@ bool akl_amqp_admin_open(akl_amqp_admin *admin, const akl_target *target)
     strsep(&query, "?");
     const bool is_connected =
         read_query(admin, query) &&
-        (akl_resolve(&admin->settings, target->url, target->properties, target->count) ==
-             ACKLINE_OK ||
+        (akl_resolve_with_secrets(&admin->settings, target->url, target->properties,
+                                  target->count) == ACKLINE_OK ||
          fail(admin, ackline_last_error())) &&
         add_setting(admin, AKL_FILE_PREFIX "username", setting(admin, "username_file", NULL)) &&
         add_setting(admin, AKL_FILE_PREFIX "password", setting(admin, "password_file", NULL)) &&

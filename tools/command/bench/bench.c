@@ -25,7 +25,7 @@ static const char about[] =
 static ackline_status take_header(char *text, void *user)
 {
     akl_bench_plan *plan = user;
-    akl_property header;
+    ackline_property header;
     if (akl_property_split(text, &header) != ACKLINE_OK)
         return ackline_set_error(ACKLINE_INVALID, "a header is written NAME=VALUE");
     if (plan->header_count == ACKLINE_MAX_HEADERS)

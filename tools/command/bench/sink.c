@@ -156,7 +156,9 @@ static ackline_status open_outbox(akl_bench_sink *sink, const char *url, const a
         destination->dead_letter_producer = sink->producer;
     ackline_uuid7(sink->run_id);
 
-    ackline_status status = ackline_store_open(sink->engine, url, NULL, 0, &sink->store);
+    const akl_target *store = &sink->relay_plan.store;
+    ackline_status status =
+        ackline_store_open(sink->engine, url, store->properties, store->count, &sink->store);
     if (status == ACKLINE_OK)
         status = remove_leftovers(sink); /* of a run that was killed */
     if (status == ACKLINE_OK)

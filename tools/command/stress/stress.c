@@ -91,7 +91,7 @@ static ackline_status complete(akl_stress_plan *plan, const request *asked)
     if (plan->pattern && asked->seconds < 0.01)
         return ackline_set_error(ACKLINE_INVALID, "one engine needs --seconds of at least 0.01");
 
-    const akl_property *unknown = akl_scheme_property(asked->settings.properties);
+    const ackline_property *unknown = akl_scheme_property(asked->settings.properties);
     if (unknown)
         return ackline_set_error(ACKLINE_INVALID,
                                  "stress has no broker, and no producer property \"%s\"",
