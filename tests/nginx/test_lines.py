@@ -1,12 +1,17 @@
 """split=lines."""
 
 import gzip
+import json
 
 from gateway import GatewayTest
 
 SERVER = """
     client_max_body_size 0;
     location /kafka { ackline_pass k topic=t split=lines key=$arg_key id=$arg_id; }
+    location /wrapped {
+        ackline_pass k topic=t split=lines escape=json 'body={"path":"$uri","line":"$request_body"}';
+    }
+    location /tagged { ackline_pass k topic=t split=lines body=$uri:$request_body; }
     location /small { ackline_pass small topic=t split=lines; }
     location /accepted { ackline_pass k topic=t split=lines ack=accepted; }
     location /bad { ackline_pass m topic=bad split=lines; }
@@ -19,28 +24,32 @@ class Lines(GatewayTest):
     def test_lines_are_read_as_the_command_reads_them(self):
         self.start(SERVER)
         body = "\ufeffone\r\n\n \t\r\n\ufeff twö \nthree"
-        encodings = ("utf-8", "utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be")
-        for encoding in encodings:
-            answer = self.nginx.post("/kafka?key=k&id=i", body.encode(encoding),
-                                     "-H", f"Content-Type: text/plain;charset={encoding}")
-            self.assert_answer(answer, 200)
+        self.assert_answer(self.nginx.post("/kafka?key=k&id=i", body.encode()), 200)
         self.assert_answer(self.nginx.post("/kafka", b"\n\n"), 200)
         self.assert_answer(self.nginx.post("/accepted", b""), 202)
         records = self.kafka.records("t")
         self.assertEqual([(each["key"], each["headers"]["MessageId"], each["payload"])
                           for each in records],
-                         [("k", "i:1", "one"), ("k", "i:4", " twö "), ("k", "i:5", "three")] * 5)
-        self.assertEqual([each["headers"]["content-type"] for each in records[::3]],
-                         ["text/plain;charset=utf-8"] + ["text/plain"] * 4)
+                         [("k", "i:1", "one"), ("k", "i:4", " twö "), ("k", "i:5", "three")])
+
+    def test_a_template_wraps_each_line_and_no_value_can_add_one(self):
+        self.start(SERVER)
+        self.assert_answer(self.nginx.post("/wrapped/a%0Ab", b'one\r\n\n"two"'), 200)
+        self.assertEqual([json.loads(body) for body in self.kafka.bodies("t")],
+                         [{"path": "/wrapped/a\nb", "line": line} for line in ("one", '"two"')])
+        self.assert_answer(self.nginx.post("/tagged/a%0Ab", b"one"), 200)
+        self.assertEqual(self.kafka.bodies("t")[2:], ["/tagged/a\nb:one"])
+        self.assert_answer(self.nginx.post("/tagged/" + "x" * 4000, b"a\n" * 4096), 413,
+                           "refused: too_large\n")
+        self.assertEqual(self.nginx.metric("messages_accepted_total", 'producer="k"'), 3)
 
     def test_a_body_that_cannot_be_split_sends_nothing(self):
         self.start(SERVER)
         for body, options, status, cause in (
-            (gzip.compress(b"a\nb"), (), 415, "the body is compressed"),
             (b"a\nb", ("-H", "Content-Encoding: br"), 415, "the body is compressed"),
-            ("a\nb".encode("utf-16-le"), (), 415, "the body is UTF-16 with no byte-order mark"),
-            (b"\xff\xfea\0\n\0\0\xd8", (), 400,
-             "the body is not in the encoding of its byte-order mark"),
+            *((body, (), 415, "the body is not UTF-8 text") for body in (
+                gzip.compress(b"a\nb"), b"\na\0b\n", "a\nb".encode("utf-16"),
+                "a\nb".encode("utf-16-le"), "a\nb".encode("utf-32"))),
             (b"a\rb\r", (), 400, "the lines end with CR alone"),
             (b"a\n" * 4097, (), 413, "too_many_lines"),
             (b"a" * (8 << 20) + b"\n", ("-H", "Transfer-Encoding: chunked"), 413, "too_large"),

@@ -42,10 +42,20 @@ class LogPhase(GatewayTest):
     def test_an_event_may_be_durable_or_split(self):
         self.start("""location / {
             ackline_pass m topic=other;
-            ackline_log m topic=t ack=durable split=lines body=$ackline_outcome\\n$request_body;
+            ackline_log m topic=t ack=durable split=lines body=$ackline_outcome:$request_body;
         }""")
         self.assert_answer(self.nginx.post("/", b"b\nc"), 200)
-        wait_until("they are stored", lambda: self.stored() == ["acked", "b", "c"])
+        wait_until("they are stored", lambda: self.stored() == ["acked:b", "acked:c"])
+
+    def test_the_lines_of_a_body_that_was_not_kept_are_counted_as_dropped(self):
+        self.start("""location /api {
+            ackline_log m topic=t split=lines body=$request_body;
+            return 204;
+        }""")
+        self.assert_answer(self.nginx.get("/api"), 204)
+        self.assert_answer(self.nginx.post("/api", b"a\nb"), 204)
+        self.nginx.await_log("dropped a message for m: partial_body")
+        self.await_dropped(1, "m", "invalid")
 
     def test_requests_are_served_while_events_are_dropped_and_counted(self):
         self.start("location /api { ackline_log k topic=t body=$args; return 204; }",

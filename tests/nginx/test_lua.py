@@ -31,8 +31,8 @@ WAIT = b"return k:send{topic = 't', id = 'w', body = 'waited'}"
 
 
 class Lua(GatewayTest):
-    def start(self, server="", http="", **options):
-        super().start(RUN + server, PATH + http, main=LUA_MODULES, **options)
+    def start(self, server="", http="", main="", **options):
+        super().start(RUN + server, PATH + http, main=LUA_MODULES + main, **options)
 
     def run_lua(self, code, *options):
         answer = self.nginx.post("/run", code.encode(), *options)
@@ -54,6 +54,28 @@ class Lua(GatewayTest):
             "MessageId": "i", "s": "text", "n": "0.5", "b": "false", "e": "",
             "traceparent": TRACEPARENT, "tracestate": "a=1", "baggage": "b=2"})
         self.assertEqual((second["key"], second["headers"]), (None, {"MessageId": generated}))
+
+    def test_the_id_header_gives_the_id(self):
+        self.start()
+        self.assertEqual(
+            self.run_lua("return k:send{topic = 't', body = '', headers = {MessageId = 'mine'}}"),
+            "acked mine 0 0")
+        self.assertEqual(self.kafka.records("t")[0]["headers"], {"MessageId": "mine"})
+
+    def test_a_refusal_that_nobody_reads_is_logged(self):
+        self.start("""location /logged {
+                log_by_lua_block {
+                    package.loaded.misnamed:send{topic = 't', body = '', ack = 'accepted'}
+                    require("resty.ackline").producer("m"):send{body = '', ack = 'accepted'}
+                }
+                return 204;
+            }""", """init_by_lua_block {
+                package.loaded.misnamed = require("resty.ackline").producer("nonesuch")
+            }""")
+        self.assert_answer(self.nginx.get("/logged"), 204)
+        self.nginx.await_log("refused a send: no ackline_producer has this name")
+        self.nginx.await_log("dropped a message for m: the topic is empty")
+        self.await_dropped(1, "m", "invalid")
 
     def test_each_ack_has_its_outcome(self):
         self.start()
@@ -145,8 +167,8 @@ class Lua(GatewayTest):
         self.assertTrue([(each["payload"], each["headers"]["n"]) for each in
                          self.await_records(2000)] == [(str(i), str(i)) for i in range(1, 2001)])
 
-    def leave_waiting(self, count):
-        self.start(kafka="fail_fast=off")
+    def leave_waiting(self, count, main=""):
+        self.start(kafka="fail_fast=off delivery_timeout_ms=3600000", main=main)
         self.kafka.tell("down")
         calls = [self.nginx.begin("/run", WAIT) for _ in range(count)]
         self.nginx.await_metric("messages_accepted_total", count, 'producer="k"')
@@ -189,6 +211,12 @@ class Lua(GatewayTest):
         self.kafka.tell("up")
         self.assertEqual(call.answer().body, "acked w 0 0")
         self.nginx.await_end()
+
+    def test_worker_shutdown_timeout_ends_the_wait(self):
+        [call] = self.leave_waiting(1, "worker_shutdown_timeout 100ms;")
+        self.nginx.stop()
+        self.assertEqual(call.answer().status, 0)
+        self.assertIn("stopping with messages that no broker has confirmed", self.nginx.log())
 
     def test_without_the_module_the_library_says_what_it_needs(self):
         nginx = Nginx(self)

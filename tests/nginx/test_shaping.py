@@ -31,13 +31,40 @@ class Shaping(GatewayTest):
         bodies = [awkward.encode() + b"\n\0\x1f", b'"spooled"' * 20000, b"a\xffb", b""]
         for body in bodies:
             answer = self.nginx.post("/in", body, "-H", f"Who: {awkward}",
-                                     "-H", "Content-Encoding: br")
+                                     "-H", "Content-Encoding: identity")
             self.assert_answer(answer, 200)
         records = self.kafka.records("t")
         self.assertTrue([json.loads(record["payload"]) for record in records] == [
             {"path": "in", "who": awkward + "!", "none": "", "b": body.decode(errors="replace")}
             for body in bodies])
         self.assertEqual([record["headers"] for record in records], [{}] * 4)
+
+    def test_a_template_takes_a_compressed_body_only_with_its_coding(self):
+        self.start("""location /json { ackline_pass k topic=t escape=json body=$request_body; }
+            location /labelled {
+                ackline_pass k topic=t body=$request_body
+                             header=content-encoding:$http_content_encoding;
+            }
+            location /ignored { ackline_pass k topic=t body=$uri; }""")
+        coded = (b"packed", "-H", "Content-Encoding: br")
+        self.assert_answer(self.nginx.post("/json", *coded), 415,
+                           "refused: the body is compressed\n")
+        for path in ("/labelled", "/ignored"):
+            self.assert_answer(self.nginx.post(path, *coded), 200)
+        self.assertEqual([(each["payload"], each["headers"]) for each in self.kafka.records("t")],
+                         [("packed", {"content-encoding": "br"}), ("/ignored", {})])
+
+    def test_the_id_header_gives_the_id(self):
+        self.start("""add_header X-Result "$ackline_outcome $ackline_id";
+            location /whole { ackline_pass k topic=t header=ce_id:$arg_id ack=durable; }
+            location /lines { ackline_pass k topic=t header=ce_id:$arg_id split=lines; }""",
+                   kafka="id_header=ce_id")
+        for result in ("stored a", "duplicate a"):
+            self.assertEqual(self.nginx.post("/whole?id=a").headers["x-result"], result)
+        self.await_records(1)
+        self.assert_answer(self.nginx.post("/lines?id=b", b"x\ny"), 200)
+        self.assertEqual([each["headers"]["ce_id"] for each in self.kafka.records("t")],
+                         ["a", "b:1", "b:2"])
 
     def test_a_template_is_not_escaped_unless_asked_and_has_the_producers_limit(self):
         self.start("""location /plain { ackline_pass k topic=t body=<$request_body>; }
@@ -129,6 +156,21 @@ class Shaping(GatewayTest):
         self.assert_answer(self.nginx.post("/on"), 400, "refused: the topic is empty\n")
         self.assertTrue(self.stored() == sorted(sent))
 
+    def test_a_fallback_to_a_uri_works_in_a_mirror_and_with_recursive_error_pages(self):
+        self.start("""error_page 502 503 = /store;
+            location /recursive {
+                recursive_error_pages on;
+                ackline_pass m topic=bad intercept_errors=on;
+            }
+            location /api { mirror /copy; proxy_pass @SELF@/upstream; }
+            location /upstream { return 204; }
+            location = /copy { internal; ackline_pass m topic=bad intercept_errors=on; }
+            location = /store { internal; ackline_pass k topic=t ack=durable; }""")
+        self.assert_answer(self.nginx.post("/recursive", b"recursive"), 200)
+        self.assert_answer(self.nginx.post("/api", b"mirrored"), 204)
+        self.await_records(2)
+        self.assertEqual(self.stored(), ["mirrored", "recursive"])
+
     def test_faults_in_the_configuration_are_named(self):
         nginx = Nginx(self)
         for directive, cause in (
@@ -140,6 +182,7 @@ class Shaping(GatewayTest):
             ("ackline_pass p escape=json", "needs a body="),
             ("ackline_pass p body=x escape=xml", "json or none"),
             ("ackline_pass p split=words", "must be lines"),
+            ("ackline_pass p split=lines body=$uri", "needs $request_body"),
             ("ackline_pass p intercept_errors=maybe", "intercept_errors"),
             ("ackline_pass p if=$arg_a", "only for ackline_log"),
             ("ackline_log p", "needs a body="),

@@ -15,6 +15,11 @@ akl_answer akl_answer_internal(void)
     return akl_answer_refusing(NGX_HTTP_INTERNAL_SERVER_ERROR, "internal");
 }
 
+akl_answer akl_answer_partial_body(void)
+{
+    return akl_answer_refusing(NGX_HTTP_INTERNAL_SERVER_ERROR, "partial_body");
+}
+
 akl_answer akl_answer_unknown(const char *cause)
 {
     return (akl_answer){.status = NGX_HTTP_BAD_GATEWAY, .outcome = "unknown", .cause = cause};

@@ -22,6 +22,7 @@ typedef struct akl_line_answers {
 /** For a request of which nothing was kept. */
 akl_answer akl_answer_refusing(ngx_uint_t status, const char *cause);
 akl_answer akl_answer_internal(void);
+akl_answer akl_answer_partial_body(void);
 
 /** For a message that may have been delivered or stored. */
 akl_answer akl_answer_unknown(const char *cause);

@@ -14,7 +14,7 @@
 
 /* Lua owns it, and abandons it before collecting it. */
 typedef struct call {
-    /* Read only during the send. */
+    /* Read only during the send, which leaves the message's id in `id`. */
     const char *producer;
     ackline_bytes topic, key, id, body;
     const ackline_header *headers;
@@ -25,7 +25,7 @@ typedef struct call {
     int64_t partition, offset;
     uint32_t retry_after_seconds;
     bool has_offset;
-    char new_id[AKL_UUID_SIZE]; /* if `id` was empty */
+    char new_id[AKL_UUID_SIZE]; /* if the message had none */
 
     int (*post)(void *semaphore, int count);
     void *semaphore;
@@ -80,17 +80,23 @@ static akl_answer send_call(ngx_http_request_t *request, call *self, const akl_r
     akl_draft_init(&draft, route->target);
     if (self->topic.data)
         message->topic = self->topic;
-    if (!self->id.size)
-        ackline_uuid7(self->new_id);
-    message->id = self->id.size ? self->id : ackline_text(self->new_id);
+    message->id = self->id;
     message->key = self->key;
     message->body = self->body;
     message->header_count = self->header_count;
     memcpy(draft.headers, self->headers, self->header_count * sizeof *draft.headers);
 
     const akl_answer refusal = akl_draft_finish(&draft, request, NULL);
-    if (refusal.status)
+    if (refusal.status) {
+        if (route->ack == AKL_ACK_ACCEPTED) /* as in log_by_lua, where nobody reads the answer */
+            akl_note_drop(route->target, refusal);
         return refusal;
+    }
+    if (!message->id.size) {
+        ackline_uuid7(self->new_id);
+        message->id = ackline_text(self->new_id);
+    }
+    self->id = message->id;
     if (route->ack == AKL_ACK_ACCEPTED)
         return akl_send_now(route, message);
     self->send = akl_send_begin(route, message, 1, on_answers, self);
@@ -107,6 +113,8 @@ void ngx_http_ackline_ffi_send(ngx_http_request_t *request, call *self)
                         : route.ack == AKL_ACK_DURABLE && !main_conf()->outbox_url ? AKL_NO_OUTBOX
                                                                                    : NULL;
     if (fault) {
+        ngx_log_error(NGX_LOG_WARN, request->connection->log, 0, "ackline: refused a send: %s",
+                      fault);
         set_answer(self, akl_answer_refusing(NGX_HTTP_INTERNAL_SERVER_ERROR, fault));
         return;
     }
@@ -116,7 +124,7 @@ void ngx_http_ackline_ffi_send(ngx_http_request_t *request, call *self)
         return;
     }
     set_answer(self, send_call(request, self, &route));
-    ngx_reset_pool(akl_worker_scratch());
+    akl_worker_clear_scratch();
 }
 
 void ngx_http_ackline_ffi_abandon(call *self)

@@ -1,5 +1,6 @@
 #include "nginx/message.h"
 
+#include "engine/base/headers.h"
 #include "nginx/body.h"
 #include "nginx/lines.h"
 #include "nginx/template.h"
@@ -97,20 +98,21 @@ void akl_draft_init(akl_draft *draft, const akl_producer_conf *target)
     draft->messages = &draft->message;
     draft->count = 1;
     draft->line_numbers = NULL;
+    draft->id_header = target->id_header;
 }
 
-ackline_header *akl_draft_header(akl_draft *draft, const char *name)
+static bool has_header(const akl_draft *draft, const char *name)
 {
     for (size_t i = 0; i < draft->message.header_count; i++)
         if (akl_is_named(draft->headers[i].name, name))
-            return &draft->headers[i];
-    return NULL;
+            return true;
+    return false;
 }
 
 /* One of the request's, which yields to any that was given under its name. */
 static void add_header(akl_draft *draft, const char *name, ngx_str_t value)
 {
-    if (!akl_draft_header(draft, name))
+    if (!has_header(draft, name))
         draft->headers[draft->message.header_count++] =
             (ackline_header){ackline_text(name), akl_bytes_of(value)};
 }
@@ -142,7 +144,7 @@ static bool pass_list_on(akl_draft *draft, ngx_http_request_t *request, const ch
 static bool pass_trace_on(akl_draft *draft, ngx_http_request_t *request)
 {
     const bool has_parent =
-        !akl_draft_header(draft, "traceparent") && read_parent(request, &draft->message.parent);
+        !has_header(draft, "traceparent") && read_parent(request, &draft->message.parent);
 
     return (!has_parent || pass_list_on(draft, request, "tracestate", ",")) &&
            pass_list_on(draft, request, "baggage", ",");
@@ -151,8 +153,10 @@ static bool pass_trace_on(akl_draft *draft, ngx_http_request_t *request)
 akl_answer akl_draft_finish(akl_draft *draft, ngx_http_request_t *request,
                             const ngx_array_t *prefixes)
 {
-    const char *error = names_error(prefixes, &draft->message);
+    if (!draft->message.id.size)
+        draft->message.id = akl_header_value(&draft->message, draft->id_header);
 
+    const char *error = names_error(prefixes, &draft->message);
     if (error)
         return akl_answer_refusing(NGX_HTTP_BAD_REQUEST, error);
     return pass_trace_on(draft, request) ? (akl_answer){0} : akl_answer_internal();
@@ -168,22 +172,23 @@ bool akl_uses_body(const akl_pass_conf *pass)
     return !pass->body || akl_template_uses_body(pass->body);
 }
 
-/* The outbox would make an id too, but $ackline_id must have it when no receipt comes in time. */
 static bool set_names(akl_draft *draft, ngx_http_request_t *request, const akl_pass_conf *pass)
 {
     ackline_message *message = &draft->message;
 
-    if (!evaluate(request, pass->topic, &message->topic) ||
-        !evaluate(request, pass->key, &message->key) || !evaluate(request, pass->id, &message->id))
-        return false;
-    if (message->id.size || pass->route.ack != AKL_ACK_DURABLE || pass->splits_lines)
-        return true;
+    return evaluate(request, pass->topic, &message->topic) &&
+           evaluate(request, pass->key, &message->key) && evaluate(request, pass->id, &message->id);
+}
+
+/* The outbox would make an id too, but $ackline_id must have it when no receipt comes in time. */
+static akl_answer make_id(akl_draft *draft, ngx_http_request_t *request)
+{
     char *id = ngx_pnalloc(request->pool, AKL_UUID_SIZE);
     if (!id)
-        return false;
+        return akl_answer_internal();
     ackline_uuid7(id);
-    message->id = ackline_text(id);
-    return true;
+    draft->message.id = ackline_text(id);
+    return (akl_answer){0};
 }
 
 static bool set_headers(akl_draft *draft, ngx_http_request_t *request, const akl_pass_conf *pass)
@@ -214,6 +219,22 @@ static void remove_empty_headers(akl_draft *draft)
     draft->message.header_count = kept;
 }
 
+static bool is_compressed(const ngx_http_request_t *request)
+{
+    header_cursor at = first_header(request);
+
+    for (const ngx_str_t *coding; (coding = next_header(&at, "content-encoding"));)
+        if (coding->len && !akl_is_named(akl_bytes_of(*coding), "identity"))
+            return true;
+    return false;
+}
+
+/* Compressed bytes would be acked as garbage, unless they go whole and say what they are. */
+static bool needs_text(const akl_draft *draft, const akl_pass_conf *pass)
+{
+    return pass->splits_lines || (pass->body && !has_header(draft, "content-encoding"));
+}
+
 akl_answer akl_draft_of_request(akl_draft *draft, ngx_http_request_t *request,
                                 const akl_pass_conf *pass, bool has_body)
 {
@@ -226,9 +247,16 @@ akl_answer akl_draft_of_request(akl_draft *draft, ngx_http_request_t *request,
     remove_empty_headers(draft);
     if (!refusal.status && has_body)
         refusal = akl_body_gather(request, akl_most_body_bytes(pass), body);
-    if (!refusal.status && pass->body)
+    if (refusal.status)
+        return refusal;
+
+    if (body->size && needs_text(draft, pass) && is_compressed(request))
+        return akl_answer_refusing(NGX_HTTP_UNSUPPORTED_MEDIA_TYPE, "the body is compressed");
+    if (pass->splits_lines)
+        return akl_draft_split(draft, request, pass->body);
+    if (pass->body)
         refusal = akl_template_render(pass->body, request, *body, body);
-    if (!refusal.status && pass->splits_lines)
-        refusal = akl_draft_split(draft, request);
+    if (!refusal.status && !draft->message.id.size && pass->route.ack == AKL_ACK_DURABLE)
+        refusal = make_id(draft, request);
     return refusal;
 }

@@ -13,6 +13,7 @@ typedef struct akl_draft {
     ackline_message *messages; /* `message` alone, or one for each of its lines */
     size_t count;
     uint32_t *line_numbers; /* with split=lines; they last as long as the request */
+    ackline_bytes id_header;
     ackline_header headers[ACKLINE_MAX_HEADERS];
 } akl_draft;
 
@@ -28,12 +29,9 @@ bool akl_uses_body(const akl_pass_conf *pass);
 /** One empty message for the producer's default topic. */
 void akl_draft_init(akl_draft *draft, const akl_producer_conf *target);
 
-/** NULL if the draft has none with this lower-case name. */
-ackline_header *akl_draft_header(akl_draft *draft, const char *name);
-
 /* These answer with a status of zero, unless the message must be refused. */
 
-/** Add the request's trace context where the draft has none, and check topic, key and id. */
+/** Fill in a missing id from its header and trace context from the request, and check the names. */
 akl_answer akl_draft_finish(akl_draft *draft, ngx_http_request_t *request,
                             const ngx_array_t *prefixes);
 

@@ -78,7 +78,7 @@ static ackline_status gather(ngx_conf_t *cf, char *parameter, given *all, akl_pa
         {"split", &all->split},     {"ack", &all->ack},
         {"timeout", &all->timeout}, {"intercept_errors", &all->intercept_errors},
     };
-    akl_property next;
+    ackline_property next;
     const ackline_status status = akl_property_split(parameter, &next);
     if (status != ACKLINE_OK)
         return status;
@@ -132,7 +132,11 @@ static ackline_status read_body(ngx_conf_t *cf, const given *all, akl_pass_conf 
     if (!all->body)
         return all->escape ? invalid("escape= needs a body=") : ACKLINE_OK;
     pass->body = akl_template_compile(cf, str_of(all->body), is(all->escape, "json"));
-    return pass->body ? ACKLINE_OK : invalid("body= is malformed");
+    if (!pass->body)
+        return invalid("body= is malformed");
+    return pass->splits_lines && !akl_template_uses_body(pass->body)
+               ? invalid("with split=lines, body= needs $request_body, which is each line")
+               : ACKLINE_OK;
 }
 
 ackline_status akl_read_parameters(ngx_conf_t *cf, akl_pass_conf *pass)

@@ -53,6 +53,12 @@ static ngx_int_t refuse(akl_result *result, akl_answer refusal)
     return conclude(result, refusal, (akl_line_answers){0});
 }
 
+static void stop_waiting(pending *self)
+{
+    self->send = NULL;
+    akl_worker_release();
+}
+
 static void on_request_end(void *data)
 {
     pending *self = data;
@@ -60,7 +66,7 @@ static void on_request_end(void *data)
     if (!self->send)
         return;
     akl_send_abandon(self->send);
-    self->send = NULL;
+    stop_waiting(self);
     self->result->answer = akl_answer_unknown("abandoned");
 }
 
@@ -70,7 +76,7 @@ static void on_answers(void *owner, const akl_answer *answers)
     ngx_http_request_t *request = self->result->request;
     ngx_connection_t *connection = request->connection;
 
-    self->send = NULL;
+    stop_waiting(self);
     self->lines.answers = answers;
     const akl_answer answer = self->lines.count ? akl_answer_for_lines(self->lines) : *answers;
     ngx_http_set_log_request(connection->log, request);
@@ -92,7 +98,7 @@ static akl_answer send_request(akl_result *result, const akl_pass_conf *pass)
         ngx_log_error(
             NGX_LOG_ERR, request->connection->log, 0,
             "ackline: refused a request whose body an earlier handler did not keep whole");
-        return akl_answer_refusing(NGX_HTTP_INTERNAL_SERVER_ERROR, "partial_body");
+        return akl_answer_partial_body();
     }
     const akl_answer refusal = akl_draft_of_request(&draft, request, pass, akl_uses_body(pass));
     result->id = draft.message.id;
@@ -106,8 +112,11 @@ static akl_answer send_request(akl_result *result, const akl_pass_conf *pass)
     if (pass->splits_lines)
         self->lines = (akl_line_answers){.numbers = draft.line_numbers, .count = draft.count};
     self->send = akl_send_begin(&pass->route, draft.messages, draft.count, on_answers, self);
+    if (!self->send)
+        return akl_answer_internal();
+    akl_worker_hold();
     cleanup->handler = on_request_end;
-    return self->send ? (akl_answer){0} : akl_answer_internal();
+    return (akl_answer){0};
 }
 
 static void on_body_read(ngx_http_request_t *request)
@@ -116,7 +125,7 @@ static void on_body_read(ngx_http_request_t *request)
     akl_result *result = ngx_http_get_module_ctx(request, ngx_http_ackline_module);
     const akl_answer answer = send_request(result, pass);
 
-    ngx_reset_pool(akl_worker_scratch());
+    akl_worker_clear_scratch();
     if (answer.cause)
         ngx_http_finalize_request(request, refuse(result, answer));
     else if (answer.status)
@@ -135,8 +144,9 @@ static bool has_method_with_body(const ngx_http_request_t *request)
 {
     if (request->method & (NGX_HTTP_POST | NGX_HTTP_PUT | NGX_HTTP_PATCH))
         return true;
-    /* error_page makes a GET of what it hands to a URI, and leaves the body. */
-    return request == request->main && request->error_page &&
+    /* A redirect to a URI makes a GET, and leaves the body. recursive_error_pages marks it only as
+     * internal, which every subrequest is too. */
+    return (request->error_page || (request == request->main && request->internal)) &&
            (began_with(request, "POST ") || began_with(request, "PUT ") ||
             began_with(request, "PATCH "));
 }

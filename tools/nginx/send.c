@@ -50,7 +50,6 @@ static void stop_waiting(akl_send *send)
     send->handler = NULL;
     if (send->timer.timer_set)
         ngx_del_timer(&send->timer);
-    akl_worker_release();
 }
 
 static void set_answer(slot *at, akl_answer answer)
@@ -248,6 +247,7 @@ static void store(akl_send *send, const ackline_message *messages)
         send->timer.handler = on_store_timeout;
         send->timer.data = send;
         send->timer.log = ngx_cycle->log;
+        send->timer.cancelable = 1;
         ngx_add_timer(&send->timer, send->route.timeout_ms);
     }
 }
@@ -295,7 +295,6 @@ akl_send *akl_send_begin(const akl_route *route, ackline_message *messages, size
 
     send->handler = handler;
     send->owner = owner;
-    akl_worker_hold();
     dispatch(send, messages);
     return send;
 }

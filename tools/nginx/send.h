@@ -18,7 +18,8 @@ void akl_sends_stop(void);
  * Send `count` messages, at least one, by the end of this turn of the event loop. It sets their
  * tokens and timeouts, and keeps no pointer to them. NULL without memory, and then none is sent.
  *
- * `handler` runs once, from the loop, unless the send is abandoned first.
+ * `handler` runs once, from the loop, unless the send is abandoned first. A send does not keep a
+ * stopping worker's loop running: Lua abandons its own only when it collects them.
  */
 akl_send *akl_send_begin(const akl_route *route, ackline_message *messages, size_t count,
                          akl_send_handler *handler, void *owner);

@@ -10,6 +10,7 @@
 #include <ackline/otlp.h>
 
 #define CONFIRMATIONS_PER_TURN 1024
+#define SCRATCH_BYTES (64 << 10)
 #define LOG_ENTRIES_PER_SECOND 10
 #define GRACEFUL_STOP_MS 60000
 #define FAST_STOP_MS 500 /* the master sends SIGKILL after about 1.5 s */
@@ -28,6 +29,19 @@ ackline_engine *akl_worker_engine(void)
 ngx_pool_t *akl_worker_scratch(void)
 {
     return scratch;
+}
+
+/* A reset keeps a pool's blocks and walks them all, so one large request would slow the rest. */
+void akl_worker_clear_scratch(void)
+{
+    ngx_pool_t *fresh = scratch->d.next ? ngx_create_pool(SCRATCH_BYTES, scratch->log) : NULL;
+
+    if (fresh) {
+        ngx_destroy_pool(scratch);
+        scratch = fresh;
+    } else {
+        ngx_reset_pool(scratch);
+    }
 }
 
 /* nginx ends a stopping worker as soon as all of its timers are cancelable. */
@@ -98,7 +112,7 @@ static ngx_int_t start(ngx_cycle_t *cycle)
         !(conf->producers.nelts || conf->metrics_zone))
         return NGX_OK;
     akl_sends_start(cycle->log);
-    scratch = ngx_create_pool(NGX_DEFAULT_POOL_SIZE, cycle->log);
+    scratch = ngx_create_pool(SCRATCH_BYTES, cycle->log);
     if (!scratch || !akl_error_log_open() || !create_engine(conf))
         return NGX_ERROR;
     open_producers(conf);

@@ -10,8 +10,9 @@ void akl_worker_stop(ngx_cycle_t *cycle);
 
 ackline_engine *akl_worker_engine(void);
 
-/** For the bytes of a message that is being made. Whoever sends it then resets the pool. */
+/** For the bytes of a message that is being made. Whoever sends it then clears the pool. */
 ngx_pool_t *akl_worker_scratch(void);
+void akl_worker_clear_scratch(void);
 
 /** A graceful stop keeps the event loop running until each hold has been released. */
 void akl_worker_hold(void);

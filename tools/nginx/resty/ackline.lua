@@ -169,7 +169,7 @@ local function read_answer(call, id)
     end
     return {
         outcome = ffi.string(call.outcome),
-        id = id and id ~= "" and id or ffi.string(call.new_id, 36),
+        id = id,
         partition = call.has_offset and tonumber(call.partition) or nil,
         offset = call.has_offset and tonumber(call.offset) or nil,
     }
@@ -199,9 +199,9 @@ function Producer:send(message)
         return refuse(fault)
     end
 
-    local id = anchors[4]
     call.producer = self.name
     C.ngx_http_ackline_ffi_send(request, call)
+    local id = ffi.string(call.id.data, call.id.size) -- before another send replaces the anchors
     if call.status == 0 then
         repeat until waiter.answered:wait(WAIT_SECONDS)
     end
