@@ -44,6 +44,16 @@ AKL_INLINE uint64_t akl_coarse_now(const akl_environment *environment)
                : akl_clock_ns(CLOCK_MONOTONIC_COARSE) + environment->tick_ns;
 }
 
+/* Far more than akl_coarse_now can be behind akl_now. */
+#define AKL_COARSE_LAG_NS (AKL_NS_PER_SECOND / 20)
+
+/* By akl_now, which is not read while the time is still far off. */
+AKL_INLINE bool akl_time_has_come(const akl_environment *environment, uint64_t time_ns)
+{
+    return akl_add_saturating(akl_coarse_now(environment), AKL_COARSE_LAG_NS) >= time_ns &&
+           akl_now(environment) >= time_ns;
+}
+
 /* Uninitialised, or NULL. */
 void *akl_allocate(const akl_environment *environment, size_t size, size_t alignment);
 void *akl_allocate_zeroed(const akl_environment *environment, size_t size, size_t alignment);

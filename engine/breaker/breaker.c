@@ -22,9 +22,6 @@
 #define PROBE_HAS_TURN UINT64_C(1)
 #define PROBE_BY_HAND UINT64_MAX /* decides whichever generation is half-open */
 
-/* Far more than akl_coarse_now can be behind akl_now. */
-#define COARSE_LAG_NS (AKL_NS_PER_SECOND / 20)
-
 /* An open topic's count is offered more room at each multiple of this many trips. */
 #define STORM_TRIPS 4096
 
@@ -105,11 +102,6 @@ static bool swap_word(const ackline_breaker *breaker, ackline_bytes name, uint64
     return is_swapped;
 }
 
-AKL_INLINE bool is_well_before(uint64_t coarse_ns, uint64_t time_ns)
-{
-    return time_ns > COARSE_LAG_NS && coarse_ns < time_ns - COARSE_LAG_NS;
-}
-
 bool akl_breaker_is_closed(const ackline_breaker *breaker, ackline_bytes topic)
 {
     return !topic.size || akl_circuit_of(look(breaker, topic).word) == ACKLINE_CIRCUIT_CLOSED;
@@ -121,8 +113,7 @@ static uint64_t current_word(ackline_breaker *breaker, ackline_bytes name)
     for (;;) {
         const snapshot seen = look(breaker, name);
         if (akl_circuit_of(seen.word) != ACKLINE_CIRCUIT_OPEN ||
-            is_well_before(akl_coarse_now(breaker->environment), seen.open_until_ns) ||
-            akl_now(breaker->environment) < seen.open_until_ns)
+            !akl_time_has_come(breaker->environment, seen.open_until_ns))
             return seen.word;
 
         const uint64_t half_open = (seen.word & ~AKL_CIRCUIT_MASK) | ACKLINE_CIRCUIT_HALF_OPEN;
@@ -219,9 +210,10 @@ static bool count_without_change(ackline_breaker *breaker, ackline_bytes name, u
 
     akl_topics_read_begin();
     akl_topic *topic = akl_topics_find(&breaker->table, name);
-    const bool is_counted = topic && akl_circuit_of(read_word(topic)) != ACKLINE_CIRCUIT_CLOSED &&
-                            !decides(topic, probe, akl_add_saturating(coarse_ns, COARSE_LAG_NS)) &&
-                            !is_storm(topic) && count_trip(topic, coarse_ns);
+    const bool is_counted =
+        topic && akl_circuit_of(read_word(topic)) != ACKLINE_CIRCUIT_CLOSED &&
+        !decides(topic, probe, akl_add_saturating(coarse_ns, AKL_COARSE_LAG_NS)) &&
+        !is_storm(topic) && count_trip(topic, coarse_ns);
     akl_topics_read_end();
     return is_counted;
 }

@@ -31,6 +31,7 @@
 /* Beside the record's own flags. */
 #define AKL_SLOT_LONG_NAMES 0x10u
 #define AKL_SLOT_RESULT 0x20u /* it has an akl_result; without one it was simply acked */
+#define AKL_SLOT_EXTRAS 0x40u /* it has an akl_slot_extras */
 
 /* A copy of the start of a record. */
 typedef union akl_slot {
@@ -50,7 +51,7 @@ typedef struct akl_offered {
     uint64_t deadline_ns; /* for its confirmation, or AKL_NEVER */
 } akl_offered;
 
-/* Set if the record had extras. */
+/* For a probe, or a client's message. */
 typedef struct akl_slot_extras {
     uint64_t probe;
     struct akl_completion *completion;

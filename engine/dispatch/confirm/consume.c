@@ -42,6 +42,7 @@ AKL_INLINE void describe_message(ackline_confirmation *confirmation, const akl_s
     if (AKL_UNLIKELY(record->flags & AKL_SLOT_LONG_NAMES)) {
         id = slot->long_id;
         topic = slot->long_topic;
+        akl_texts_prefetch(id, false);
     }
     akl_record_read_context(record, &confirmation->publish_context);
     confirmation->token = record->token;
@@ -62,7 +63,7 @@ AKL_INLINE void confirm_slot(ackline_producer *producer, uint32_t index, shared_
     static const akl_result acked = {.outcome = ACKLINE_ACKED, .reason = ""};
     const akl_slots *slots = &producer->slots;
     const akl_record *record = &slots->all[index].record;
-    const bool has_more = record->flags & (AKL_RECORD_EXTRAS | AKL_SLOT_RESULT);
+    const bool has_more = record->flags & (AKL_SLOT_EXTRAS | AKL_SLOT_RESULT);
     ackline_confirmation *confirmation = &run->confirmation;
     bool needs_all_steps = (record->trace_flags | EVERY_ACK) & run->reported;
     uint64_t probe = 0;
@@ -71,7 +72,7 @@ AKL_INLINE void confirm_slot(ackline_producer *producer, uint32_t index, shared_
     if (has_more) {
         if (record->flags & AKL_SLOT_RESULT)
             akl_set_result(confirmation, &slots->results[index]);
-        probe = record->flags & AKL_RECORD_EXTRAS ? slots->extras[index].probe : 0;
+        probe = record->flags & AKL_SLOT_EXTRAS ? slots->extras[index].probe : 0;
         needs_all_steps |= probe || confirmation->outcome != ACKLINE_ACKED;
     }
     run->unsampled.flags = AKL_CONTEXT_UNMADE;

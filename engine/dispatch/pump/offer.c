@@ -61,9 +61,12 @@ static bool copy_long_names(ackline_producer *producer, uint32_t index, const ak
         id_size + topic_size <= AKL_TEXT_BYTES ? id + id_size : akl_texts_take(texts, index);
     if (!topic)
         return false;
+    akl_texts_prefetch(id, true);
     slot->record.flags |= AKL_SLOT_LONG_NAMES;
-    slot->long_id = memcpy(id, akl_record_names(record), id_size);
-    slot->long_topic = memcpy(topic, akl_record_names(record) + id_size, topic_size);
+    slot->long_id = id;
+    slot->long_topic = topic;
+    akl_copy(id, akl_record_names(record), id_size);
+    akl_copy(topic, akl_record_names(record) + id_size, topic_size);
     return true;
 }
 
@@ -109,7 +112,7 @@ __attribute__((noinline)) static bool may_send(ackline_producer *producer, uint3
         return false;
     }
     if (!refusal && akl_has_timeout(&pump->message) &&
-        akl_now(&producer->engine->environment) >= akl_record_expiry_ns(record))
+        akl_time_has_come(&producer->engine->environment, akl_record_expiry_ns(record)))
         refusal = ACKLINE_CAUSE_EXPIRED;
     if (refusal) {
         akl_pump_fail(producer, slot, ACKLINE_FAILED, refusal, reason_for_refusal(refusal));
@@ -188,7 +191,10 @@ AKL_INLINE bool offer(ackline_producer *producer, uint32_t slot, const akl_recor
     if (!(record->flags & AKL_RECORD_EXTRAS) && AKL_LIKELY(!pump->has_given_up))
         return call_transport(producer, slot, record, offered);
 
-    producer->slots.extras[slot] = (akl_slot_extras){admission.probe, admission.completion};
+    if (admission.probe || admission.completion) {
+        producer->slots.all[slot].record.flags |= AKL_SLOT_EXTRAS;
+        producer->slots.extras[slot] = (akl_slot_extras){admission.probe, admission.completion};
+    }
     const bool is_done = !may_send(producer, slot, record, refusal) ||
                          call_transport(producer, slot, record, offered);
     akl_message_reset(&pump->message, pump->headers);

@@ -29,7 +29,7 @@ bool akl_pump_keep_result(ackline_producer *producer, uint32_t slot,
     /* Relaxed: close reads it after [slot-free] of this message. */
     if (!is_acked && producer->pump.has_given_up)
         atomic_store_explicit(&producer->gave_up, true, memory_order_relaxed);
-    if ((record->flags & AKL_RECORD_EXTRAS) && slots->extras[slot].completion) {
+    if ((record->flags & AKL_SLOT_EXTRAS) && slots->extras[slot].completion) {
         settle_for_client(producer, slot, settlement);
         return false;
     }

@@ -17,7 +17,7 @@ AKL_INLINE void akl_pump_settle(ackline_producer *producer, uint32_t slot,
 
     slots->offered[slot].delivery &= ~AKL_DELIVERY_UNSETTLED;
     pump->unsettled--;
-    if ((settlement || (slots->all[slot].record.flags & AKL_RECORD_EXTRAS)) &&
+    if ((settlement || (slots->all[slot].record.flags & AKL_SLOT_EXTRAS)) &&
         !akl_pump_keep_result(producer, slot, settlement))
         return;
     /* Relaxed: [lane-publish] follows. */

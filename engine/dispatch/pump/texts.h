@@ -29,4 +29,16 @@ void akl_texts_destroy(akl_texts *texts);
 /* AKL_TEXT_BYTES for the slot's present delivery. NULL if all are in use and there is no memory. */
 void *akl_texts_take(akl_texts *texts, uint32_t slot);
 
+/* Blocks are mostly taken in order, so the messages to come will use those a little further on. */
+AKL_INLINE void akl_texts_prefetch(const void *block, bool to_write)
+{
+    const size_t ahead = 16 * AKL_TEXT_BYTES;
+
+    for (size_t offset = ahead; offset < ahead + 3 * AKL_LINE; offset += AKL_LINE)
+        if (to_write)
+            akl_prefetch_to_write(block, offset);
+        else
+            akl_prefetch(block, offset);
+}
+
 #endif
