@@ -10,6 +10,9 @@
  *
  * A message that passes its deadline, or that the engine has settled, keeps its place until the
  * broker answers, so that its late return is never charged to another.
+ *
+ * Twins are messages that match the same return. Nothing says which of them it was, so none is
+ * settled until all are answered. They fail if each had a return, and are unknown otherwise.
  */
 #include "confirms.h"
 
@@ -37,8 +40,7 @@ bool akl_amqp_confirms_init(akl_amqp_confirms *confirms, const akl_amqp_settings
     confirms->settings = settings;
     confirms->window =
         ackline_engine_allocate(settings->engine, capacity(confirms) * sizeof(pending));
-    confirms->returns.capacity = settings->max_unconfirmed;
-    confirms->returns.all = ackline_engine_allocate(settings->engine, confirms->returns.capacity *
+    confirms->returns.all = ackline_engine_allocate(settings->engine, settings->max_unconfirmed *
                                                                           sizeof(akl_amqp_return));
     return confirms->window && confirms->returns.all;
 }
@@ -78,6 +80,7 @@ void akl_amqp_confirms_add(akl_amqp_confirms *confirms, pending *entry)
     if (is_patient(confirms))
         entry->since_ns = entry->published_ns;
     confirms->window[confirms->end++] = *entry;
+    akl_amqp_routes_publish(&confirms->routes, entry->route.key, entry->tag, entry->published_ns);
     confirms->unanswered++;
     confirms->events++;
 }
@@ -110,45 +113,91 @@ void akl_amqp_confirms_settle(akl_amqp_confirms *confirms, pending *entry,
     entry->delivery = 0;
 }
 
-static void settle_by_answer(akl_amqp_confirms *confirms, pending *entry, bool is_ack)
+/* Free its place. Without an error it is acked. */
+static void finish(akl_amqp_confirms *confirms, size_t index, const akl_amqp_error *error,
+                   ackline_outcome outcome)
 {
-    static const akl_amqp_error nacked = {.cause = ACKLINE_CAUSE_REJECTED,
-                                          .text = "the broker nacked it"};
+    pending *entry = &confirms->window[index];
+    if (error)
+        akl_amqp_confirms_settle(confirms, entry, error, outcome);
+    else if (entry->delivery)
+        ackline_transport_settle(confirms->producer, entry->delivery, NULL);
+    entry->delivery = 0;
+    entry->is_answered = true;
+    entry->since_ns = confirms->answered_ns;
+    if (index < confirms->unsettled)
+        confirms->advanced_ns = confirms->answered_ns;
+    confirms->unanswered--;
+}
+
+static bool may_be(const pending *entry, const akl_amqp_return *returned)
+{
+    return !entry->is_answered && entry->tag <= returned->last_tag &&
+           akl_amqp_return_matches(returned, entry->fingerprint);
+}
+
+/* Once all the messages that it may be are answered. */
+static void finish_returned(akl_amqp_confirms *confirms, akl_amqp_return *returned)
+{
     static const akl_amqp_error returned_anyway = {
         .cause = ACKLINE_CAUSE_UNROUTABLE,
         .code = AMQP_NO_ROUTE,
         .text = "returned: NO_ROUTE - direct reply-to and delayed exchanges also return what they "
                 "deliver; turn mandatory off for them"};
-    akl_amqp_return match;
-    if (!is_ack) {
-        /* One queue's refusal or crash is enough for a nack, while others keep the message. */
-        akl_amqp_confirms_settle(confirms, entry, &nacked, ACKLINE_UNKNOWN);
-    } else if (akl_amqp_returns_take(&confirms->returns, entry->fingerprint, &match)) {
-        if (match.may_be_delivered)
-            akl_amqp_confirms_settle(confirms, entry, &returned_anyway, ACKLINE_UNKNOWN);
-        else
-            akl_amqp_confirms_settle(confirms, entry, &confirms->returns.reason, ACKLINE_FAILED);
-    } else if (entry->delivery) {
-        ackline_transport_settle(confirms->producer, entry->delivery, NULL);
-        entry->delivery = 0;
+    static const akl_amqp_error some_returned = {
+        .cause = ACKLINE_CAUSE_UNROUTABLE,
+        .code = AMQP_NO_ROUTE,
+        .text = "returned: NO_ROUTE - it or an identical message; ids would tell them apart"};
+    size_t twins = 0, oldest = 0;
+    for (size_t i = confirms->end; i-- > confirms->first;) {
+        if (!may_be(&confirms->window[i], returned))
+            continue;
+        if (!confirms->window[i].awaits_twins)
+            return;
+        twins++;
+        oldest = i;
     }
+    const akl_amqp_error *doubt = returned->may_be_delivered ? &returned_anyway
+                                  : twins > returned->count  ? &some_returned
+                                                             : NULL;
+    for (size_t i = oldest; twins; i++) {
+        if (may_be(&confirms->window[i], returned)) {
+            finish(confirms, i, doubt ? doubt : &confirms->returns.reason,
+                   doubt ? ACKLINE_UNKNOWN : ACKLINE_FAILED);
+            twins--;
+        }
+    }
+    akl_amqp_returns_remove(&confirms->returns, returned);
 }
 
 static void answer(akl_amqp_confirms *confirms, size_t index, bool is_ack, uint64_t now_ns)
 {
+    static const akl_amqp_error nacked = {.cause = ACKLINE_CAUSE_REJECTED,
+                                          .text = "the broker nacked it"};
     pending *entry = &confirms->window[index];
-    if (entry->is_answered)
+    if (entry->is_answered || entry->awaits_twins)
         return;
-    settle_by_answer(confirms, entry, is_ack);
-    entry->is_answered = true;
-    entry->since_ns = now_ns;
-    if (index < confirms->unsettled)
-        confirms->advanced_ns = now_ns;
+    akl_amqp_routes_answer(&confirms->routes, entry->route.key, entry->tag, now_ns);
+    confirms->taken_offset = akl_greatest(confirms->taken_offset, entry->end_offset);
     confirms->round_trip_ns = now_ns - akl_least(entry->published_ns, now_ns);
     confirms->answered_ns = now_ns;
     confirms->is_silent = false;
-    confirms->unanswered--;
     confirms->events++;
+
+    akl_amqp_return *returned = akl_amqp_returns_find(&confirms->returns, entry->fingerprint);
+    const bool is_suspect = returned && may_be(entry, returned);
+    if (!is_ack) {
+        /* One queue's refusal or crash is enough for a nack, while others keep the message. */
+        finish(confirms, index, &nacked, ACKLINE_UNKNOWN);
+    } else if (!is_suspect) {
+        finish(confirms, index, NULL, ACKLINE_ACKED);
+    } else {
+        entry->awaits_twins = true;
+        if (is_patient(confirms))
+            entry->since_ns = now_ns;
+    }
+    if (is_suspect)
+        finish_returned(confirms, returned);
 }
 
 static void pass_settled(akl_amqp_confirms *confirms)
@@ -190,6 +239,7 @@ static bool keep_return(akl_amqp_confirms *confirms)
     if (!content_matches || confirms->returns.count >= confirms->unanswered)
         return false;
     arrived->is_altered = !all_matches;
+    arrived->last_tag = confirms->last_tag;
     akl_amqp_returns_keep(&confirms->returns);
     return true;
 }
@@ -281,7 +331,8 @@ void akl_amqp_confirms_abandon(akl_amqp_confirms *confirms, const akl_amqp_error
                                  entry->end_offset > written ? ACKLINE_FAILED : ACKLINE_UNKNOWN);
     }
     confirms->first = confirms->unsettled = confirms->end = confirms->unanswered = 0;
-    confirms->last_tag = confirms->round_trip_ns = 0;
+    confirms->last_tag = confirms->taken_offset = confirms->round_trip_ns = 0;
+    akl_amqp_routes_end_channel(&confirms->routes);
     confirms->is_silent = false;
     confirms->returns.count = 0;
     confirms->returns.expected_frame = 0;

@@ -3,6 +3,7 @@
 #define AKL_RABBITMQ_CONFIRMS_H
 
 #include "returns.h"
+#include "routes.h"
 #include "settings.h"
 
 /** Its times are on the engine's clock. */
@@ -14,8 +15,11 @@ typedef struct akl_amqp_pending {
     akl_amqp_fingerprint fingerprint;
     uint64_t published_ns;
     uint64_t since_ns; /* what its deadline counts from */
+    uint64_t confirm_timeout_ns;
+    size_t frames_size;
     uint32_t body_size;
     bool is_answered;
+    bool awaits_twins; /* it is acked, but a return may be its own or another's */
 } akl_amqp_pending;
 
 typedef struct akl_amqp_confirms {
@@ -27,6 +31,7 @@ typedef struct akl_amqp_confirms {
     size_t first, unsettled, end; /* the oldest unanswered, the oldest unsettled, the next */
     size_t unanswered;
     uint64_t last_tag;
+    uint64_t taken_offset; /* the broker has taken every message that ends by here */
 
     uint64_t answered_ns;   /* the latest answer */
     uint64_t advanced_ns;   /* the latest answer to a message ahead of `unsettled` */
@@ -34,6 +39,7 @@ typedef struct akl_amqp_confirms {
     bool is_silent;         /* a message has timed out, with no answer to any for as long */
 
     uint64_t events, events_seen, seen_ns; /* publishes and answers; real time */
+    akl_amqp_routes routes;
 } akl_amqp_confirms;
 
 /** `confirms` must be zeroed, and needs releasing even after false, which means no memory. */

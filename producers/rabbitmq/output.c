@@ -4,29 +4,40 @@
 #include <assert.h>
 #include <string.h>
 
+#include "engine/base/deadline.h"
+
 #define FRAME_HEAD_BYTES 7
 #define METHOD_ID_BYTES 4
 #define SPARE_BYTES (256 * 1024)
+#define MOST_KEPT_BYTES (8 * 1024 * 1024)
+
+static size_t kept_size(const akl_amqp_output *output)
+{
+    return akl_least(akl_least(output->written - output->forgotten, output->first),
+                     MOST_KEPT_BYTES);
+}
 
 bool akl_amqp_output_reserve(akl_amqp_output *output, size_t size)
 {
     if (output->capacity - output->end >= size)
         return true;
 
-    const size_t held = akl_amqp_output_size(output);
+    /* The room grows with what is kept, so that moving it costs little for each byte. */
+    const size_t kept = kept_size(output), held = kept + akl_amqp_output_size(output);
     unsigned char *bytes = output->bytes;
-    if (output->capacity - held < size) {
-        bytes = ackline_engine_allocate(output->engine, held + size + SPARE_BYTES);
+    if (output->capacity - held < size + kept / 2) {
+        const size_t capacity = held + size + kept + SPARE_BYTES;
+        bytes = ackline_engine_allocate(output->engine, capacity);
         if (!bytes)
             return false;
-        output->capacity = held + size + SPARE_BYTES;
+        output->capacity = capacity;
     }
     if (held)
-        memmove(bytes, output->bytes + output->first, held);
+        memmove(bytes, output->bytes + output->first - kept, held);
     if (bytes != output->bytes)
         ackline_engine_release(output->engine, output->bytes);
     output->bytes = bytes;
-    output->first = 0;
+    output->first = kept;
     output->end = held;
     return true;
 }
@@ -63,8 +74,19 @@ void akl_amqp_output_advance(akl_amqp_output *output, size_t size)
 {
     output->written += size;
     output->first += size;
-    if (output->first == output->end)
+}
+
+void akl_amqp_output_forget(akl_amqp_output *output, uint64_t offset)
+{
+    output->forgotten = akl_greatest(output->forgotten, akl_least(offset, output->written));
+    if (output->first == output->end && !kept_size(output))
         output->first = output->end = 0;
+}
+
+const void *akl_amqp_output_find(const akl_amqp_output *output, uint64_t offset)
+{
+    const uint64_t start = output->written - output->first;
+    return offset < start ? NULL : output->bytes + (offset - start);
 }
 
 void akl_amqp_output_clear(akl_amqp_output *output)

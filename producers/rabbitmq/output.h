@@ -1,4 +1,4 @@
-/* Frames that wait to be written. */
+/* Frames that wait to be written, and the latest written ones, which may have to go again. */
 #ifndef AKL_RABBITMQ_OUTPUT_H
 #define AKL_RABBITMQ_OUTPUT_H
 
@@ -10,12 +10,19 @@ typedef struct akl_amqp_output {
     ackline_engine *engine;
     unsigned char *bytes;
     size_t first, end, capacity;
-    uint64_t written; /* bytes that the socket has taken */
+    uint64_t written;   /* bytes that the socket has taken */
+    uint64_t forgotten; /* how many of those need not be kept */
 } akl_amqp_output;
 
 static inline size_t akl_amqp_output_size(const akl_amqp_output *output)
 {
     return output->end - output->first;
+}
+
+/** The offset in the stream of the next frame. */
+static inline uint64_t akl_amqp_output_offset(const akl_amqp_output *output)
+{
+    return output->written + akl_amqp_output_size(output);
 }
 
 /** Make room for this much more, which the three calls below need. False without memory. */
@@ -33,6 +40,12 @@ void akl_amqp_output_method(akl_amqp_output *output, amqp_channel_t channel,
 
 /** The socket took `size` bytes. */
 void akl_amqp_output_advance(akl_amqp_output *output, size_t size);
+
+/** The bytes before this offset in the stream will not be asked for. */
+void akl_amqp_output_forget(akl_amqp_output *output, uint64_t offset);
+
+/** The stream from this offset on, or NULL if that was too long ago. */
+const void *akl_amqp_output_find(const akl_amqp_output *output, uint64_t offset);
 
 /** Forget everything, and free the memory. */
 void akl_amqp_output_clear(akl_amqp_output *output);

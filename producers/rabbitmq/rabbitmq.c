@@ -19,12 +19,19 @@
 
 typedef struct rabbitmq_transport {
     akl_amqp_link link;
-    struct {
-        bool is_present, goes_alone;
-        uint64_t accepted_ns; /* on the engine's clock */
-    } waiter;                 /* the message at the head of the ring, if it was answered BUSY */
+    bool has_waiter;
+    akl_amqp_pending waiter; /* the message at the head of the ring, if it was answered BUSY */
     akl_amqp_settings settings;
 } rabbitmq_transport;
+
+/** What becomes of the next message. */
+typedef struct plan {
+    uint64_t
+        wait_ns; /* zero to act now; otherwise the longest wait, which the socket may cut short */
+    const akl_amqp_error *refusal;
+    bool is_due;
+    akl_amqp_trial trial;
+} plan;
 
 static ackline_status rabbitmq_check(const ackline_message *message, void *state)
 {
@@ -41,22 +48,56 @@ static void rabbitmq_start(ackline_producer *producer, void *state)
     ackline_transport_wake(producer);
 }
 
-/* Zero to publish now; otherwise the longest wait, which the socket may cut short. */
-static uint64_t publish_in_ns(akl_amqp_link *link, bool goes_alone)
+static bool can_publish(const akl_amqp_link *link)
+{
+    const akl_amqp_session *session = &link->session;
+    return session->phase == AKL_AMQP_READY && !session->is_blocked && !session->logins.has_next &&
+           !akl_amqp_confirms_full(&session->confirms) && !link->write_error.cause &&
+           akl_amqp_output_size(&session->output) < WRITE_BATCH_BYTES;
+}
+
+static plan make_plan(akl_amqp_link *link, const akl_amqp_pending *entry, bool is_next,
+                      uint64_t now_ns)
 {
     akl_amqp_session *session = &link->session;
-    if (session->phase != AKL_AMQP_READY || session->is_blocked || session->logins.has_next ||
-        akl_amqp_confirms_full(&session->confirms) || link->write_error.cause ||
-        akl_amqp_output_size(&session->output) >= WRITE_BATCH_BYTES)
-        return ACKLINE_FOREVER;
-    return akl_amqp_refusals_hold_ns(&session->refusals, &session->confirms, goes_alone);
+    akl_amqp_confirms *confirms = &session->confirms;
+    const uint64_t due_ns = akl_amqp_confirms_unsent_due_ns(confirms, entry->since_ns);
+    plan next = {.is_due = now_ns >= due_ns};
+    next.refusal = session->is_refused
+                       ? &session->error
+                       : akl_amqp_refusals_recall(&session->refusals, confirms, entry, &next.trial);
+    uint64_t wait_ns = 0;
+    if (!next.refusal)
+        next.refusal = akl_amqp_routes_check(&confirms->routes, entry->route.key, now_ns, &wait_ns);
+    if (next.refusal || next.is_due)
+        return next;
+
+    if (!is_next || !can_publish(link))
+        wait_ns = wait_ns ? wait_ns : ACKLINE_FOREVER;
+    else if (!wait_ns)
+        wait_ns = akl_amqp_refusals_hold_ns(&session->refusals, confirms, next.trial, now_ns);
+    next.wait_ns = due_ns == ACKLINE_FOREVER ? wait_ns : akl_least(wait_ns, due_ns - now_ns);
+    return next;
+}
+
+/* Its frames are the last in the output. */
+static void note_published(akl_amqp_link *link, akl_amqp_pending *entry, akl_amqp_trial trial)
+{
+    akl_amqp_session *session = &link->session;
+    entry->end_offset = akl_amqp_output_offset(&session->output);
+    akl_amqp_confirms_add(&session->confirms, entry);
+    if (trial)
+        akl_amqp_refusals_begin_trial(&session->refusals, entry, trial);
+    if (akl_amqp_output_size(&session->output) >= WRITE_BATCH_BYTES)
+        akl_amqp_link_flush(link);
 }
 
 static void publish(akl_amqp_link *link, const ackline_message *message, akl_amqp_pending *entry,
-                    bool goes_alone)
+                    akl_amqp_trial trial)
 {
     akl_amqp_session *session = &link->session;
     akl_amqp_output *output = &session->output;
+    const uint64_t start = akl_amqp_output_offset(output);
     amqp_bytes_t properties;
     akl_amqp_error error;
     if (!akl_amqp_publish_encode(output, session->settings, session->frame_max, message,
@@ -65,12 +106,18 @@ static void publish(akl_amqp_link *link, const ackline_message *message, akl_amq
         return;
     }
     entry->fingerprint = akl_amqp_fingerprint_of(entry->route, message, properties);
-    entry->end_offset = output->written + akl_amqp_output_size(output);
-    akl_amqp_confirms_add(&session->confirms, entry);
-    if (goes_alone)
-        akl_amqp_refusals_begin_trial(&session->refusals, entry);
-    if (akl_amqp_output_size(output) >= WRITE_BATCH_BYTES)
-        akl_amqp_link_flush(link);
+    entry->frames_size = akl_amqp_output_offset(output) - start;
+    note_published(link, entry, trial);
+}
+
+static void publish_again(akl_amqp_link *link, akl_amqp_pending *entry, akl_amqp_trial trial)
+{
+    akl_amqp_session *session = &link->session;
+    akl_amqp_error error;
+    if (akl_amqp_resends_encode(&session->resends, &session->output, session->frame_max, &error))
+        note_published(link, entry, trial);
+    else
+        akl_amqp_error_settle(&error, session->confirms.producer, entry->delivery, ACKLINE_FAILED);
 }
 
 static void fail_as_timed_out(const akl_amqp_session *session, ackline_delivery delivery)
@@ -94,12 +141,29 @@ static bool is_about_to_expire(const akl_amqp_confirms *confirms, uint64_t age_n
     return timeout_ns && age_ns >= timeout_ns - margin_ns;
 }
 
-static ackline_offer rabbitmq_send(ackline_producer *producer, const ackline_message *message,
-                                   ackline_delivery delivery, void *state)
+/* Fail it if it is not to be published, and answer whether it failed. */
+static bool fails_unsent(const akl_amqp_session *session, const akl_amqp_pending *entry,
+                         const plan *next, uint64_t age_ns)
 {
     static const akl_amqp_error expiring = {
         .cause = ACKLINE_CAUSE_EXPIRED,
         .text = "not sent, since its confirm_timeout_ns would pass before the broker's answer"};
+    const akl_amqp_confirms *confirms = &session->confirms;
+    if (next->refusal)
+        akl_amqp_error_settle(next->refusal, confirms->producer, entry->delivery, ACKLINE_FAILED);
+    else if (next->is_due ||
+             is_about_to_expire(confirms, age_ns, session->settings->delivery_timeout_ns))
+        fail_as_timed_out(session, entry->delivery);
+    else if (is_about_to_expire(confirms, age_ns, entry->confirm_timeout_ns))
+        akl_amqp_error_settle(&expiring, confirms->producer, entry->delivery, ACKLINE_FAILED);
+    else
+        return false;
+    return true;
+}
+
+static ackline_offer rabbitmq_send(ackline_producer *producer, const ackline_message *message,
+                                   ackline_delivery delivery, void *state)
+{
     rabbitmq_transport *self = state;
     akl_amqp_session *session = &self->link.session;
     const uint64_t age_ns = ackline_transport_age_ns(producer, delivery);
@@ -109,49 +173,46 @@ static ackline_offer rabbitmq_send(ackline_producer *producer, const ackline_mes
         .route = akl_amqp_route_of(akl_amqp_exchange_of(&self->settings, message), message->topic),
         .since_ns = now_ns - akl_least(age_ns, now_ns),
         .published_ns = now_ns,
+        .confirm_timeout_ns = message->confirm_timeout_ns,
         .body_size = (uint32_t)message->body.size};
-    self->waiter.is_present = false;
 
-    bool goes_alone = false;
-    const akl_amqp_error *refusal =
-        session->is_refused ? &session->error
-                            : akl_amqp_refusals_recall(&session->refusals, &entry, &goes_alone);
-    const bool is_due =
-        now_ns >= akl_amqp_confirms_unsent_due_ns(&session->confirms, entry.since_ns);
-    if (!refusal && !is_due && publish_in_ns(&self->link, goes_alone)) {
-        self->waiter.is_present = true;
-        self->waiter.goes_alone = goes_alone;
-        self->waiter.accepted_ns = entry.since_ns;
+    const plan next = make_plan(&self->link, &entry, !session->resends.first, now_ns);
+    self->has_waiter = next.wait_ns;
+    if (self->has_waiter) {
+        self->waiter = entry;
         return ACKLINE_OFFER_BUSY;
     }
-
-    if (refusal)
-        akl_amqp_error_settle(refusal, producer, delivery, ACKLINE_FAILED);
-    else if (is_due ||
-             is_about_to_expire(&session->confirms, age_ns, self->settings.delivery_timeout_ns))
-        fail_as_timed_out(session, delivery);
-    else if (is_about_to_expire(&session->confirms, age_ns, message->confirm_timeout_ns))
-        akl_amqp_error_settle(&expiring, producer, delivery, ACKLINE_FAILED);
-    else
-        publish(&self->link, message, &entry, goes_alone);
+    if (!fails_unsent(session, &entry, &next, age_ns))
+        publish(&self->link, message, &entry, next.trial);
     return ACKLINE_OFFER_TAKEN;
+}
+
+static void resend(akl_amqp_link *link, ackline_watch *watch)
+{
+    akl_amqp_session *session = &link->session;
+    for (; session->resends.first; akl_amqp_resends_pop(&session->resends)) {
+        akl_amqp_pending *entry = &session->resends.first->entry;
+        const uint64_t age_ns =
+            ackline_transport_age_ns(session->confirms.producer, entry->delivery);
+        if (!age_ns)
+            continue; /* the engine has settled it */
+        entry->published_ns = ackline_engine_now_ns(session->settings->engine);
+        const plan next = make_plan(link, entry, true, entry->published_ns);
+        /* A timeout of zero has the next poll write what is published here. */
+        akl_amqp_wake_within(watch, next.wait_ns);
+        if (next.wait_ns)
+            return;
+        if (!fails_unsent(session, entry, &next, age_ns))
+            publish_again(link, entry, next.trial);
+    }
 }
 
 static void watch_waiter(rabbitmq_transport *self, ackline_watch *watch)
 {
-    const akl_amqp_session *session = &self->link.session;
-    const uint64_t now_ns = ackline_engine_now_ns(self->settings.engine);
-    const uint64_t due_ns =
-        akl_amqp_confirms_unsent_due_ns(&session->confirms, self->waiter.accepted_ns);
-    const uint64_t wait_ns = publish_in_ns(&self->link, self->waiter.goes_alone);
-    if (!wait_ns || session->is_refused || now_ns >= due_ns) {
-        self->waiter.is_present = false;
-        watch->timeout_ns = 0;
-        return;
-    }
-    akl_amqp_wake_within(watch, wait_ns);
-    if (due_ns != ACKLINE_FOREVER)
-        akl_amqp_wake_within(watch, due_ns - now_ns);
+    const plan next = make_plan(&self->link, &self->waiter, !self->link.session.resends.first,
+                                ackline_engine_now_ns(self->settings.engine));
+    self->has_waiter = next.wait_ns;
+    akl_amqp_wake_within(watch, next.wait_ns);
 }
 
 static void rabbitmq_poll(ackline_producer *producer, ackline_watch *watch, void *state)
@@ -172,14 +233,20 @@ static void rabbitmq_poll(ackline_producer *producer, ackline_watch *watch, void
         akl_amqp_link_drop(&self->link);
         watch->fd = -1;
     }
-    if (self->waiter.is_present)
+    resend(&self->link, watch);
+    if (self->has_waiter)
         watch_waiter(self, watch);
 }
 
 static void rabbitmq_stop(ackline_producer *producer, void *state)
 {
-    (void)producer;
-    akl_amqp_link_stop(&((rabbitmq_transport *)state)->link);
+    static const akl_amqp_error closed = {.cause = ACKLINE_CAUSE_CLOSED,
+                                          .text = "closed before it was sent"};
+    rabbitmq_transport *self = state;
+    akl_amqp_resends *resends = &self->link.session.resends;
+    akl_amqp_link_stop(&self->link);
+    for (; resends->first; akl_amqp_resends_pop(resends))
+        akl_amqp_error_settle(&closed, producer, resends->first->entry.delivery, ACKLINE_FAILED);
 }
 
 static void rabbitmq_destroy(void *state)
@@ -229,7 +296,7 @@ ackline_status ackline_rabbitmq_producer_create(ackline_engine *engine,
         return no_memory();
     memset(self, 0, sizeof *self);
     self->link.session.settings = &self->settings;
-    self->link.session.output.engine = engine;
+    self->link.session.output.engine = self->link.session.resends.engine = engine;
     self->link.stream.fd = -1;
 
     status = akl_amqp_settings_read(&self->settings, engine, rabbitmq);

@@ -4,8 +4,9 @@
  *
  * - A message that may well be refused has a trial, alone on the channel: the largest body so far,
  *   the first for an exchange other than the producer's, or one whose route was refused before.
+ *   So has a new routing key, within an allowance, since a producer may use each key only once.
  * - The close has no tag, but its text names a size, a routing key or an exchange. Messages that
- *   match are blamed, and the others move no circuit.
+ *   match are blamed. The others go again if they were discarded, and else move no circuit.
  * - What was refused is remembered, so that its like fail without reaching the broker.
  *
  * Rights and exchanges can change between two messages with the same route. So only the newest that
@@ -28,6 +29,8 @@
 #define LONGEST_TRIAL_NS (5 * AKL_NS_PER_SECOND)
 #define FIRST_PERIOD_NS AKL_NS_PER_SECOND
 #define LONGEST_PERIOD_NS (16 * AKL_NS_PER_SECOND)
+#define KEY_ALLOWANCE_NS (2 * AKL_NS_PER_SECOND)
+#define KEY_ALLOWANCE 256
 #define ABSENT AKL_AMQP_REMEMBERED
 
 typedef struct culprit {
@@ -60,10 +63,18 @@ static size_t body_limit(const akl_amqp_refusals *refusals)
     return atomic_load_explicit(&refusals->body_limit, memory_order_relaxed);
 }
 
+static void renew_allowance(akl_amqp_refusals *refusals)
+{
+    refusals->allowance.left_ns = KEY_ALLOWANCE_NS;
+    refusals->allowance.keys = KEY_ALLOWANCE;
+}
+
 void akl_amqp_refusals_init(akl_amqp_refusals *refusals, const akl_amqp_settings *settings)
 {
     refusals->own_exchange =
         akl_amqp_route_of(ackline_text(settings->exchange), ackline_text("")).exchange;
+    refusals->default_exchange = akl_amqp_route_of(ackline_text(""), ackline_text("")).exchange;
+    renew_allowance(refusals);
     akl_amqp_refusals_end_connection(refusals);
 }
 
@@ -84,13 +95,26 @@ static bool is_new_exchange(const akl_amqp_refusals *refusals, uint64_t exchange
            index_of(&refusals->tried_exchanges, exchange) == ABSENT;
 }
 
+/* The default exchange has no topic permissions. */
+static bool is_new_key(const akl_amqp_refusals *refusals, akl_amqp_confirms *confirms,
+                       akl_amqp_route route)
+{
+    return route.exchange != refusals->default_exchange && refusals->allowance.keys &&
+           refusals->allowance.left_ns &&
+           !akl_amqp_routes_was_answered(&confirms->routes, route.key);
+}
+
 const akl_amqp_error *akl_amqp_refusals_recall(const akl_amqp_refusals *refusals,
-                                               const akl_amqp_pending *entry, bool *goes_alone)
+                                               akl_amqp_confirms *confirms,
+                                               const akl_amqp_pending *entry, akl_amqp_trial *trial)
 {
     if (entry->body_size > body_limit(refusals))
         return &refusals->too_large;
-    *goes_alone =
-        entry->body_size > refusals->tried_size || is_new_exchange(refusals, entry->route.exchange);
+    if (entry->body_size > refusals->tried_size || is_new_exchange(refusals, entry->route.exchange))
+        *trial = AKL_AMQP_FULL_TRIAL;
+    else
+        *trial =
+            is_new_key(refusals, confirms, entry->route) ? AKL_AMQP_KEY_TRIAL : AKL_AMQP_NO_TRIAL;
 
     const uint64_t hashes[] = {entry->route.exchange, entry->route.key};
     for (size_t i = 0; i < 2; i++) {
@@ -99,30 +123,57 @@ const akl_amqp_error *akl_amqp_refusals_recall(const akl_amqp_refusals *refusals
             continue;
         if (akl_monotonic_ns() < refusals->routes[index].until_ns)
             return &refusals->routes[index].error;
-        *goes_alone = true;
+        *trial = AKL_AMQP_FULL_TRIAL;
     }
     return NULL;
 }
 
-uint64_t akl_amqp_refusals_hold_ns(akl_amqp_refusals *refusals, akl_amqp_confirms *confirms,
-                                   bool goes_alone)
+static uint64_t within_allowance(akl_amqp_refusals *refusals, akl_amqp_trial trial,
+                                 uint64_t wait_ns)
 {
-    if (refusals->trial_tag) {
-        const uint64_t now_ns = akl_monotonic_ns();
-        if (now_ns < refusals->trial_until_ns &&
-            akl_amqp_confirms_awaits(confirms, refusals->trial_tag))
-            return refusals->trial_until_ns - now_ns;
-        refusals->trial_tag = 0;
-    }
-    if (!goes_alone)
+    if (trial != AKL_AMQP_KEY_TRIAL)
+        return wait_ns;
+    wait_ns = akl_least(wait_ns, refusals->allowance.left_ns);
+    refusals->allowance.is_holding = wait_ns;
+    return wait_ns;
+}
+
+static uint64_t wait_after_trial_ns(akl_amqp_refusals *refusals, const akl_amqp_confirms *confirms)
+{
+    if (!refusals->trial_tag || !akl_amqp_confirms_awaits(confirms, refusals->trial_tag))
+        return 0;
+    const uint64_t until_ns = refusals->trial_until_ns;
+    return within_allowance(refusals, refusals->trial,
+                            until_ns - akl_least(akl_monotonic_ns(), until_ns));
+}
+
+uint64_t akl_amqp_refusals_hold_ns(akl_amqp_refusals *refusals, akl_amqp_confirms *confirms,
+                                   akl_amqp_trial trial, uint64_t engine_now_ns)
+{
+    if (refusals->allowance.is_holding)
+        refusals->allowance.left_ns -=
+            akl_least(engine_now_ns - refusals->allowance.held_ns, refusals->allowance.left_ns);
+    refusals->allowance.is_holding = false;
+    refusals->allowance.held_ns = engine_now_ns;
+
+    const uint64_t wait_ns = wait_after_trial_ns(refusals, confirms);
+    if (wait_ns)
+        return wait_ns;
+    refusals->trial_tag = 0;
+    if (!trial)
         return 0;
     const bool is_behind = akl_amqp_confirms_awaits(confirms, confirms->last_tag);
-    return akl_amqp_confirms_quiet_in(confirms, is_behind ? SLOW_GAP_NS : STALLED_GAP_NS);
+    return within_allowance(
+        refusals, trial,
+        akl_amqp_confirms_quiet_in(confirms, is_behind ? SLOW_GAP_NS : STALLED_GAP_NS));
 }
 
 /* It counts as passed from now on, since a refusal will put that right. */
-void akl_amqp_refusals_begin_trial(akl_amqp_refusals *refusals, const akl_amqp_pending *entry)
+void akl_amqp_refusals_begin_trial(akl_amqp_refusals *refusals, const akl_amqp_pending *entry,
+                                   akl_amqp_trial trial)
 {
+    refusals->trial = trial;
+    refusals->allowance.keys -= trial == AKL_AMQP_KEY_TRIAL;
     refusals->trial_tag = entry->tag;
     refusals->trial_until_ns = akl_deadline_after(akl_least(
         TRIAL_WAIT_NS + (uint64_t)entry->body_size * TRIAL_WAIT_NS_PER_BYTE, LONGEST_TRIAL_NS));
@@ -163,14 +214,15 @@ static const char *after(const char *text, const char *words)
 }
 
 /* Up to where the broker's text goes on. */
-static bool read_exchange(const char *text, ackline_bytes *name)
+static bool read_exchange(const akl_amqp_error *error, const char *text, ackline_bytes *name)
 {
     const char *end = text ? strstr(text, "' in vhost '") : NULL;
     if (!end)
         return false;
-    *name = strncmp(text, "amq.default'", strlen("amq.default'")) == 0
-                ? ackline_text("")
-                : (ackline_bytes){text, (size_t)(end - text)};
+    /* The default exchange is never missing, but one that a message calls amq.default is. */
+    const bool is_default =
+        error->code != AMQP_NOT_FOUND && strncmp(text, "amq.default'", strlen("amq.default'")) == 0;
+    *name = is_default ? ackline_text("") : (ackline_bytes){text, (size_t)(end - text)};
     return true;
 }
 
@@ -202,10 +254,10 @@ static culprit read_culprit(const akl_amqp_error *error)
 
     ackline_bytes exchange;
     const char *key = named_key(error), *key_end = key ? strstr(key, "' in exchange '") : NULL;
-    if (key_end && read_exchange(after(key_end, "' in exchange '"), &exchange))
+    if (key_end && read_exchange(error, after(key_end, "' in exchange '"), &exchange))
         return (culprit){
             BY_KEY, akl_amqp_route_of(exchange, (ackline_bytes){key, (size_t)(key_end - key)}).key};
-    if (!key && read_exchange(after(text, " exchange '"), &exchange))
+    if (!key && read_exchange(error, after(text, " exchange '"), &exchange))
         return (culprit){BY_EXCHANGE, akl_amqp_route_of(exchange, ackline_text("")).exchange};
     return (culprit){NOBODY, 0};
 }
@@ -254,6 +306,8 @@ static void remember(akl_amqp_refusals *refusals, culprit who, const akl_amqp_er
         refusals->too_large.code = error->code;
         return;
     }
+    if (who.kind == BY_KEY)
+        renew_allowance(refusals);
     size_t index = index_of(&refusals->refused, who.value);
     const uint64_t period_ns =
         index == ABSENT ? FIRST_PERIOD_NS
@@ -265,7 +319,8 @@ static void remember(akl_amqp_refusals *refusals, culprit who, const akl_amqp_er
 }
 
 bool akl_amqp_refusals_blame(akl_amqp_refusals *refusals, akl_amqp_confirms *confirms,
-                             const akl_amqp_error *error, uint64_t written)
+                             const akl_amqp_error *error, akl_amqp_resends *resends,
+                             const akl_amqp_output *output, size_t frame_max)
 {
     if (!confirms->unanswered)
         return false;
@@ -285,9 +340,12 @@ bool akl_amqp_refusals_blame(akl_amqp_refusals *refusals, akl_amqp_confirms *con
     innocent.is_isolated = who.kind != NOBODY || named_key(error);
 
     const size_t discarded = who.kind == NOBODY ? confirms->end - 1 : find_discarded(confirms, who);
+    for (size_t i = confirms->end; who.kind != NOBODY && i-- > discarded;)
+        if (confirms->window[i].delivery && !matches(who, &confirms->window[i]))
+            akl_amqp_resends_push(resends, &confirms->window[i], output, frame_max);
     for (size_t i = confirms->first; i < confirms->end; i++) {
         akl_amqp_pending *entry = &confirms->window[i];
-        const bool is_certain = i >= discarded || entry->end_offset > written;
+        const bool is_certain = i >= discarded || entry->end_offset > output->written;
         akl_amqp_confirms_settle(confirms, entry, matches(who, entry) ? &guilty : &innocent,
                                  is_certain ? ACKLINE_FAILED : ACKLINE_UNKNOWN);
     }
@@ -305,6 +363,7 @@ void akl_amqp_refusals_end_channel(akl_amqp_refusals *refusals)
     refusals->tried_size = limit == SIZE_MAX ? SMALL_BODY_BYTES : limit;
     refusals->tried_exchanges.added = 0;
     refusals->trial_tag = 0;
+    refusals->allowance.is_holding = false;
 }
 
 void akl_amqp_refusals_end_connection(akl_amqp_refusals *refusals)

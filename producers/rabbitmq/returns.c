@@ -1,8 +1,7 @@
 /*
  * An unroutable message is returned and then acked, and the return has no tag. Nothing is added to
  * messages to tell them apart. Instead a return is remembered by a hash of what it holds, and the
- * next ack of a message with that hash becomes a failure. Among messages that are the same byte for
- * byte, that may pick a twin that the broker also acked; the number delivered is right even then.
+ * ack of a message with that hash becomes a failure.
  */
 #include "returns.h"
 
@@ -90,29 +89,33 @@ bool akl_amqp_returns_receive(akl_amqp_returns *returns, const amqp_frame_t *fra
     return true;
 }
 
-static akl_amqp_return *return_at(const akl_amqp_returns *returns, size_t index)
-{
-    return &returns->all[(returns->first + index) % returns->capacity];
-}
-
 void akl_amqp_returns_keep(akl_amqp_returns *returns)
 {
-    *return_at(returns, returns->count++) = returns->arriving;
-}
-
-bool akl_amqp_returns_take(akl_amqp_returns *returns, akl_amqp_fingerprint fingerprint,
-                           akl_amqp_return *taken)
-{
-    for (size_t i = 0; i < returns->count; i++) {
-        *taken = *return_at(returns, i);
-        if (taken->fingerprint.content == fingerprint.content &&
-            (taken->is_altered || taken->fingerprint.properties == fingerprint.properties)) {
-            for (; i > 0; i--)
-                *return_at(returns, i) = *return_at(returns, i - 1);
-            returns->first++;
-            returns->count--;
-            return true;
+    akl_amqp_return merged = returns->arriving;
+    merged.count = 1;
+    for (size_t i = returns->count; i--;) {
+        akl_amqp_return *older = &returns->all[i];
+        if (akl_amqp_return_matches(older, merged.fingerprint) ||
+            akl_amqp_return_matches(&merged, older->fingerprint)) {
+            merged.count += older->count;
+            merged.may_be_delivered |= older->may_be_delivered;
+            merged.is_altered |= older->is_altered;
+            akl_amqp_returns_remove(returns, older);
         }
     }
-    return false;
+    returns->all[returns->count++] = merged;
+}
+
+akl_amqp_return *akl_amqp_returns_find(const akl_amqp_returns *returns,
+                                       akl_amqp_fingerprint fingerprint)
+{
+    for (size_t i = 0; i < returns->count; i++)
+        if (akl_amqp_return_matches(&returns->all[i], fingerprint))
+            return &returns->all[i];
+    return NULL;
+}
+
+void akl_amqp_returns_remove(akl_amqp_returns *returns, akl_amqp_return *returned)
+{
+    *returned = returns->all[--returns->count];
 }

@@ -25,13 +25,15 @@ typedef struct akl_amqp_fingerprint {
 
 typedef struct akl_amqp_return {
     akl_amqp_fingerprint fingerprint;
+    uint64_t last_tag; /* when the latest came, so no later message is among them */
+    uint32_t count;    /* of returns that were the same */
     bool may_be_delivered;
     bool is_altered; /* the broker changed its properties, so only the content counts */
 } akl_amqp_return;
 
 typedef struct akl_amqp_returns {
-    akl_amqp_return *all; /* a ring, oldest first */
-    size_t capacity, first, count;
+    akl_amqp_return *all; /* no message matches two */
+    size_t count;
     akl_amqp_error reason; /* of the latest */
 
     akl_amqp_return arriving;
@@ -53,8 +55,17 @@ bool akl_amqp_returns_receive(akl_amqp_returns *returns, const amqp_frame_t *fra
 /** Keep `arriving` until its ack. There must be room. */
 void akl_amqp_returns_keep(akl_amqp_returns *returns);
 
-/** Remove the oldest that matches. False if none does. */
-bool akl_amqp_returns_take(akl_amqp_returns *returns, akl_amqp_fingerprint fingerprint,
-                           akl_amqp_return *taken);
+static inline bool akl_amqp_return_matches(const akl_amqp_return *returned,
+                                           akl_amqp_fingerprint fingerprint)
+{
+    return returned->fingerprint.content == fingerprint.content &&
+           (returned->is_altered || returned->fingerprint.properties == fingerprint.properties);
+}
+
+/** The one that matches, or NULL. */
+akl_amqp_return *akl_amqp_returns_find(const akl_amqp_returns *returns,
+                                       akl_amqp_fingerprint fingerprint);
+
+void akl_amqp_returns_remove(akl_amqp_returns *returns, akl_amqp_return *returned);
 
 #endif

@@ -180,8 +180,9 @@ static bool channel_closed(akl_amqp_session *session, const amqp_channel_close_t
     const bool is_over_publish =
         ((uint32_t)close->class_id << 16 | close->method_id) == AMQP_BASIC_PUBLISH_METHOD;
     const bool is_contained =
-        is_over_publish && akl_amqp_refusals_blame(&session->refusals, &session->confirms,
-                                                   &session->error, session->output.written);
+        is_over_publish &&
+        akl_amqp_refusals_blame(&session->refusals, &session->confirms, &session->error,
+                                &session->resends, &session->output, session->frame_max);
     akl_amqp_confirms_abandon(&session->confirms, &session->error, session->output.written);
     akl_amqp_refusals_end_channel(&session->refusals);
 
@@ -263,6 +264,9 @@ bool akl_amqp_session_receive(akl_amqp_session *session, amqp_bytes_t bytes)
             return false;
         amqp_maybe_release_buffers(session->decoder);
     }
+    const akl_amqp_confirms *confirms = &session->confirms;
+    akl_amqp_output_forget(&session->output,
+                           confirms->unanswered ? confirms->taken_offset : session->output.written);
     return true;
 }
 

@@ -21,6 +21,7 @@ typedef struct akl_amqp_session {
     akl_amqp_output output;
     akl_amqp_confirms confirms;
     akl_amqp_refusals refusals;
+    akl_amqp_resends resends;
     akl_amqp_logins logins;
     amqp_connection_state_t decoder;
 

@@ -80,6 +80,61 @@ Test(deadlines, an_answer_still_extends_those_behind_it_once_the_window_is_packe
     expect_acked(1, 12);
 }
 
+/* Tags 1 and 3 to 25 go to "slow", and tag 2 to "fast". Tokens 25 and 26 wait in the ring. */
+static void fill_a_quiet_route(void)
+{
+    connect_as_given(RABBITMQ(), 0, 0);
+    for (uint32_t token = 0; token < 27; token++)
+        send_range(producer, token == 1 || token == 26 ? "fast" : "slow", token, token + 1);
+    script_expect_publishes(25);
+}
+
+/* The pump may note the answer after the clock has moved, so the clock moves until it acts. */
+static void pass_time_until_confirmed(uint32_t count)
+{
+    for (int i = 0; i < 7 && confirmation_count() < count; i++) {
+        pass_time(SECOND_NS);
+        ackline_engine_flush(engine, BRIEF_NS);
+    }
+    await_confirmations(count);
+}
+
+Test(deadlines, a_stalled_route_fails_unsent_while_others_go_on_and_is_probed)
+{
+    fill_a_quiet_route();
+    script_ack(2, false);
+    await_confirmations(1);
+    pass_time_until_confirmed(2);
+    expect_not_acked(25, ACKLINE_FAILED, ACKLINE_CAUSE_TIMED_OUT, 0, "its queue has stalled");
+    script_expect_publishes(1);
+    script_ack(26, false);
+    await_confirmations(3);
+    expect_acked(26, 27);
+
+    pass_time(20 * SECOND_NS);
+    flush();
+    send_range(producer, "slow", 27, 29);
+    script_expect_publishes(1);
+    await_confirmations(28);
+    expect_not_acked(28, ACKLINE_FAILED, ACKLINE_CAUSE_TIMED_OUT, 0, "its queue has stalled");
+    script_ack(27, false);
+    flush();
+    send_range(producer, "slow", 29, 31);
+    script_expect_publishes(2);
+}
+
+Test(deadlines, a_pause_of_the_whole_broker_stalls_no_route)
+{
+    fill_a_quiet_route();
+    pass_time(9 * SECOND_NS);
+    expect_no_more_confirmations(0);
+    script_ack(25, true);
+    script_expect_publishes(2);
+    script_ack(27, true);
+    flush();
+    expect_acked(0, 27);
+}
+
 Test(deadlines, a_silent_connection_is_given_up_once_a_second_message_goes_unanswered)
 {
     connect_as_given(RABBITMQ(), 1, 1);
@@ -135,7 +190,7 @@ Test(deadlines, what_the_engine_has_settled_takes_its_own_late_return_and_delays
     pass_time(SECOND_NS);
     await_confirmations(2);
 
-    send_with_confirm_timeout(3);
+    send_range(producer, "orders", 3, 4);
     script_expect_publishes(1);
     script_return("orders", "", "");
     script_ack(1, false);

@@ -81,6 +81,24 @@ static void tell_queue(const char *queue, const char *verb)
                              queue, verb));
 }
 
+/* Far more than the broker's flow control lets a connection send to a queue that takes none. */
+Test(faults, a_stalled_queue_that_keeps_getting_messages_holds_up_no_other)
+{
+    const char *stalled = make_queue(CLASSIC), *healthy = make_queue(CLASSIC);
+    tell_queue(stalled, "suspend");
+    ackline_producer *producer = open_rabbitmq(RABBITMQ());
+    for (uint32_t i = 0; i < 10000; i++)
+        send_range(producer, i % 2 ? healthy : stalled, i, i + 1);
+    AWAIT(outcome_count(ACKLINE_ACKED) == 5000);
+    cr_expect(is_tripped(producer, stalled));
+    cr_expect_not(is_tripped(producer, healthy));
+
+    tell_queue(stalled, "resume");
+    flush();
+    cr_expect_eq(outcome_count(ACKLINE_UNKNOWN), 0);
+    cr_expect_eq(drain_queue(stalled, NULL, NULL), outcome_count(ACKLINE_ACKED) - 5000);
+}
+
 Test(faults, a_stalled_queue_holds_up_no_message_to_another)
 {
     const char *stalled = make_queue(CLASSIC), *healthy = make_queue(CLASSIC);

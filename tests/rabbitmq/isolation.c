@@ -2,6 +2,7 @@
 #include "producers.h"
 
 #include <stdio.h>
+#include <stdlib.h>
 
 #define LIMIT (4 << 20) /* the server's max_message_size */
 
@@ -54,6 +55,7 @@ static void expect_key_to_trip_alone(const char *forbidden)
     send_range(producer, keys[1], 51, 100);
     flush();
     expect_not_acked(50, ACKLINE_FAILED, ACKLINE_CAUSE_DENIED, 403, "access to topic");
+    expect_acked(51, 100);
     cr_expect(is_tripped(producer, forbidden));
     cr_expect_not(is_tripped(producer, keys[0]) || is_tripped(producer, keys[1]));
 
@@ -81,6 +83,32 @@ Test(isolation, so_does_one_too_long_for_the_brokers_text)
     static char key[256];
     memset(key, 'k', sizeof key - 1);
     expect_key_to_trip_alone(key);
+}
+
+static void expect_rising(const amqp_message_t *message, size_t index, void *last)
+{
+    const char *body = formatted("%.*s", (int)message->body.len, (char *)message->body.bytes);
+    const unsigned long token = strtoul(body + strlen("m-"), NULL, 10);
+    REQUIRE(!index || token > *(unsigned long *)last);
+    *(unsigned long *)last = token;
+}
+
+/* So many keys use up the allowance for trials, and the forbidden one goes among others. */
+Test(isolation, what_the_broker_discarded_arrives_once_and_in_order)
+{
+    const char *queue = make_queue(CLASSIC);
+    bind_queue(queue, "amq.topic", formatted("open.%s.*", queue), NULL);
+    ackline_producer *producer =
+        open_rabbitmq(RABBITMQ(.flags = ACKLINE_RABBITMQ_TRANSIENT, .username = "limited",
+                               .exchange = "amq.topic"));
+    for (uint32_t i = 0; i < 3000; i++)
+        send_range(producer, i == 300 ? "secret" : formatted("open.%s.%u", queue, i), i, i + 1);
+    flush();
+    expect_not_acked(300, ACKLINE_FAILED, ACKLINE_CAUSE_DENIED, 403, "access to topic");
+    cr_expect_eq(outcome_count(ACKLINE_FAILED), 1);
+    expect_acked(301, 3000);
+    cr_expect_geq(drain_queue(queue, expect_rising, &(unsigned long){0}),
+                  outcome_count(ACKLINE_ACKED));
 }
 
 Test(isolation, a_messages_own_exchange_is_used_and_a_bad_one_fails_alone)

@@ -74,7 +74,41 @@ Test(protocol, a_return_is_not_charged_to_a_twin_that_is_nacked)
     expect_not_acked(1, ACKLINE_FAILED, ACKLINE_CAUSE_UNROUTABLE, 312, "NO_ROUTE");
 }
 
-Test(protocol, a_return_after_the_deadline_is_not_charged_to_a_later_twin)
+Test(protocol, twins_are_unknown_if_only_some_are_returned_and_later_ones_are_acked)
+{
+    publish_to_script(RABBITMQ(), 0);
+    publish_twin(0);
+    publish_twin(1);
+    send_range(producer, "orders", 2, 3);
+    script_expect_publishes(1);
+    script_return("twin", "", "");
+    script_ack(1, false);
+    script_ack(3, false);
+    await_confirmations(1);
+    publish_twin(3);
+    script_ack(4, false);
+    script_ack(2, false);
+    flush();
+    for (uint32_t i = 0; i < 2; i++)
+        expect_not_acked(i, ACKLINE_UNKNOWN, ACKLINE_CAUSE_UNROUTABLE, 312, "identical");
+    expect_acked(2, 4);
+}
+
+Test(protocol, twins_fail_if_each_is_returned)
+{
+    publish_to_script(RABBITMQ(), 0);
+    for (uint32_t i = 0; i < 3; i++)
+        publish_twin(i);
+    for (uint32_t tag = 1; tag <= 3; tag++) {
+        script_return("twin", "", "");
+        script_ack(tag, false);
+    }
+    flush();
+    for (uint32_t i = 0; i < 3; i++)
+        expect_not_acked(i, ACKLINE_FAILED, ACKLINE_CAUSE_UNROUTABLE, 312, "NO_ROUTE");
+}
+
+Test(protocol, a_twin_of_one_that_timed_out_is_neither_acked_nor_failed_after_one_return)
 {
     publish_to_script(RABBITMQ(), 0);
     publish_twin(0);
@@ -84,7 +118,7 @@ Test(protocol, a_return_after_the_deadline_is_not_charged_to_a_later_twin)
     script_return("twin", "", "");
     script_ack(2, true);
     flush();
-    expect_acked(1, 2);
+    expect_not_acked(1, ACKLINE_UNKNOWN, ACKLINE_CAUSE_UNROUTABLE, 312, "identical");
     cr_expect_eq(confirmation_count(), 2);
 }
 
