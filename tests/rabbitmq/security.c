@@ -171,7 +171,7 @@ Test(security, a_login_replaced_in_mid_stream_loses_no_message)
     snprintf(username_file, sizeof username_file, "%s", broker_file(unique_name()));
     snprintf(password_file, sizeof password_file, "%s", broker_file(unique_name()));
     replace_file(username_file, "guest\n");
-    replace_file(password_file, "guest\n");
+    replace_file(password_file, "\xEF\xBB\xBFguest\r\n"); /* as Notepad saves it */
     ackline_producer *producer =
         open_rabbitmq(RABBITMQ(.username_file = username_file, .password_file = password_file));
     uint32_t sent = send_until_acked(producer, queue, 0);
