@@ -6,7 +6,6 @@
 #include "bench/harness/threads.h"
 #include "bench/kafka/subject.h"
 
-#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -24,18 +23,8 @@ typedef struct row {
 typedef struct trial {
     const subject *subject;
     void *state;
-    bench_pace *pace;
-    /* Relaxed: read after a flush. */
-    _Alignas(BENCH_APART) _Atomic uint64_t acked;
+    outcome_tally tally;
 } trial;
-
-static void on_outcome(uint64_t token, bool is_acked, void *user)
-{
-    trial *self = user;
-    atomic_fetch_add_explicit(&self->acked, is_acked, memory_order_relaxed);
-    if (self->pace)
-        bench_pace_confirmed(self->pace, token);
-}
 
 static void begin(trial *self, const row *setup)
 {
@@ -45,17 +34,19 @@ static void begin(trial *self, const row *setup)
     ackline_kafka_property properties[4] = {{"enable.idempotence", "true"},
                                             {"partitioner", "murmur2_random"}};
     size_t count = 2;
-    if (!self->pace || setup->linger_ms) /* the loop is tuned, but for the row on its defaults */
+    /* The loop is tuned, but for the row on its defaults. */
+    if (!self->tally.pace || setup->linger_ms)
         properties[count++] = (ackline_kafka_property){"socket.nagle.disable", "true"};
     if (setup->linger_ms)
         properties[count++] = (ackline_kafka_property){"linger.ms", setup->linger_ms};
     self->subject = setup->subject;
-    self->state = open_connected(self->subject, &(subject_setup){.brokers = brokers,
-                                                                 .properties = properties,
-                                                                 .property_count = count,
-                                                                 .is_awaited = self->pace != NULL,
-                                                                 .on_outcome = on_outcome,
-                                                                 .user = self});
+    self->state =
+        open_connected(self->subject, &(subject_setup){.brokers = brokers,
+                                                       .properties = properties,
+                                                       .property_count = count,
+                                                       .is_awaited = self->tally.pace != NULL,
+                                                       .on_outcome = tally_outcome,
+                                                       .user = &self->tally});
 }
 
 static void send_one(uint64_t number, void *user)
@@ -110,7 +101,7 @@ static void run_flat_out(bench_run *run, const void *setup)
     bench_report(run, "CPU µs/message",
                  (double)(bench_clock_ns(CLOCK_PROCESS_CPUTIME_ID) - start_cpu_ns) / 1e3 /
                      (double)sent);
-    bench_expect_total(run, "messages acked", self.acked, sent);
+    bench_expect_total(run, "messages acked", self.tally.acked, sent);
     self.subject->close(self.state);
 }
 
@@ -131,12 +122,12 @@ static void run_java(bench_run *run, const void *setup)
 static void run_paced(bench_run *run, const void *setup)
 {
     warm_up_broker(run);
-    trial self = {.pace = bench_pace_create(run, ((const row *)setup)->per_second)};
+    trial self = {.tally.pace = bench_pace_create(run, ((const row *)setup)->per_second)};
     begin(&self, setup);
-    bench_pace_send(self.pace, send_one, &self);
+    bench_pace_send(self.tally.pace, send_one, &self);
     self.subject->flush(self.state);
     self.subject->close(self.state);
-    bench_expect_total(run, "messages acked", self.acked, bench_pace_finish(self.pace));
+    bench_expect_total(run, "messages acked", self.tally.acked, bench_pace_finish(self.tally.pace));
 }
 
 static void add_case(const char *job, const char *name, void (*run)(bench_run *, const void *),

@@ -51,3 +51,11 @@ void report_outcome(const subject_setup *setup, uint64_t token, bool is_acked)
     else
         setup->on_outcome(token, is_acked, setup->user);
 }
+
+void tally_outcome(uint64_t token, bool is_acked, void *user)
+{
+    outcome_tally *tally = user;
+    atomic_fetch_add_explicit(&tally->acked, is_acked, memory_order_relaxed);
+    if (tally->pace)
+        bench_pace_confirmed(tally->pace, token);
+}

@@ -3,6 +3,7 @@
 #define BENCH_KAFKA_SUBJECT_H
 
 #include "bench/harness/harness.h"
+#include "bench/harness/pace.h"
 
 #include <ackline/kafka.h>
 
@@ -48,6 +49,14 @@ ackline_message gateway_message(uint64_t token);
 /* Open a subject, and return once some messages have gone all the way, so that connecting is not
  * measured. `on_outcome` does not hear of them. */
 void *open_connected(const subject *opened, const subject_setup *setup);
+
+typedef struct outcome_tally {
+    bench_pace *pace;                             /* hears of each outcome; may be NULL */
+    _Alignas(BENCH_APART) _Atomic uint64_t acked; /* relaxed: read after a flush or a close */
+} outcome_tally;
+
+/* An `on_outcome` whose `user` is a tally. */
+void tally_outcome(uint64_t token, bool is_acked, void *user);
 
 /* For the subjects: pass an outcome on. */
 void report_outcome(const subject_setup *setup, uint64_t token, bool is_acked);

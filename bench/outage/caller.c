@@ -3,7 +3,6 @@
 #include "bench/harness/threads.h"
 #include "bench/outage/outage.h"
 
-#include <stdatomic.h>
 #include <stdlib.h>
 
 #define PER_SECOND 100000
@@ -17,18 +16,9 @@ typedef struct trial {
     const subject *subject;
     void *state;
     uint64_t refused;
-    bench_pace *pace;
     uint64_t *call_ns;
-    /* Relaxed: read after a close. */
-    _Alignas(BENCH_APART) _Atomic uint64_t acked;
+    outcome_tally tally;
 } trial;
-
-static void on_outcome(uint64_t token, bool is_acked, void *user)
-{
-    trial *self = user;
-    atomic_fetch_add_explicit(&self->acked, is_acked, memory_order_relaxed);
-    bench_pace_confirmed(self->pace, token);
-}
 
 /* Times the one call alone, so the loop is not charged for polling. */
 static void offer_one(uint64_t number, void *user)
@@ -47,8 +37,8 @@ static void offer_one(uint64_t number, void *user)
 static void run_caller(bench_run *run, const void *argument)
 {
     const row *setup = argument;
-    trial self = {.subject = setup->subject, .pace = bench_pace_create(run, PER_SECOND)};
-    const uint64_t count = bench_pace_count(self.pace);
+    trial self = {.subject = setup->subject, .tally.pace = bench_pace_create(run, PER_SECOND)};
+    const uint64_t count = bench_pace_count(self.tally.pace);
     self.call_ns = bench_allocate(count * sizeof *self.call_ns);
     const ackline_kafka_property properties[] = {
         {"enable.idempotence", "true"},
@@ -63,21 +53,21 @@ static void run_caller(bench_run *run, const void *argument)
                                        .properties = properties,
                                        .property_count = BENCH_COUNT(properties),
                                        .backlog = count,
-                                       .on_outcome = on_outcome,
-                                       .user = &self});
+                                       .on_outcome = tally_outcome,
+                                       .user = &self.tally});
     if (setup->is_broker_down)
         bench_require(!rd_kafka_mock_broker_set_down(cluster, BROKER), "take the broker down");
 
-    bench_pace_send(self.pace, offer_one, &self);
+    bench_pace_send(self.tally.pace, offer_one, &self);
     if (!setup->is_broker_down)
         self.subject->flush(self.state);
     self.subject->close(self.state);
     mock_stop(cluster);
-    bench_pace_finish(self.pace);
+    bench_pace_finish(self.tally.pace);
     bench_report_percentiles(run, "call", self.call_ns, count);
     free(self.call_ns);
     bench_expect_total(run, "sends refused", self.refused, 0);
-    bench_expect_total(run, "messages acked", self.acked, setup->is_broker_down ? 0 : count);
+    bench_expect_total(run, "messages acked", self.tally.acked, setup->is_broker_down ? 0 : count);
 }
 
 void add_caller_cases(void)

@@ -44,27 +44,19 @@ Test(noise, one_failure_in_twenty_refuses_nothing_and_each_is_a_trip)
     REQUIRE_EQ(ackline_breaker_trips(breaker, ackline_text("orders")), 100);
 }
 
-Test(noise, a_topic_that_dies_opens_at_half_of_its_last_hundred)
+static uint32_t failures_until_a_busy_topic_opens(uint32_t percent)
 {
+    producer_options.breaker_failure_percent = percent;
     open_memory();
     ack_many("orders", 500);
-    REQUIRE_EQ(failures_until_open("orders"), 50);
+    return failures_until_open("orders");
 }
 
-Test(noise, one_percent_opens_on_any_failure)
+Test(noise, a_topic_that_dies_opens_at_its_share_of_the_last_hundred_which_is_half_by_default)
 {
-    producer_options.breaker_failure_percent = 1;
-    open_memory();
-    ack_many("orders", 500);
-    REQUIRE_EQ(failures_until_open("orders"), 1);
-}
-
-Test(noise, a_hundred_percent_needs_a_hundred_in_a_row)
-{
-    producer_options.breaker_failure_percent = 100;
-    open_memory();
-    ack_many("orders", 500);
-    REQUIRE_EQ(failures_until_open("orders"), 100);
+    REQUIRE_EQ(failures_until_a_busy_topic_opens(0), 50);
+    REQUIRE_EQ(failures_until_a_busy_topic_opens(1), 1);
+    REQUIRE_EQ(failures_until_a_busy_topic_opens(100), 100);
 }
 
 Test(noise, a_share_above_a_hundred_is_refused)
