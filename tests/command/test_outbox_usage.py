@@ -44,6 +44,8 @@ class Mistakes(CommandTest):
             ("c.ini:1: lines must end with LF", route.replace("\n", "\r")),
             ("c.ini:4: [destination a] already has a url", route + route),
             ("c.ini:3: the value's quote is not closed", route + 'name = "hunter2 ;x"\n'),
+            ("c.ini:3: a comment after a value", route + "name = hunter2  # old\n"),
+            ("c.ini:3: a comment after a value", route + 'name = "hunter2"\t# old\n'),
             ("c.ini:1: the line has a NUL byte; save the file as UTF-8", route.encode("utf-16")),
             ('c.ini:2: the outbox has no setting "leash"', "[outbox]\nleash = 1\n"),
             ("c.ini:3: name = value expected", route + "hunter2\n"),
@@ -61,7 +63,7 @@ class Mistakes(CommandTest):
 class Files(CommandTest):
     def test_names_ignore_letter_case_and_values_may_be_quoted(self):
         for written, meant in [('"a b "', "a b "), ("'\"a'  ; note", '"a'), ('"a;#=b"', "a;#=b"),
-                               ('a"b"', 'a"b"'), ("MiXed", "MiXed")]:
+                               ('a"b"', 'a"b"'), ("MiXed", "MiXed"), ('"a #b"', "a #b")]:
             self.ackline("send", "--outbox", URL, "--no-relay", "--topic", "t",
                          "--destination", "Main", data=b"a")
             config = self.write("c.ini", f'\ufeff[Outbox]\nURL = "{URL}"\n[ DESTINATION  Main ]\n'

@@ -161,17 +161,22 @@ static ackline_status set_parent(value member, ackline_span_context *out)
 static ackline_status read_whole(field which, value member, int64_t least, int64_t most,
                                  int64_t *out)
 {
+    /* A table with gaps exports its whole numbers as 2.0. All in range are exact as doubles. */
     json_t *number = member.type == JSON_REAL
-                         ? json_loadb(member.bytes.data, member.bytes.size, JSON_DECODE_ANY, NULL)
+                         ? json_loadb(member.bytes.data, member.bytes.size,
+                                      JSON_DECODE_ANY | JSON_DECODE_INT_AS_REAL, NULL)
                          : NULL;
-    *out = json_integer_value(number);
-    const bool is_good = json_is_integer(number) && *out >= least && *out <= most;
+    const double real = json_real_value(number);
+    const bool is_in_range = number && real >= (double)least && real <= (double)most;
+    *out = is_in_range ? (int64_t)real : 0;
+    const bool is_good = is_in_range && (double)*out == real;
     json_decref(number);
     if (is_good)
         return ACKLINE_OK;
-    return ackline_set_error(
-        ACKLINE_INVALID, "\"%s\" must be a whole number%s, from %" PRId64 " to %" PRId64,
-        field_names[which], which == TIMESTAMP ? " of Unix milliseconds" : "", least, most);
+    return ackline_set_error(ACKLINE_INVALID,
+                             "\"%s\" must be a whole number%s, from %" PRId64 " to %" PRId64 "%s",
+                             field_names[which], which == TIMESTAMP ? " of Unix milliseconds" : "",
+                             least, most, member.type == JSON_STRING ? ", without quotes" : "");
 }
 
 /* Not zero, which the library would read as "none". */

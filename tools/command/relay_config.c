@@ -85,9 +85,15 @@ static ackline_status enter_section(config *self, const char *section)
 static ackline_status unquote(char *value)
 {
     const size_t size = strlen(value);
-    if (*value != '"' && *value != '\'')
+    const bool is_quoted = *value == '"' || *value == '\'';
+    const bool is_closed = is_quoted && size >= 2 && value[size - 1] == *value;
+    if (!is_closed && (strstr(value, " #") || strstr(value, "\t#")))
+        return ackline_set_error(ACKLINE_INVALID,
+                                 "a comment after a value starts with ;, not #; if the # is part "
+                                 "of the value, put that in quotes");
+    if (!is_quoted)
         return ACKLINE_OK;
-    if (size < 2 || value[size - 1] != *value)
+    if (!is_closed)
         return ackline_set_error(ACKLINE_INVALID,
                                  "the value's quote is not closed; \" ;\" starts a comment even in "
                                  "quotes, so give such a value with env.NAME or file.NAME");
