@@ -2,7 +2,9 @@ if(NOT TARGET ackline-command)
   return()
 endif()
 
-find_package(Python3 3.9 REQUIRED COMPONENTS Interpreter)
+find_package(Python3 3.11 REQUIRED COMPONENTS Interpreter)
+
+set(tests ${PROJECT_SOURCE_DIR}/tests)
 
 add_executable(ackline-spy spy.c)
 target_link_libraries(ackline-spy PRIVATE ackline-command-objects)
@@ -13,7 +15,7 @@ target_link_options(ackline-spy PRIVATE
 function(command_test name module)
   cmake_parse_arguments(PARSE_ARGV 2 arg "" "" "LAUNCHER;ENVIRONMENT")
   ackline_add_script_test(command-${name} ${arg_UNPARSED_ARGUMENTS} COMMAND ${arg_LAUNCHER}
-    env PYTHONPATH=${CMAKE_CURRENT_SOURCE_DIR}:${PROJECT_SOURCE_DIR}/tests/servers
+    env PYTHONPATH=${CMAKE_CURRENT_SOURCE_DIR}:${tests}/servers:${tests}/kafka
         ACKLINE_COMMAND=$<TARGET_FILE:ackline-command>
         ACKLINE_SPY=$<TARGET_FILE:ackline-spy> ${arg_ENVIRONMENT}
     ${Python3_EXECUTABLE} -B -m unittest ${module})

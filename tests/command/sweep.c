@@ -25,6 +25,7 @@ static akl_sweep sweep_from(uint64_t rate, uint64_t capacity, overload how)
         memset(&result, 0, sizeof result);
         result.rate = rate;
         result.unsent = is_over && how == BEHIND;
+        result.sent = rate - result.unsent; /* each step lasts a second */
         result.exit_status = is_over && how == FAILING ? AKL_EXIT_FAILED : AKL_EXIT_OK;
         akl_histogram_add(&result.summary.latency_ns, LIMIT_NS + (is_over && how == SLOW));
         rate = akl_sweep_add(&sweep, &result);
@@ -53,16 +54,24 @@ Test(sweep, ends_at_a_message_that_is_not_acked)
     cr_expect_not(sweep.steps[2].holds);
 }
 
-Test(sweep, has_no_best_if_the_first_step_misses)
+Test(sweep, comes_down_from_a_start_that_is_too_high)
 {
-    const akl_sweep sweep = sweep_from(1000, 999, SLOW);
-    cr_expect_eq(sweep.step_count, 1);
+    const akl_sweep sweep = sweep_from(8000, 1300, SLOW);
+    cr_expect_eq(sweep.best_rate, 1250);
+    cr_expect_eq(sweep.missed_rate, 1375);
+}
+
+Test(sweep, has_no_best_if_a_step_of_a_hundred_messages_misses)
+{
+    const akl_sweep sweep = sweep_from(1000, 100, SLOW);
+    cr_expect_eq(sweep.steps[sweep.step_count - 1].rate, 125);
     cr_expect_eq(sweep.best_rate, 0);
 }
 
 Test(sweep, fits_at_both_extremes)
 {
     cr_expect_eq(sweep_from(1, 1, SLOW).step_count, 2);
+    cr_expect_eq(sweep_from(AKL_MAX_RATE, 0, SLOW).best_rate, 0);
     cr_expect_gt(sweep_from(1, AKL_MAX_RATE - 1, SLOW).best_rate, AKL_MAX_RATE * 0.9);
 }
 

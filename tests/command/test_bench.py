@@ -49,7 +49,7 @@ class Messages(CommandTest):
 
     def test_a_payload_is_sent_line_by_line(self):
         result = self.spy("bench", "--count", "6", "--json",
-                          "--payload", self.write("a", "one\r\n\nthree\n"),
+                          "--payload", self.write("a", "\ufeffone\r\n \nthree\n"),
                           "--payload", self.write("b", "four"))
         self.assertEqual(result.bodies, [b"one", b"three", b"four"] * 2)
         report = json.loads(result.stdout)
@@ -64,13 +64,14 @@ class Messages(CommandTest):
 
     def test_mistakes_are_named(self):
         for cause, *arguments in [
-            ("cannot read absent", "--payload", "absent"),
-            ("cannot read .", "--payload", "."),
+            ("absent: No such file", "--payload", "absent"),
+            (".:1: Is a directory", "--payload", "."),
             ("has no line", "--payload", self.write("empty", "\n")),
+            ("CR alone", "--payload", self.write("mac", "a\rb\r")),
             ("leave --size out", "--payload", "empty", "--size", "1"),
             ("needs --payload", "--format", "raw"),
-            ("NAME=VALUE", "-H", "a"),
-            ("at most 128 headers", *["-Ha=b"] * 129),
+            ("name=value", "-H", "a: b"),
+            ("more than 128 headers", *["-Ha=b"] * 129),
             ("longer than 255", "--topic", "t" * 254, "--topics", "2"),
             ("needs --p99", "--sweep"),
             ("need --sweep", "--p99", "1"),
@@ -137,6 +138,12 @@ class Pictures(CommandTest):
         self.assertEqual((report["sweep"]["best_rate"], report["rate"], report["acked"]),
                          (5000, 5000, 250))
         self.assertIn("5000 messages a second holds a p99 of 100.00 s", self.texts())
+
+    def test_a_sweep_warms_up_unless_told_not_to(self):
+        sweep = ("bench", "--sweep", *ANY_LATENCY, "--max-rate", "100", "--seconds", "0.3",
+                 "--topic", "t", "-X", "fail_topic=t")
+        self.assertIn("the warm-up failed", self.ackline(*sweep, status=1).stderr)
+        self.assertNotIn("warm-up", self.ackline(*sweep, "--warmup", "0", status=1).stderr)
 
     def test_a_sweep_that_nothing_holds_fails(self):
         result = self.ackline("bench", "--sweep", "--p99", "0.000001", "--seconds", "0.3",

@@ -5,6 +5,22 @@ import os
 import signal
 
 from harness import CommandTest, eventually, parse
+from scripted_broker import ScriptedBroker
+
+
+class JavaProperties(CommandTest):
+    def test_a_listeners_protocol_and_a_jaas_login_are_used(self):
+        for module, quote in [("plain.Plain", '"'), ("scram.Scram", "'")]:
+            with self.subTest(module), ScriptedBroker() as broker:
+                file = self.write("client.properties", (
+                    f"bootstrap.servers=SASL_PLAINTEXT://127.0.0.1:{broker.port}\n"
+                    "sasl.mechanism=PLAIN\n"
+                    f"sasl.jaas.config=org.apache.kafka.common.security.{module}LoginModule "
+                    "required username='alice' password='open sesame';\n").replace("'", quote))
+                result = self.ackline("send", "-F", file, "-t", "orders", "-X", "debug=security",
+                                      data=b"a")
+                self.assertIn("Sending SASL PLAIN", result.stderr)
+                self.assertEqual(len(broker.produced), 1)
 
 
 class WithBroker(CommandTest):
@@ -64,7 +80,9 @@ class WithBroker(CommandTest):
                               "--format", "jsonl", data=b'{"body": 1, "headers": {"ce_id": "e"}}')
         self.assertEqual(json.loads(result.stdout)["id"], "e")
 
-    def test_bench(self):
-        report = json.loads(self.ackline("bench", *self.to, "--seconds", "0.5", "--rate", "1000",
+    def test_bench_times_every_message_to_a_broker(self):
+        file = self.write("p", self.to[1].replace("kafka://", "bootstrap.servers="))
+        report = json.loads(self.ackline("bench", "-F", file, "-t", "t", "--count", "100",
                                          "--json").stdout)
-        self.assertGreater(report["acked"], 0)
+        self.assertEqual((report["acked"], sum(row["count"] for row in report["histogram"])),
+                         (100, 100))

@@ -77,6 +77,24 @@ class BesideKcat(CommandTest):
         self.assertEqual([[each["payload"] for each in records(self.dump("t", brokers=brokers))]
                           for brokers in (self.brokers, other)], [["by file"], ["by option"]])
 
+    def test_brokers_are_named_in_any_of_kcats_ways(self):
+        unused = self.start_broker()
+        for index, flags in enumerate([
+            ["-X", f"bootstrap.servers={self.brokers}"],
+            ["-b", f"PLAINTEXT://{self.brokers},PLAINTEXT://{self.brokers}"],
+            ["-b", self.brokers, "-X", f"metadata.broker.list={unused}"],
+            ["--to", f"kafka://{self.brokers}", "-X", f"bootstrap.servers={unused}"],
+        ]):
+            with self.subTest(flags):
+                self.ackline("send", *flags, "-t", f"t{index}", data=b"a")
+                self.assertEqual(len(self.sent(f"t{index}")), 1)
+
+    def test_whole_numbers_may_have_a_point(self):
+        self.ackline("send", "-b", self.brokers, "-t", "t", "--format", "jsonl",
+                     data=b'{"body": "", "partition": 2.0, "timestamp": 1.700000000001e12}')
+        [record] = records(self.dump("t"))
+        self.assertEqual((record["partition"], record["ts"]), (2, 1700000000001))
+
     def test_a_replay_repeats_every_record(self):
         lines = [{"body_hex": EVERY_BYTE.hex(), "id": "é", "key": "é", "traceparent": PARENT,
                   "headers": {"é": "é", "empty": ""}, "timestamp": 1000, "partition": 2},

@@ -3,12 +3,11 @@ pkg_check_modules(command_needs REQUIRED IMPORTED_TARGET GLOBAL jansson inih
 
 # Apart from the program, so that the tests can link it again around a faulty engine.
 add_library(ackline-command-objects OBJECT
-            command.c console.c health_log.c histogram.c input.c jsonl.c line_reader.c main.c
-            metrics_server.c options.c outbox.c outbox_rows.c outbox_stats.c output.c place_index.c
-            relay.c relay_config.c relay_plan.c relay_service.c send.c send_all.c send_direct.c
-            send_outbox.c signals.c span_tree.c summary.c
-            target.c tracing.c)
-target_sources(ackline-command-objects PRIVATE kcat_json.c message_options.c properties_file.c)
+            command.c console.c health_log.c histogram.c input.c jsonl.c kafka_options.c kcat_json.c
+            line_reader.c main.c message_options.c metrics_server.c options.c outbox.c outbox_rows.c
+            outbox_stats.c output.c place_index.c relay.c relay_config.c relay_plan.c
+            relay_service.c send.c send_all.c send_direct.c send_outbox.c signals.c span_tree.c
+            summary.c target.c text_file.c tracing.c)
 target_link_libraries(ackline-command-objects
                       PUBLIC ackline-url PkgConfig::command_needs Threads::Threads)
 ackline_strict_warnings(ackline-command-objects)

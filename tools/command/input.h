@@ -1,5 +1,4 @@
-/* The messages in a list of files. Bad lines are named on standard error, counted and passed over.
- */
+/* The messages in a list of files. Bad lines are named on standard error, counted and skipped. */
 #ifndef AKL_COMMAND_INPUT_H
 #define AKL_COMMAND_INPUT_H
 

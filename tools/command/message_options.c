@@ -46,7 +46,10 @@ ackline_status akl_take_header(char *text, void *options)
 {
     akl_message_options *self = options;
     const size_t name_size = strcspn(text, "=");
-    if (name_size == 0)
+    /* kcat takes a bare name, but "name: value", as amqp-publish writes it, must not pass for one.
+     */
+    if (name_size == 0 || memmem(text, name_size, ": ", 2) ||
+        (!text[name_size] && strchr(text, ':')))
         return ackline_set_error(ACKLINE_INVALID, "a header is written name=value");
     if (self->header_count == ACKLINE_MAX_HEADERS)
         return refuse_headers();

@@ -16,12 +16,15 @@ typedef struct akl_message_options {
 } akl_message_options;
 
 /* clang-format off */
+#define AKL_HEADER_OPTION(self)                                                                    \
+    {"header", "NAME=VALUE", "add a header to every message; may be repeated",                     \
+     .letter = 'H', .call = akl_take_header, .user = (self)}
+
 #define AKL_MESSAGE_OPTIONS(self)                                                                  \
     {"key-delimiter", "TEXT", "what comes before it in a line is the key; takes \\t and \\xNN",    \
      .letter = 'K', .call = akl_take_key_delimiter, .user = (self)},                               \
     {"key", "KEY", "the key of messages that have none", .letter = 'k', .text = &(self)->key},     \
-    {"header", "NAME=VALUE", "add a header to every message; may be repeated",                     \
-     .letter = 'H', .call = akl_take_header, .user = (self)},                                      \
+    AKL_HEADER_OPTION(self),                                                                       \
     {"partition", "N", "the Kafka partition; -1 leaves it to the partitioner",                     \
      .letter = 'p', .call = akl_take_partition, .user = (self)},                                   \
     {"tombstones", NULL, "send an empty body as a tombstone",                                      \

@@ -19,7 +19,7 @@ static void print_option(const akl_option *option)
     char letter[] = {'-', option->letter, ',', '\0'};
     snprintf(forms, sizeof forms, "%3s --%s %s", option->letter ? letter : "", option->name,
              option->value_name ? option->value_name : "");
-    printf("  %-29s %s\n", forms, option->help);
+    printf("  %-33s %s\n", forms, option->help);
 }
 
 static void print_help(const akl_syntax *syntax)

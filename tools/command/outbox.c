@@ -217,7 +217,7 @@ static int run_discard(int argc, char **argv)
     request asked = {.needs_selection = true};
     const akl_option options[] = {
         COMMON_OPTIONS(asked),
-        {"all", NULL, "every record that the other options select; this or --id is needed",
+        {"all", NULL, "all that the other options select; this or --id is needed",
          .flag = &asked.all},
         {"held", NULL, "discard held records instead of failed ones", .flag = &asked.held},
         FILTER_OPTIONS(asked),

@@ -2,7 +2,6 @@
 
 #include "command/command.h"
 #include "command/console.h"
-#include "command/properties_file.h"
 #include "command/relay_plan.h"
 #include "command/tracing.h"
 
@@ -10,6 +9,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
+#include <strings.h>
 
 static const char about[] =
     "Send each line of the files, or of standard input, as a message, and wait for every outcome.\n"
@@ -30,25 +30,6 @@ static ackline_status take_format(char *format, void *user)
         }
     }
     return ackline_set_error(ACKLINE_INVALID, "--format must be raw, kcat, lines or jsonl");
-}
-
-static ackline_status take_properties_file(char *path, void *user)
-{
-    akl_send_request *request = user;
-    return akl_properties_file_read(path, &request->target, &request->file_brokers);
-}
-
-/* As in kcat, the command line's brokers outrank a file's. */
-static ackline_status choose_brokers(akl_send_request *request)
-{
-    if (request->brokers && request->target.url)
-        return ackline_set_error(ACKLINE_INVALID, "give --to or --brokers, not both");
-    const char *brokers = request->brokers ? request->brokers : request->file_brokers;
-    if (brokers && !request->target.url) {
-        const int size = asprintf(&request->kafka_url, "kafka://%s", brokers);
-        request->target.url = akl_must(size < 0 ? NULL : request->kafka_url);
-    }
-    return ACKLINE_OK;
 }
 
 static ackline_status check_outbox_options(const akl_send_request *request)
@@ -83,13 +64,17 @@ static ackline_status complete(akl_send_request *request)
     if (ackline_text(input->topic).size > ACKLINE_MAX_TOPIC_BYTES)
         return ackline_set_error(ACKLINE_INVALID, "the topic is longer than %d bytes",
                                  ACKLINE_MAX_TOPIC_BYTES);
+    const char *url = request->target.url;
+    if (url && strncasecmp(url, "kafka:", strlen("kafka:")) == 0 &&
+        !akl_format_is_json(input->format) && !ackline_text(input->topic).size)
+        return ackline_set_error(ACKLINE_INVALID, "Kafka needs a topic; give --topic");
     return check_outbox_options(request);
 }
 
 static int run(akl_send_request *request)
 {
-    if (!akl_succeeded(choose_brokers(request)) || !akl_succeeded(complete(request)) ||
-        !akl_input_check(&request->input))
+    if (!akl_succeeded(akl_kafka_options_apply(&request->kafka, &request->target)) ||
+        !akl_succeeded(complete(request)) || !akl_input_check(&request->input))
         return AKL_EXIT_USAGE;
     int status = request->outbox_url ? akl_send_through_outbox(request) : akl_send_direct(request);
     if (request->input.bad_lines == 0)
@@ -103,10 +88,7 @@ int akl_command_send(int argc, char **argv)
     akl_send_request request = {0};
     const akl_option options[] = {
         AKL_TARGET_OPTIONS(&request.target),
-        {"brokers", "HOST:PORT,...", "short for --to kafka://HOST:PORT,...", .letter = 'b',
-         .text = &request.brokers, .is_single = true},
-        {"properties", "FILE", "read properties, and bootstrap.servers, from NAME=VALUE lines",
-         .letter = 'F', .call = take_properties_file, .user = &request},
+        AKL_KAFKA_OPTIONS(&request.kafka, &request.target),
         {"topic", "TOPIC", "the topic of lines that name none, and of all kcat's records",
          .letter = 't', .text = &request.input.topic},
         {"format", "lines|jsonl|raw|kcat", "default lines; raw sends each file whole",
@@ -128,7 +110,6 @@ int akl_command_send(int argc, char **argv)
         status = run(&request);
     akl_input_release(&request.input);
     akl_target_release(&request.target);
-    free(request.file_brokers);
-    free(request.kafka_url);
+    free(request.kafka.url);
     return status;
 }

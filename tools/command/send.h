@@ -3,13 +3,13 @@
 #define AKL_COMMAND_SEND_H
 
 #include "command/input.h"
-#include "command/target.h"
+#include "command/kafka_options.h"
 
 typedef struct akl_send_request {
     akl_input input;
     akl_target target;
-    const char *outbox_url, *destination, *brokers;
-    char *file_brokers, *kafka_url; /* owned */
+    akl_kafka_options kafka;
+    const char *outbox_url, *destination;
     bool json, trace, no_relay;
 } akl_send_request;
 

@@ -154,11 +154,10 @@ static int run(writer *self)
     akl_progress_clear();
     fprintf(stderr,
             "stored    %" PRIu64 " new, %" PRIu64 " duplicate, %" PRIu64 " conflict, %" PRIu64
-            " unknown, in ",
-            self->stored, self->duplicates, self->conflicts, self->in_doubt);
-    akl_print_duration(storing_ns, stderr);
-    fputc('\n', stderr);
-    akl_print_latency(&self->latency_ns, stderr);
+            " unknown, in %s\n",
+            self->stored, self->duplicates, self->conflicts, self->in_doubt,
+            akl_duration(storing_ns).text);
+    akl_print_percentiles("latency", &self->latency_ns, stderr);
     if (!relay->only_stores)
         is_done &= akl_relay_report(relay);
     return is_done ? AKL_EXIT_OK : AKL_EXIT_FAILED;

@@ -48,11 +48,6 @@ akl_duration_text akl_duration(uint64_t ns)
     return out;
 }
 
-void akl_print_duration(uint64_t ns, FILE *to)
-{
-    fputs(akl_duration(ns).text, to);
-}
-
 void akl_print_percentiles(const char *label, const akl_histogram *ns, FILE *to)
 {
     if (ns->count == 0)
@@ -62,11 +57,6 @@ void akl_print_percentiles(const char *label, const akl_histogram *ns, FILE *to)
         fprintf(to, "%s %s %s", i == 0 ? "" : ",", percentiles[i].name,
                 akl_duration(akl_histogram_percentile(ns, percentiles[i].share)).text);
     fputc('\n', to);
-}
-
-void akl_print_latency(const akl_histogram *latency_ns, FILE *to)
-{
-    akl_print_percentiles("latency", latency_ns, to);
 }
 
 json_t *akl_percentiles_json(const akl_histogram *ns)
@@ -86,10 +76,9 @@ void akl_summary_print(const akl_summary *summary, uint64_t elapsed_ns, FILE *to
     akl_progress_clear();
     fprintf(to, "messages  %" PRIu64 ": " COUNTS_FORMAT "\n", akl_summary_total(summary),
             summary->acked, summary->failed, summary->unknown);
-    fprintf(to, "rate      %.0f acked/s over ", akl_per_second(summary->acked, elapsed_ns));
-    akl_print_duration(elapsed_ns, to);
-    fputc('\n', to);
-    akl_print_latency(&summary->latency_ns, to);
+    fprintf(to, "rate      %.0f acked/s over %s\n", akl_per_second(summary->acked, elapsed_ns),
+            akl_duration(elapsed_ns).text);
+    akl_print_percentiles("latency", &summary->latency_ns, to);
 }
 
 json_t *akl_summary_json(const akl_summary *summary, uint64_t elapsed_ns)

@@ -23,15 +23,14 @@ void akl_summary_show_progress(const akl_summary *summary);
 /** Print the counts, the rate and any latencies. */
 void akl_summary_print(const akl_summary *summary, uint64_t elapsed_ns, FILE *to);
 
-/** Parts of that: a duration in a fitting unit, and the line of percentiles, if there are any. */
-void akl_print_duration(uint64_t ns, FILE *to);
-void akl_print_latency(const akl_histogram *latency_ns, FILE *to);
+/** One line, if there are any. */
 void akl_print_percentiles(const char *label, const akl_histogram *ns, FILE *to);
 
 typedef struct akl_duration_text {
     char text[24];
 } akl_duration_text;
 
+/** In a fitting unit. */
 akl_duration_text akl_duration(uint64_t ns);
 
 /** An object, or null if there are none. */

@@ -20,7 +20,7 @@ void akl_target_set(akl_target *target, const char *name, const char *value)
     target->properties[target->count] = (ackline_property){0};
 }
 
-static ackline_status set_resolved(akl_target *target, ackline_property given)
+ackline_status akl_target_resolve(akl_target *target, ackline_property given)
 {
     akl_resolved plain = {0};
     const ackline_status status = akl_resolved_add(&plain, given);
@@ -34,7 +34,7 @@ ackline_status akl_target_take_property(char *text, void *target)
 {
     ackline_property property;
     const ackline_status status = akl_property_split(text, &property);
-    return status == ACKLINE_OK ? set_resolved(target, property) : status;
+    return status == ACKLINE_OK ? akl_target_resolve(target, property) : status;
 }
 
 ackline_status akl_target_take_secret(char *text, void *target)
@@ -44,7 +44,8 @@ ackline_status akl_target_take_secret(char *text, void *target)
         return ackline_set_error(ACKLINE_INVALID, "a secret is written name=VARIABLE");
     char *name = NULL;
     akl_must(asprintf(&name, AKL_ENV_PREFIX "%s", property.name) < 0 ? NULL : name);
-    const ackline_status status = set_resolved(target, (ackline_property){name, property.value});
+    const ackline_status status =
+        akl_target_resolve(target, (ackline_property){name, property.value});
     free(name);
     return status;
 }

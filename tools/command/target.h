@@ -37,6 +37,9 @@ ackline_status akl_target_take_fail_topic(char *topic, void *target);
 /** Both strings are copied. */
 void akl_target_set(akl_target *target, const char *name, const char *value);
 
+/** The same, after reading an env.NAME or a file.NAME. */
+ackline_status akl_target_resolve(akl_target *target, ackline_property given);
+
 /** The producer options that the properties set, with `max_message_bytes` always filled in. */
 ackline_status akl_target_read_options(const akl_target *target, ackline_producer_options *out);
 

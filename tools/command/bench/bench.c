@@ -10,6 +10,7 @@
 
 #include <ackline/extension.h>
 #include <errno.h>
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -21,20 +22,6 @@
 static const char about[] =
     "Send generated messages for a while, and report how many were confirmed, and how soon.\n"
     "The messages are real: choose a topic that nothing depends on.";
-
-static ackline_status take_header(char *text, void *user)
-{
-    akl_bench_plan *plan = user;
-    ackline_property header;
-    if (akl_property_split(text, &header) != ACKLINE_OK)
-        return ackline_set_error(ACKLINE_INVALID, "a header is written NAME=VALUE");
-    if (plan->header_count == ACKLINE_MAX_HEADERS)
-        return ackline_set_error(ACKLINE_INVALID, "a message has at most %d headers",
-                                 ACKLINE_MAX_HEADERS);
-    plan->headers[plan->header_count++] =
-        (ackline_header){ackline_text(header.name), ackline_text(header.value)};
-    return ACKLINE_OK;
-}
 
 static ackline_status take_payload(char *path, void *user)
 {
@@ -76,6 +63,9 @@ static void fill_defaults(akl_bench_plan *plan)
         plan->size = 64;
     if (!plan->count && plan->seconds <= 0)
         plan->seconds = 3;
+    /* A cold first step would pay for creating topics and connecting to their leaders. */
+    if (plan->warmup_seconds < 0)
+        plan->warmup_seconds = plan->sweeps ? fmin(plan->seconds, 1) : 0;
     if (plan->outbox_url && !plan->in_flight)
         plan->in_flight = OUTBOX_IN_FLIGHT;
     if (!plan->max_rate)
@@ -89,7 +79,7 @@ static akl_bench_result *run_sweep(akl_bench *self, akl_sweep *sweep, int *statu
 {
     akl_bench_load load = {.rate = self->plan.rate,
                            .duration_ns = akl_ns_of_seconds(self->plan.seconds),
-                           .grace_ns = sweep->p99_ns};
+                           .grace_ns = akl_greatest(sweep->p99_ns, GRACE_NS)};
     akl_bench_result *kept = NULL;
     do {
         akl_bench_result *result = akl_bench_run(self, &load);
@@ -167,6 +157,8 @@ static int run(akl_bench *self)
     const char *conflict = find_conflict(plan);
     if (conflict)
         return akl_exit_status(ackline_set_error(ACKLINE_INVALID, "%s", conflict));
+    if (!akl_succeeded(akl_kafka_options_apply(&plan->kafka, &plan->target)))
+        return AKL_EXIT_USAGE;
     fill_defaults(plan);
 
     akl_bench_queue queue = {0};
@@ -191,22 +183,23 @@ int akl_command_bench(int argc, char **argv)
 {
     akl_bench *self = akl_must(calloc(1, sizeof *self));
     akl_bench_plan *plan = &self->plan;
-    *plan = (akl_bench_plan){.topics = 1, .size = NOT_GIVEN, .senders = 1, .interval_seconds = 1};
+    *plan = (akl_bench_plan){
+        .topics = 1, .size = NOT_GIVEN, .senders = 1, .warmup_seconds = -1, .interval_seconds = 1};
     const akl_option options[] = {
         AKL_TARGET_OPTIONS(&plan->target),
+        AKL_KAFKA_OPTIONS(&plan->kafka, &plan->target),
         AKL_OUTBOX_OPTION(&plan->outbox_url),
         {"topic", "TOPIC", "default ackline.bench; on RabbitMQ, a queue made for the run",
-         .text = &plan->topic},
+         .letter = 't', .text = &plan->topic},
         {"topics", "N", "send to TOPIC.0, TOPIC.1... in turn", .whole = &plan->topics, .least = 1,
          .most = 65536},
         {"keys", "N", "use this many keys in turn; default 0, for none", .whole = &plan->keys,
          .most = 1 << 20},
-        {"header", "NAME=VALUE", "add a header to each message; may be repeated", .letter = 'H',
-         .call = take_header, .user = plan},
+        AKL_HEADER_OPTION(&plan->extras),
         {"size", "BYTES", "of each body; default 64", .whole = &plan->size, .most = 1 << 28},
         {"payload", "FILE", "take the bodies from this file, in turn; may be repeated",
          .call = take_payload, .user = plan},
-        {"format", "FORMAT", "lines (the default), or raw: each payload file is one body",
+        {"format", "lines|raw", "default lines; with raw, each payload file is one body",
          .call = take_format, .user = plan},
         {"senders", "N", "sending threads; default 1", .whole = &plan->senders, .least = 1,
          .most = AKL_BENCH_MAX_SENDERS},
@@ -218,8 +211,8 @@ int akl_command_bench(int argc, char **argv)
          .real = &plan->seconds, .least = 0.01, .most = 1e6},
         {"count", "N", "stop after this many messages", .whole = &plan->count, .least = 1,
          .most = 1e15},
-        {"warmup", "S", "first send for this long without measuring", .real = &plan->warmup_seconds,
-         .most = 1e6},
+        {"warmup", "S", "first send this long without measuring; with --sweep, default 1",
+         .real = &plan->warmup_seconds, .most = 1e6},
         {"sweep", NULL, "raise the rate in steps, to the highest that holds --p99",
          .flag = &plan->sweeps},
         {"p99", "MS", "the latency that a sweep must hold, in milliseconds", .real = &plan->p99_ms,
@@ -239,6 +232,7 @@ int akl_command_bench(int argc, char **argv)
         status = run(self);
     akl_bench_messages_release(&self->messages);
     akl_target_release(&plan->target);
+    free(plan->kafka.url);
     free(plan->payload_paths);
     free(self);
     return status;

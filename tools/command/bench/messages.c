@@ -1,17 +1,16 @@
 #include "command/bench/messages.h"
 
-#include "command/command.h"
 #include "command/console.h"
+#include "command/text_file.h"
 
 #include <ackline/extension.h>
-#include <errno.h>
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
 /* Bodies start anywhere in this many letters: more than a broker's batch, and a prime. */
 #define LETTER_COUNT 4194301
-#define MAX_PAYLOAD_BYTES ((size_t)1 << 28) /* of each file */
+#define MAX_PAYLOAD_BYTES ((size_t)1 << 28)
 
 static void append(akl_text_list *list, const char *text, size_t size)
 {
@@ -21,6 +20,7 @@ static void append(akl_text_list *list, const char *text, size_t size)
     }
     char *copy = akl_must(calloc(size + 1, 1));
     list->items[list->count++] = (ackline_bytes){memcpy(copy, text, size), size};
+    list->bytes += size;
 }
 
 static void append_numbered(akl_text_list *list, const char *stem, uint64_t count)
@@ -32,50 +32,27 @@ static void append_numbered(akl_text_list *list, const char *stem, uint64_t coun
     }
 }
 
-static void append_lines(akl_text_list *list, const char *text, const char *end)
+static ackline_status take_payload(ackline_bytes body, void *user)
 {
-    while (text < end) {
-        const char *newline = memchr(text, '\n', (size_t)(end - text));
-        size_t size = (size_t)((newline ? newline : end) - text);
-        if (newline && size > 0 && newline[-1] == '\r')
-            size--;
-        if (size > 0)
-            append(list, text, size);
-        text = newline ? newline + 1 : end;
+    akl_text_list *list = user;
+    if (list->bytes + body.size > MAX_PAYLOAD_BYTES)
+        return ackline_set_error(ACKLINE_TOO_LARGE, "the payloads are over 256 MiB");
+    append(list, body.data, body.size);
+    return ACKLINE_OK;
+}
+
+static ackline_status read_payloads(akl_text_list *list, const akl_bench_plan *plan)
+{
+    ackline_producer_options limits;
+    ackline_status status = akl_target_read_options(&plan->target, &limits);
+    for (size_t i = 0; i < plan->payload_count && status == ACKLINE_OK; i++) {
+        const char *path = plan->payload_paths[i];
+        const size_t count_before = list->count;
+        status = akl_text_file_read(&(akl_text_file){path, limits.max_message_bytes,
+                                                     plan->payloads_are_raw, take_payload, list});
+        if (status == ACKLINE_OK && list->count == count_before)
+            status = ackline_set_error(ACKLINE_INVALID, "%s has no line to send", path);
     }
-}
-
-static ackline_status unreadable(const char *path, int error)
-{
-    return ackline_set_error(akl_status_of_errno(error), "cannot read %s: %s", path,
-                             strerror(error));
-}
-
-static ackline_status read_payload(akl_text_list *list, const char *path, bool is_raw)
-{
-    FILE *file = fopen(path, "re");
-    if (!file)
-        return unreadable(path, errno);
-    char *text = akl_must(malloc(MAX_PAYLOAD_BYTES + 1)); /* only the pages that fill are used */
-    const size_t size = fread(text, 1, MAX_PAYLOAD_BYTES + 1, file);
-    const size_t count_before = list->count;
-    ackline_status status = ACKLINE_OK;
-
-    if (ferror(file))
-        status = unreadable(path, errno);
-    else if (size > MAX_PAYLOAD_BYTES)
-        status = ackline_set_error(ACKLINE_TOO_LARGE, "%s is over 256 MiB", path);
-    else if (is_raw)
-        append(list, text, size);
-    else if (memchr(text, '\0', size))
-        status = ackline_set_error(ACKLINE_INVALID,
-                                   "%s is not lines of text; --format raw sends it whole", path);
-    else
-        append_lines(list, text, text + size);
-    if (status == ACKLINE_OK && list->count == count_before)
-        status = ackline_set_error(ACKLINE_INVALID, "%s has no line to send", path);
-    free(text);
-    fclose(file);
     return status;
 }
 
@@ -103,21 +80,15 @@ ackline_status akl_bench_messages_make(akl_bench_messages *messages, const akl_b
                                  ACKLINE_MAX_TOPIC_BYTES);
     append_numbered(&messages->keys, "key", plan->keys);
 
-    for (size_t i = 0; i < plan->payload_count; i++) {
-        const ackline_status status =
-            read_payload(&messages->payloads, plan->payload_paths[i], plan->payloads_are_raw);
-        if (status != ACKLINE_OK)
-            return status;
-    }
+    const ackline_status status = read_payloads(&messages->payloads, plan);
+    if (status != ACKLINE_OK)
+        return status;
     if (messages->payloads.count == 0) {
         messages->size = plan->size;
         messages->letters = make_letters(LETTER_COUNT + plan->size);
         return ACKLINE_OK;
     }
-    size_t total = 0;
-    for (size_t i = 0; i < messages->payloads.count; i++)
-        total += messages->payloads.items[i].size;
-    messages->size = total / messages->payloads.count;
+    messages->size = messages->payloads.bytes / messages->payloads.count;
     return ACKLINE_OK;
 }
 

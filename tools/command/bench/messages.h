@@ -6,7 +6,7 @@
 
 typedef struct akl_text_list {
     ackline_bytes *items; /* each is followed by a NUL */
-    size_t count, capacity;
+    size_t count, capacity, bytes;
 } akl_text_list;
 
 /** Zero is empty. */

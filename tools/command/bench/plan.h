@@ -2,7 +2,8 @@
 #ifndef AKL_COMMAND_BENCH_PLAN_H
 #define AKL_COMMAND_BENCH_PLAN_H
 
-#include "command/target.h"
+#include "command/kafka_options.h"
+#include "command/message_options.h"
 
 #define AKL_BENCH_NAME "ackline.bench" /* the default topic, and the outbox's destination */
 #define AKL_BENCH_MAX_SENDERS 256
@@ -10,6 +11,7 @@
 /** A number that is zero sets no limit. */
 typedef struct akl_bench_plan {
     akl_target target;
+    akl_kafka_options kafka;
     const char *outbox_url;
 
     const char *topic;
@@ -17,8 +19,7 @@ typedef struct akl_bench_plan {
     const char **payload_paths;
     size_t payload_count;
     bool payloads_are_raw;
-    ackline_header headers[ACKLINE_MAX_HEADERS];
-    size_t header_count;
+    akl_message_options extras; /* only its headers */
 
     uint64_t senders, rate, count, in_flight;
     double seconds, warmup_seconds, interval_seconds;

@@ -63,11 +63,15 @@ static void chart_run(const akl_bench_plan *plan, const akl_bench_result *result
         const uint64_t span_ns = point->end_ns - point->start_ns;
         if (akl_bench_is_sliver(plan, point))
             continue;
+        /* Nothing is offered while the last outcomes are awaited. */
+        const uint64_t sending_ns =
+            akl_least(span_ns, result->sending_ns - akl_least(result->sending_ns, point->start_ns));
+        const double offered = (double)result->rate * (double)sending_ns / (double)span_ns;
         add_row(rows, (double[]){akl_seconds_of_ns(point->start_ns + span_ns / 2),
                                  akl_per_second(point->acked, span_ns),
                                  akl_per_second(point->failed + point->unknown, span_ns),
                                  (double)point->p50_ns, (double)point->p99_ns,
-                                 (double)point->max_ns, (double)result->rate});
+                                 (double)point->max_ns, offered});
     }
     lay_out(rows, (akl_axis){"seconds", AKL_AXIS_NUMBER, false}, &charts[0], &charts[1]);
     akl_chart_line *next = &charts[0].lines[1];

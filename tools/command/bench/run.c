@@ -9,7 +9,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* Flat out, reading the clock costs more than a message. Odd, to drift across batches. */
+/* Flat out into memory, the clock costs more than a message. Odd, to drift across batches. */
 #define FLAT_OUT_TIMING_STRIDE 17
 
 typedef struct run {
@@ -85,10 +85,10 @@ static void *run_sender(void *user)
     run *self = me->run;
     const akl_bench_plan *plan = &self->bench->plan;
     const uint64_t rate = self->load->rate;
-    const bool times_all = rate || plan->in_flight;
+    const bool times_all = rate || plan->in_flight || !self->bench->sink.is_in_memory;
     ackline_message message =
-        ACKLINE_MESSAGE(.id = ackline_text("ackline-bench"), .headers = plan->headers,
-                        .header_count = plan->header_count);
+        ACKLINE_MESSAGE(.id = ackline_text("ackline-bench"), .headers = plan->extras.headers,
+                        .header_count = plan->extras.header_count);
 
     akl_pace_begin();
     for (uint64_t number = me->index; number < self->count; number += plan->senders) {
@@ -253,6 +253,7 @@ akl_bench_result *akl_bench_run(akl_bench *bench, const akl_bench_load *load)
     const uint64_t cpu_before_ns = akl_clock_ns(CLOCK_PROCESS_CPUTIME_ID);
     self.start_ns = self.point_ns = akl_monotonic_ns();
     const bool all_ran = run_senders(&self);
+    result->sending_ns = akl_monotonic_ns() - self.start_ns;
     const bool was_cut_short = akl_stop_is_requested() || akl_bench_sink_has_failed(&bench->sink);
     add_point(&self, await_outcomes(&self));
     result->cpu_ns = akl_clock_ns(CLOCK_PROCESS_CPUTIME_ID) - cpu_before_ns;

@@ -33,7 +33,8 @@ typedef struct akl_bench_load {
 typedef struct akl_bench_result {
     akl_summary summary;
     akl_histogram send_call_ns, store_ns;
-    uint64_t rate, elapsed_ns, cpu_ns;
+    uint64_t rate, cpu_ns, elapsed_ns;
+    uint64_t sending_ns; /* the part of that time until the senders stopped */
     uint64_t sent, sent_bytes;
     uint64_t unsent; /* of those that a rate made due */
     akl_bench_point *series;

@@ -11,6 +11,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
+#include <strings.h>
 
 #define POLL_MS 5
 #define LEASE_WAIT_NS (30 * AKL_NS_PER_SECOND)
@@ -181,6 +182,8 @@ int akl_bench_sink_open(akl_bench_sink *sink, const akl_bench_plan *plan)
     akl_recorder_init(&sink->store_ns);
     sem_init(&sink->window, 0, (unsigned)plan->in_flight);
     sink->is_closed_loop = plan->in_flight > 0;
+    sink->is_in_memory =
+        !plan->target.url || strncasecmp(plan->target.url, "memory:", strlen("memory:")) == 0;
 
     const akl_target *target = &plan->target;
     ackline_status status = ackline_engine_create(&options, &sink->engine);

@@ -20,10 +20,10 @@ typedef struct akl_bench_sink {
     ackline_outbox *outbox;
     char run_id[37]; /* starts the id of each record */
 
+    bool is_in_memory; /* there is no broker */
     bool is_closed_loop;
     sem_t window; /* a sender takes one for each message, and its outcome gives that back */
-    /* An outbox would retry for ever, so its first failure ends the run. Relaxed: guards nothing.
-     */
+    /* An outbox retries for ever, so its first failure ends the run. Relaxed: guards nothing. */
     atomic_bool has_failed;
     _Atomic uint64_t last_record_ns; /* of an outbox's last outcome; relaxed, read after a flush */
     akl_recorder confirm_ns, store_ns; /* from the time in each message's token, unless zero */

@@ -1,10 +1,11 @@
-/* The rate doubles until a step misses. Then the gap between held and missed is halved. */
+/* The rate doubles until a step misses, or halves until one holds. Then the gap is narrowed. */
 #include "command/bench/sweep.h"
 
 #include "command/command.h"
 #include "command/pace.h"
 
 #define NARROWINGS 3
+#define LEAST_STEP_MESSAGES UINT64_C(100) /* fewer have no p99 */
 
 uint64_t akl_sweep_add(akl_sweep *sweep, const akl_bench_result *result)
 {
@@ -25,7 +26,9 @@ uint64_t akl_sweep_add(akl_sweep *sweep, const akl_bench_result *result)
 
     if (!sweep->missed_rate)
         return step->rate < sweep->max_rate ? akl_least(2 * step->rate, sweep->max_rate) : 0;
-    if (!sweep->best_rate || sweep->narrowings++ == NARROWINGS)
+    if (!sweep->best_rate)
+        return result->sent + result->unsent >= 2 * LEAST_STEP_MESSAGES ? step->rate / 2 : 0;
+    if (sweep->narrowings++ == NARROWINGS)
         return 0;
     const uint64_t middle = (sweep->best_rate + sweep->missed_rate) / 2;
     return middle > sweep->best_rate ? middle : 0;
