@@ -77,6 +77,23 @@ class Lua(GatewayTest):
         self.nginx.await_log("dropped a message for m: the topic is empty")
         self.await_dropped(1, "m", "invalid")
 
+    def test_a_subrequest_sends_a_whole_body_or_none(self):
+        self.start("""client_body_buffer_size 8k;
+            location /capture {
+                content_by_lua_block {
+                    if ngx.var.arg_read then ngx.req.read_body() end
+                    ngx.print(ngx.location.capture(
+                        "/pass", {method = ngx.HTTP_POST, body = ngx.var.arg_own}).body)
+                }
+            }
+            location /pass { ackline_pass k topic=t; }""")
+        for framing in ((), ("-H", "Transfer-Encoding: chunked")):
+            self.assert_answer(self.nginx.post("/capture", b"unread", *framing), 200,
+                               "refused: partial_body\n")
+            for query, body in (("read=1", b"read"), ("read=1", b"x" * 50000), ("own=own", b"x")):
+                self.assert_answer(self.nginx.post("/capture?" + query, body, *framing), 200)
+        self.assertTrue(self.kafka.bodies("t") == ["read", "x" * 50000, "own"] * 2)
+
     def test_each_ack_has_its_outcome(self):
         self.start()
         for ack, outcome in (("accepted", "accepted"), ("confirmed", "acked"),

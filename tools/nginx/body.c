@@ -24,10 +24,13 @@ static size_t body_size(const ngx_http_request_t *request)
 /*
  * nginx calls a body "read" even if an earlier handler streamed it away, discarded it or gave up
  * on it. Discarding also counts content_length_n down, so the header's own text is the measure.
+ * Lua's subrequests do not say that the body they share with their request is chunked.
  */
 bool akl_body_is_whole(const ngx_http_request_t *request)
 {
-    const ngx_http_headers_in_t *headers = &request->headers_in;
+    const bool is_shared = request->request_body == request->main->request_body;
+    const ngx_http_headers_in_t *headers =
+        is_shared ? &request->main->headers_in : &request->headers_in;
     const off_t size = (off_t)body_size(request);
     const ngx_temp_file_t *spool = request->request_body ? request->request_body->temp_file : NULL;
 
