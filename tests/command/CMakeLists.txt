@@ -2,7 +2,7 @@ if(NOT TARGET ackline-command)
   return()
 endif()
 
-find_package(Python3 3.11 REQUIRED COMPONENTS Interpreter)
+find_package(Python3 3.9 REQUIRED COMPONENTS Interpreter)
 
 set(tests ${PROJECT_SOURCE_DIR}/tests)
 
