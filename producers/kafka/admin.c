@@ -126,6 +126,7 @@ static void take_limit(akl_kafka_client *client, const rd_kafka_ConfigResource_t
         topic->limit_state = AKL_KAFKA_LIMIT_TOPIC_MISSING;
     if (!topic || limit <= AKL_KAFKA_LEAST_FRAMING_BYTES)
         return;
+    topic->limit_state = AKL_KAFKA_LIMIT_ASKED;
     akl_kafka_client_limit_records(client, name, limit - AKL_KAFKA_LEAST_FRAMING_BYTES);
     akl_kafka_client_limit_batches(client, akl_kafka_batch_bytes_under(limit));
 }
@@ -133,7 +134,7 @@ static void take_limit(akl_kafka_client *client, const rd_kafka_ConfigResource_t
 void akl_kafka_admin_serve_limits(akl_kafka_client *client, rd_kafka_event_t *event)
 {
     for (; client->asked_count; client->asked_count--)
-        client->asked[client->asked_count - 1]->limit_state = AKL_KAFKA_LIMIT_ASKED;
+        client->asked[client->asked_count - 1]->limit_state = AKL_KAFKA_LIMIT_UNTOLD;
     size_t count = 0;
     const rd_kafka_ConfigResource_t **resources = rd_kafka_DescribeConfigs_result_resources(
         rd_kafka_event_DescribeConfigs_result(event), &count);

@@ -3,6 +3,7 @@
 #include "admin.h"
 #include "credentials.h"
 #include "handle.h"
+#include "interceptors.h"
 #include "record.h"
 #include "reports.h"
 
@@ -13,6 +14,8 @@
 
 /* How long after a topic's first outcome its messages still wait to hear its limit. */
 #define LIMIT_GRACE_NS (500 * AKL_NS_PER_MS)
+/* The same, and after its first message, for a topic whose limit is not told. */
+#define SLOW_START_NS (2 * AKL_NS_PER_SECOND)
 /* Before this, librdkafka sends SCRAM's nonce twice. */
 #define SOUND_SCRAM_VERSION 0x02060100
 
@@ -159,9 +162,7 @@ static rd_kafka_t *new_handle(akl_kafka_client *client, char error[AKL_KAFKA_ERR
     rd_kafka_conf_set_throttle_cb(conf, note_throttle);
     rd_kafka_conf_set_events(conf, RD_KAFKA_EVENT_DR | RD_KAFKA_EVENT_ERROR | RD_KAFKA_EVENT_STATS);
     rd_kafka_conf_set(conf, "log.queue", "false", NULL, 0);
-    akl_kafka_retries_watch(&client->retries, conf);
-    akl_kafka_brokers_watch(&client->brokers, conf);
-    akl_kafka_verdicts_watch(&client->verdicts, conf);
+    akl_kafka_interceptors_add(client, conf);
     /* On failure `conf` must not be destroyed; see handle.h. */
     return rd_kafka_new(RD_KAFKA_PRODUCER, conf, error, AKL_KAFKA_ERROR_BYTES);
 }
@@ -169,7 +170,8 @@ static rd_kafka_t *new_handle(akl_kafka_client *client, char error[AKL_KAFKA_ERR
 void akl_kafka_client_open(akl_kafka_client *client)
 {
     char error[AKL_KAFKA_ERROR_BYTES];
-    client->is_retiring = client->is_stalled = client->has_acked = client->lacks_thread = false;
+    client->is_retiring = client->is_stalled = client->has_acked = false;
+    client->has_paused = client->lacks_thread = false;
     client->handle = new_handle(client, error);
     client->failed_to_start = !client->handle;
     if (!client->handle) {
@@ -230,7 +232,28 @@ static ackline_offer produce(akl_kafka_client *client, akl_kafka_topic *topic,
     return ACKLINE_OFFER_TAKEN;
 }
 
-/* Until a topic's limit is known it gets one message, or as many as surely fit in a batch. */
+/*
+ * Until a topic's limit is known it gets one message, or as many as surely fit in a batch. If the
+ * broker will not tell, each report then lets two more go, so that a partition's first batch is
+ * small: resend.h says why that matters. Returns until when this one waits, or zero.
+ */
+static uint64_t held_until_ns(akl_kafka_client *client, akl_kafka_topic *topic, size_t bytes)
+{
+    if (!topic->early_bytes || bytes <= AKL_KAFKA_LEAST_BATCH_BYTES)
+        return 0;
+    const uint64_t now_ns = ackline_engine_now_ns(client->engine);
+    if (topic->limit_state == AKL_KAFKA_LIMIT_WANTED) {
+        const uint64_t end_ns =
+            topic->is_new ? ACKLINE_FOREVER : topic->answered_ns + LIMIT_GRACE_NS;
+        return now_ns < end_ns ? end_ns : 0;
+    }
+    const uint64_t end_ns = (topic->is_new ? topic->met_ns : topic->answered_ns) + SLOW_START_NS;
+    if (now_ns < end_ns && topic->early_bytes < 2 * client->handle_batch_bytes)
+        return topic->early_count < 2 * topic->reported ? 0 : end_ns;
+    topic->limit_state = AKL_KAFKA_LIMIT_ASKED;
+    return 0;
+}
+
 static ackline_offer produce_unless_too_many(akl_kafka_client *client, akl_kafka_topic *topic,
                                              const ackline_message *message,
                                              ackline_delivery delivery)
@@ -238,17 +261,14 @@ static ackline_offer produce_unless_too_many(akl_kafka_client *client, akl_kafka
     const bool is_first = !topic->early_bytes;
     const size_t bytes =
         topic->early_bytes + akl_kafka_record_most_bytes(client->settings, message);
-    const uint64_t grace_ends_ns = topic->is_new ? 0 : topic->answered_ns + LIMIT_GRACE_NS;
-    if (!is_first && bytes > AKL_KAFKA_LEAST_BATCH_BYTES &&
-        (topic->is_new || ackline_engine_now_ns(client->engine) < grace_ends_ns)) {
-        client->offer_again_ns = grace_ends_ns;
+    if ((client->offer_again_ns = held_until_ns(client, topic, bytes)))
         return ACKLINE_OFFER_BUSY;
-    }
 
     const size_t unreported = client->progress.unreported;
     const ackline_offer offer = produce(client, topic, message, delivery);
     if (client->progress.unreported != unreported) {
         topic->early_bytes = bytes;
+        topic->early_count++;
         topic->is_new |= is_first;
         client->new_topics.count += is_first;
     }
@@ -281,7 +301,8 @@ ackline_offer akl_kafka_client_send(akl_kafka_client *client, const ackline_mess
         akl_kafka_admin_create(client, topic);
         akl_kafka_admin_want_limit(client, topic);
     }
-    return topic->limit_state == AKL_KAFKA_LIMIT_WANTED
+    return topic->limit_state == AKL_KAFKA_LIMIT_WANTED ||
+                   topic->limit_state == AKL_KAFKA_LIMIT_UNTOLD
                ? produce_unless_too_many(client, topic, message, delivery)
                : produce(client, topic, message, delivery);
 }
@@ -326,5 +347,19 @@ void akl_kafka_client_close(akl_kafka_client *client)
     client->to_ask = NULL;
     client->asked_count = 0;
     akl_kafka_brokers_forget(&client->brokers);
+    akl_kafka_retries_forget(&client->retries);
     akl_kafka_verdicts_clear(&client->verdicts);
+    if (client->has_paused)
+        akl_kafka_backlog_sort(&client->backlog);
+}
+
+void akl_kafka_client_stop(akl_kafka_client *client)
+{
+    akl_kafka_client_close(client);
+    char reason[AKL_KAFKA_REASON_BYTES];
+    ackline_settlement failure =
+        akl_kafka_failure(RD_KAFKA_RESP_ERR__PURGE_QUEUE, 1, &client->last_error, reason);
+    failure.cause = ACKLINE_CAUSE_CLOSED;
+    for (; client->backlog.first; akl_kafka_backlog_remove(&client->backlog, NULL))
+        ackline_transport_settle(client->producer, client->backlog.first->delivery, &failure);
 }

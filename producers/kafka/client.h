@@ -2,6 +2,7 @@
 #ifndef AKL_KAFKA_CLIENT_H
 #define AKL_KAFKA_CLIENT_H
 
+#include "backlog.h"
 #include "brokers.h"
 #include "new_topics.h"
 #include "outcome.h"
@@ -27,15 +28,17 @@ typedef struct akl_kafka_client {
     akl_kafka_brokers brokers;
     akl_kafka_verdicts verdicts;
     akl_kafka_size_limits *size_limits;
+    akl_kafka_backlog backlog;
     akl_kafka_progress progress;
     uint64_t answered_ns; /* when a message was last reported, other than by a purge */
     akl_kafka_new_topics new_topics;
-    uint64_t offer_again_ns;                /* set by a BUSY that time alone can end */
-    size_t batch_bytes, handle_batch_bytes; /* of the next handle, and of this one */
+    uint64_t offer_again_ns;                               /* set by a BUSY that time can end */
+    size_t batch_bytes, handle_batch_bytes;                /* of the next handle, and of this one */
     akl_kafka_topic *to_ask, *asked[AKL_KAFKA_MOST_ASKED]; /* for their limits */
     size_t asked_count;
     bool is_stalled;  /* what is purged now has timed out */
     bool is_retiring; /* it takes no more messages, and is to be replaced once all are reported */
+    bool has_paused;  /* a partition, so what is purged now is to be sent again */
     bool has_acked;   /* it has worked, so its successor need not wait */
     bool is_closing;  /* what is purged now is the close's doing */
     bool failed_to_start;    /* the last attempt to make a handle did */
@@ -54,7 +57,7 @@ ackline_offer akl_kafka_client_send(akl_kafka_client *client, const ackline_mess
 /** Settle whatever has been reported, and say whether there was any event. */
 bool akl_kafka_client_serve(akl_kafka_client *client);
 
-/** Fail a message that reached its deadline in the ring. */
+/** Fail a message that reached its deadline outside librdkafka. */
 void akl_kafka_client_time_out(akl_kafka_client *client, ackline_delivery delivery);
 
 /** Refuse larger records for this topic at the call. */
@@ -72,5 +75,8 @@ void akl_kafka_client_log(const akl_kafka_client *client, ackline_log_level leve
 
 /** Take back every message, settle them, and destroy the handle, if there is one. */
 void akl_kafka_client_close(akl_kafka_client *client);
+
+/** Close for good, and fail the backlog too. */
+void akl_kafka_client_stop(akl_kafka_client *client);
 
 #endif

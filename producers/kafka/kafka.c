@@ -3,7 +3,8 @@
  *
  * librdkafka's threads own the sockets and reconnect by themselves. They wake the pump when they
  * have reports, so there is no descriptor to watch. A message that cannot be handed over stays in
- * the ring, where its deadline keeps running.
+ * the ring, where its deadline keeps running. In an outage it moves to the backlog, or else a file
+ * would fail one ringful at a time, and each would wait out a timeout of its own.
  *
  * A timeout that the user set runs from acceptance, and the default one only while nothing is
  * answered. librdkafka has none: when it times one message out, it sends the others of an
@@ -22,6 +23,9 @@
 #define LONGEST_OVERRUN_NS AKL_NS_PER_SECOND
 /* A message in the last part of its time is not sent: its outcome would likely be unknown. */
 #define LAST_PART 20
+/* Under the default timeout, a message that has waited long for a broker still gives it this. */
+#define LEAST_CHANCE_NS (2 * AKL_NS_PER_SECOND)
+#define OUTAGE_NS AKL_NS_PER_SECOND
 #define LEAST_QUIET_NS (100 * AKL_NS_PER_MS)
 #define LONGEST_QUIET_NS (2 * AKL_NS_PER_SECOND)
 #define FIRST_BACKOFF_NS (100 * AKL_NS_PER_MS)
@@ -35,8 +39,9 @@ typedef struct kafka_transport {
     akl_kafka_client client;
     akl_kafka_health health;
     akl_kafka_deadline_queue deadlines;
-    bool is_run_fresh;       /* a message since the last poll was far from its deadline */
-    uint64_t blocked_for_ns; /* the time left to the message that was just refused, or zero */
+    ackline_delivery first_given; /* since librdkafka last held none */
+    bool is_run_fresh;            /* a message since the last poll was far from its deadline */
+    uint64_t blocked_for_ns;      /* the time left to the message that was just refused, or zero */
     uint64_t backoff_ns, reopen_ns;
     akl_kafka_topic *topics[];
 } kafka_transport;
@@ -68,7 +73,7 @@ static void kafka_start(ackline_producer *producer, void *state)
     akl_kafka_client_open(client);
 }
 
-/* How much of its timeout a message in the ring has used. */
+/* How much of its timeout a message has used. */
 static uint64_t used_ns(const kafka_transport *kafka, ackline_delivery delivery)
 {
     const akl_kafka_client *client = &kafka->client;
@@ -79,7 +84,7 @@ static uint64_t used_ns(const kafka_transport *kafka, ackline_delivery delivery)
     return silence_ns < age_ns ? silence_ns : age_ns;
 }
 
-static ackline_offer keep_in_ring(kafka_transport *kafka, ackline_delivery delivery)
+static ackline_offer keep_waiting(kafka_transport *kafka, ackline_delivery delivery)
 {
     const uint64_t timeout_ns = kafka->settings.delivery_timeout_ns;
     const uint64_t waited_ns = used_ns(kafka, delivery);
@@ -98,19 +103,18 @@ static ackline_offer hand_over(kafka_transport *kafka, const ackline_message *me
                                ackline_delivery delivery)
 {
     akl_kafka_client *client = &kafka->client;
+    if (!client->progress.unreported)
+        kafka->first_given = delivery;
     if (!client->handle || !akl_kafka_brokers_any_up(&client->brokers) ||
         akl_kafka_client_send(client, message, delivery) == ACKLINE_OFFER_BUSY)
-        return keep_in_ring(kafka, delivery);
-    if (is_bounded(&kafka->settings))
-        akl_kafka_deadline_queue_add(&kafka->deadlines, client->engine, delivery);
+        return keep_waiting(kafka, delivery);
     return ACKLINE_OFFER_TAKEN;
 }
 
-static ackline_offer kafka_send(ackline_producer *producer, const ackline_message *message,
-                                ackline_delivery delivery, void *state)
+/* For the oldest message that is not inside librdkafka. */
+static ackline_offer send_or_time_out(kafka_transport *kafka, const ackline_message *message,
+                                      ackline_delivery delivery)
 {
-    (void)producer;
-    kafka_transport *kafka = state;
     if (kafka->is_run_fresh)
         return hand_over(kafka, message, delivery);
 
@@ -121,10 +125,77 @@ static ackline_offer kafka_send(ackline_producer *producer, const ackline_messag
         return ACKLINE_OFFER_TAKEN;
     }
     if (is_bounded(&kafka->settings) && timeout_ns - waited_ns < timeout_ns / LAST_PART)
-        return keep_in_ring(kafka, delivery);
+        return keep_waiting(kafka, delivery);
     /* Those behind a young message are younger still, so they need no look at the clock. */
     kafka->is_run_fresh = waited_ns < timeout_ns / 2;
     return hand_over(kafka, message, delivery);
+}
+
+/* The backlog stands in for librdkafka's queue, and has its limits. */
+static bool has_room_for(const kafka_transport *kafka, const ackline_message *message)
+{
+    const akl_kafka_client *client = &kafka->client;
+    const size_t max_queued = kafka->settings.max_queued;
+    return (!max_queued || client->backlog.count + client->progress.unreported < max_queued) &&
+           client->backlog.bytes + message->body.size <= kafka->settings.max_body_bytes;
+}
+
+static bool move_to_backlog(kafka_transport *kafka, const ackline_message *message,
+                            ackline_delivery delivery)
+{
+    akl_kafka_client *client = &kafka->client;
+    /* The engine keeps a message's own timeouts, and can call it failed only in the ring. */
+    if (akl_kafka_brokers_any_up(&client->brokers) || message->timeout_ns ||
+        message->confirm_timeout_ns || !has_room_for(kafka, message))
+        return false;
+    const uint64_t waited_ns = client->backlog.first ? OUTAGE_NS : used_ns(kafka, delivery);
+    if (waited_ns >= OUTAGE_NS)
+        return akl_kafka_backlog_add(&client->backlog, message, delivery);
+    if (OUTAGE_NS - waited_ns < kafka->blocked_for_ns)
+        kafka->blocked_for_ns = OUTAGE_NS - waited_ns;
+    return false;
+}
+
+static ackline_offer kafka_send(ackline_producer *producer, const ackline_message *message,
+                                ackline_delivery delivery, void *state)
+{
+    (void)producer;
+    kafka_transport *kafka = state;
+    const bool is_sent = !kafka->client.backlog.first &&
+                         send_or_time_out(kafka, message, delivery) == ACKLINE_OFFER_TAKEN;
+    if (!is_sent && !move_to_backlog(kafka, message, delivery))
+        return ACKLINE_OFFER_BUSY;
+    if (is_bounded(&kafka->settings))
+        akl_kafka_deadline_queue_add(&kafka->deadlines, kafka->client.engine, delivery);
+    return ACKLINE_OFFER_TAKEN;
+}
+
+/* Returns whether any message left it. */
+static bool send_backlog(kafka_transport *kafka)
+{
+    akl_kafka_backlog *backlog = &kafka->client.backlog;
+    const size_t count = backlog->count;
+    kafka->is_run_fresh = false;
+    for (const akl_kafka_copy *copy; (copy = backlog->first);) {
+        const bool is_settled = !ackline_transport_age_ns(kafka->client.producer, copy->delivery);
+        if (!is_settled &&
+            send_or_time_out(kafka, &copy->message, copy->delivery) == ACKLINE_OFFER_BUSY)
+            break;
+        akl_kafka_backlog_remove(backlog, NULL);
+    }
+    kafka->is_run_fresh = false;
+    return backlog->count < count;
+}
+
+/* How much of their timeout the messages inside librdkafka have used, while none is reported. */
+static uint64_t stalled_for_ns(kafka_transport *kafka, uint64_t now_ns)
+{
+    const uint64_t inside_ns = akl_kafka_progress_stalled_ns(&kafka->client.progress, now_ns);
+    if (!kafka->settings.is_patient || !kafka->client.progress.unreported)
+        return inside_ns;
+    const uint64_t most_ns = inside_ns + kafka->settings.delivery_timeout_ns - LEAST_CHANCE_NS;
+    const uint64_t whole_ns = used_ns(kafka, kafka->first_given);
+    return whole_ns < inside_ns ? inside_ns : whole_ns < most_ns ? whole_ns : most_ns;
 }
 
 /* A purge takes every message, so the partitions that work are first left to finish. */
@@ -132,7 +203,7 @@ static void purge_if_overdue(kafka_transport *kafka, uint64_t now_ns, ackline_wa
 {
     akl_kafka_client *client = &kafka->client;
     const uint64_t timeout_ns = kafka->settings.delivery_timeout_ns;
-    const uint64_t stalled_ns = akl_kafka_progress_stalled_ns(&client->progress, now_ns);
+    const uint64_t stalled_ns = stalled_for_ns(kafka, now_ns);
     const uint64_t age_ns = akl_kafka_deadline_queue_oldest_ns(&kafka->deadlines, client->producer);
     const uint64_t waited_ns = age_ns > stalled_ns ? age_ns : stalled_ns;
     if (!client->progress.unreported || timeout_ns == ACKLINE_FOREVER)
@@ -156,7 +227,13 @@ static void purge_if_overdue(kafka_transport *kafka, uint64_t now_ns, ackline_wa
     wake_within(watch, PURGE_INTERVAL_NS);
 }
 
-static void drain_retiring_client(kafka_transport *kafka, ackline_watch *watch)
+static bool have_others_finished(const akl_kafka_client *client, uint64_t now_ns)
+{
+    return !atomic_load_explicit(&client->brokers.unanswered, memory_order_relaxed) &&
+           now_ns - client->answered_ns >= LEAST_QUIET_NS + client->settings->longest_pause_ns;
+}
+
+static void drain_retiring_client(kafka_transport *kafka, uint64_t now_ns, ackline_watch *watch)
 {
     akl_kafka_client *client = &kafka->client;
     const bool is_fatal = rd_kafka_fatal_error(client->handle, NULL, 0);
@@ -164,9 +241,10 @@ static void drain_retiring_client(kafka_transport *kafka, ackline_watch *watch)
         if (client->has_acked || !is_fatal)
             kafka->backoff_ns = kafka->reopen_ns = 0;
         akl_kafka_client_close(client);
-    } else if (is_fatal) {
-        /* Requests in flight get their true answers, but a retry would wait out its timeout. */
-        rd_kafka_purge(client->handle, RD_KAFKA_PURGE_F_QUEUE | RD_KAFKA_PURGE_F_NON_BLOCKING);
+    } else if (is_fatal || client->has_paused) {
+        /* Requests in flight get their true answers, but what is queued would never go. */
+        if (is_fatal || have_others_finished(client, now_ns))
+            rd_kafka_purge(client->handle, RD_KAFKA_PURGE_F_QUEUE | RD_KAFKA_PURGE_F_NON_BLOCKING);
         wake_within(watch, PURGE_INTERVAL_NS);
     }
 }
@@ -192,11 +270,13 @@ static void kafka_poll(ackline_producer *producer, ackline_watch *watch, void *s
     akl_kafka_client *client = &kafka->client;
 
     /* A broker that comes up wakes the pump, which offers the ring before it polls. */
-    const bool made_room = akl_kafka_client_serve(client);
+    if (akl_kafka_client_serve(client) && kafka->blocked_for_ns)
+        wake_within(watch, 0);
+    if (send_backlog(kafka))
+        wake_within(watch, 0);
     if (kafka->blocked_for_ns)
-        wake_within(watch, made_room ? 0 : kafka->blocked_for_ns);
+        wake_within(watch, kafka->blocked_for_ns);
     kafka->blocked_for_ns = 0;
-    kafka->is_run_fresh = false;
 
     const uint64_t now_ns = ackline_engine_now_ns(client->engine);
     if (client->offer_again_ns)
@@ -205,7 +285,7 @@ static void kafka_poll(ackline_producer *producer, ackline_watch *watch, void *s
     purge_if_overdue(kafka, now_ns, watch);
     wake_within(watch, akl_kafka_health_update(&kafka->health, client, now_ns));
     if (client->handle && client->is_retiring)
-        drain_retiring_client(kafka, watch);
+        drain_retiring_client(kafka, now_ns, watch);
     else if (client->handle)
         akl_kafka_admin_ask_limits(client);
     if (!client->handle)
@@ -215,7 +295,7 @@ static void kafka_poll(ackline_producer *producer, ackline_watch *watch, void *s
 static void kafka_stop(ackline_producer *producer, void *state)
 {
     (void)producer;
-    akl_kafka_client_close(&((kafka_transport *)state)->client);
+    akl_kafka_client_stop(&((kafka_transport *)state)->client);
 }
 
 static void kafka_destroy(void *state)
@@ -258,6 +338,7 @@ ackline_status ackline_kafka_producer_create(ackline_engine *engine,
                    .retries = AKL_KAFKA_RETRIES_INIT,
                    .brokers = AKL_KAFKA_BROKERS_INIT,
                    .verdicts = {.engine = engine, .lock = PTHREAD_MUTEX_INITIALIZER},
+                   .backlog = {.engine = engine},
                    .size_limits = &state->size_limits,
                    .batch_bytes = settings.batch_bytes}};
 

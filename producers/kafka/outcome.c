@@ -45,6 +45,16 @@ bool akl_kafka_is_invalid_record(rd_kafka_resp_err_t error)
            error == RD_KAFKA_RESP_ERR_INVALID_TIMESTAMP || (int)error == INVALID_DIFFERENT_RECORD;
 }
 
+bool akl_kafka_is_too_large(rd_kafka_resp_err_t error)
+{
+    return cause_of(error) == ACKLINE_CAUSE_TOO_LARGE;
+}
+
+bool akl_kafka_is_bad_batch(rd_kafka_resp_err_t error)
+{
+    return akl_kafka_is_too_large(error) || akl_kafka_is_invalid_record(error);
+}
+
 bool akl_kafka_is_purge(rd_kafka_resp_err_t error)
 {
     return error == RD_KAFKA_RESP_ERR__PURGE_QUEUE || error == RD_KAFKA_RESP_ERR__PURGE_INFLIGHT;
@@ -54,7 +64,7 @@ bool akl_kafka_is_purge(rd_kafka_resp_err_t error)
 static uint32_t flags_of(rd_kafka_resp_err_t error, size_t batch_size)
 {
     /* The broker refuses a whole batch, and may not say which record was to blame. */
-    if (cause_of(error) == ACKLINE_CAUSE_TOO_LARGE || akl_kafka_is_invalid_record(error))
+    if (akl_kafka_is_bad_batch(error))
         return ACKLINE_CONFIRMATION_ISOLATED |
                (batch_size > 1 ? ACKLINE_CONFIRMATION_RETRIABLE : 0);
     return error == RD_KAFKA_RESP_ERR_TOPIC_EXCEPTION ? 0 : ACKLINE_CONFIRMATION_RETRIABLE;

@@ -34,6 +34,11 @@ void akl_kafka_failure_explain(ackline_settlement *failure, bool is_at_fault, co
 /** This record, or another in its batch. */
 bool akl_kafka_is_invalid_record(rd_kafka_resp_err_t error);
 
+bool akl_kafka_is_too_large(rd_kafka_resp_err_t error);
+
+/** Either of those two: the broker refused a whole batch for what it held. */
+bool akl_kafka_is_bad_batch(rd_kafka_resp_err_t error);
+
 bool akl_kafka_is_purge(rd_kafka_resp_err_t error);
 
 /** The broker may have stored the records, though librdkafka can call them not persisted. */

@@ -193,3 +193,42 @@ rd_kafka_resp_err_t akl_kafka_record_produce(const akl_kafka_settings *settings,
         rd_kafka_headers_destroy(headers);
     return error;
 }
+
+static uint64_t timestamp_unix_ns(const rd_kafka_message_t *report)
+{
+    /* librdkafka hides the timestamp of a record that has an error. */
+    rd_kafka_message_t *record = (rd_kafka_message_t *)report;
+    const rd_kafka_resp_err_t error = record->err;
+    record->err = RD_KAFKA_RESP_ERR_NO_ERROR;
+    const int64_t timestamp_ms = rd_kafka_message_timestamp(record, NULL);
+    record->err = error;
+    return timestamp_ms > 0 ? (uint64_t)timestamp_ms * AKL_NS_PER_MS : 0;
+}
+
+bool akl_kafka_record_read(const rd_kafka_message_t *report, ackline_message *message,
+                           ackline_header headers[AKL_KAFKA_MOST_HEADERS])
+{
+    *message = (ackline_message)ACKLINE_MESSAGE(
+            .flags = (report->partition != RD_KAFKA_PARTITION_UA ? ACKLINE_MESSAGE_PARTITION : 0) |
+                     (report->payload ? 0 : ACKLINE_MESSAGE_TOMBSTONE),
+            .topic = ackline_text(rd_kafka_topic_name(report->rkt)),
+            .key = {report->key, report->key_len}, .body = {report->payload, report->len},
+            .headers = headers, .partition = report->partition,
+            .timestamp_unix_ns = timestamp_unix_ns(report));
+    rd_kafka_headers_t *list;
+    if (rd_kafka_message_headers(report, &list))
+        return true;
+    message->header_count = rd_kafka_header_cnt(list);
+    if (message->header_count > AKL_KAFKA_MOST_HEADERS) /* a plug-in has added some */
+        return false;
+    for (size_t i = 0; i < message->header_count; i++) {
+        const char *name;
+        ackline_bytes *value = &headers[i].value, last;
+        rd_kafka_header_get_all(list, i, &name, &value->data, &value->size);
+        headers[i].name = ackline_text(name);
+        /* A name with a NUL in it comes back cut short, and so is not found. */
+        if (rd_kafka_header_get_last(list, name, &last.data, &last.size))
+            return false;
+    }
+    return true;
+}

@@ -2,11 +2,9 @@
 
 #include "admin.h"
 #include "record.h"
+#include "resend.h"
 
 #include <ackline/extension.h>
-
-/* A refusal says only that the limit is lower, and each wrong guess fails more messages. */
-#define BATCH_SHRINK_FACTOR 8
 
 /* The engine may have settled it already, at its confirm_timeout_ns. */
 static void settle(akl_kafka_client *client, const rd_kafka_message_t *report,
@@ -37,33 +35,36 @@ static void serve_acks(akl_kafka_client *client, rd_kafka_event_t *event,
         client->last_error.cause = ACKLINE_CAUSE_NONE;
 }
 
-static bool may_be_stored(const rd_kafka_message_t *report, ackline_delivery newest_retried)
+static bool may_be_stored(const akl_kafka_client *client, const akl_kafka_topic *topic,
+                          const rd_kafka_message_t *report, akl_kafka_retried retried)
 {
     if (rd_kafka_message_status(report) != RD_KAFKA_MSG_STATUS_NOT_PERSISTED ||
         akl_kafka_may_follow_append(report->err))
         return true;
+    const bool is_in_or_past_gap =
+        client->settings->is_idempotent &&
+        (akl_kafka_is_bad_batch(report->err) ||
+         akl_kafka_topic_state(topic, report->partition) == AKL_KAFKA_PARTITION_PAUSED);
+    const ackline_delivery newest = is_in_or_past_gap ? retried.before_bad_batches : retried.now;
     /* A message that never had a partition, as on a missing topic, was in no request. */
-    return report->partition != RD_KAFKA_PARTITION_UA && newest_retried &&
-           !ackline_transport_precedes(newest_retried, akl_kafka_record_delivery(report));
+    return report->partition != RD_KAFKA_PARTITION_UA && newest &&
+           !ackline_transport_precedes(newest, akl_kafka_record_delivery(report));
 }
 
 /* For a broker that does not tell its limit, or whose limit has been lowered. */
 static void learn_from_refusal(akl_kafka_client *client, akl_kafka_topic *topic, size_t bytes,
                                size_t count)
 {
-    if (bytes <= AKL_KAFKA_LEAST_BATCH_BYTES)
-        return;
-    akl_kafka_admin_want_limit(client, topic);
-    if (count == 1)
+    const size_t most = client->handle_batch_bytes;
+    if (count > 1) {
+        akl_kafka_client_limit_batches(client, (bytes < most ? bytes : most) / 2);
+    } else if (bytes > AKL_KAFKA_LEAST_BATCH_BYTES) {
+        akl_kafka_admin_want_limit(client, topic);
         akl_kafka_client_limit_records(client, (ackline_bytes){topic->name, topic->name_size},
                                        bytes - 1);
-    /* Later refusals of this handle's batches say nothing new. */
-    if (client->batch_bytes < client->handle_batch_bytes)
-        return;
-    if (count > 1)
-        akl_kafka_client_limit_batches(client, bytes / BATCH_SHRINK_FACTOR);
-    else if (bytes + AKL_KAFKA_MOST_FRAMING_BYTES < client->batch_bytes)
-        akl_kafka_client_limit_batches(client, bytes / 2);
+        if (bytes + AKL_KAFKA_MOST_FRAMING_BYTES < client->batch_bytes)
+            akl_kafka_client_limit_batches(client, bytes / 2);
+    }
 }
 
 static rd_kafka_resp_err_t error_of(const akl_kafka_client *client,
@@ -73,34 +74,56 @@ static rd_kafka_resp_err_t error_of(const akl_kafka_client *client,
                                                                  : report->err;
 }
 
+static void fail(akl_kafka_client *client, akl_kafka_topic *topic, const rd_kafka_message_t *report,
+                 size_t count, ackline_outcome outcome)
+{
+    char reason[AKL_KAFKA_REASON_BYTES];
+    const rd_kafka_resp_err_t error = error_of(client, report);
+    ackline_settlement failure = akl_kafka_failure(error, count, &client->last_error, reason);
+    akl_kafka_verdict *verdict =
+        akl_kafka_is_invalid_record(error)
+            ? akl_kafka_verdicts_take(&client->verdicts, akl_kafka_record_delivery(report))
+            : NULL;
+    if (verdict)
+        akl_kafka_failure_explain(&failure, verdict->is_at_fault, verdict->text, reason);
+    ackline_engine_release(client->engine, verdict);
+
+    if (client->is_closing && akl_kafka_is_purge(error))
+        failure.cause = ACKLINE_CAUSE_CLOSED;
+    if (failure.cause == ACKLINE_CAUSE_UNROUTABLE)
+        akl_kafka_admin_create(client, topic);
+    failure.outcome = outcome;
+    settle(client, report, &failure);
+}
+
 static void serve_failures(akl_kafka_client *client, rd_kafka_event_t *event,
                            const rd_kafka_message_t *report, size_t count, akl_kafka_topic *topic)
 {
-    const ackline_delivery newest_retried = akl_kafka_retries_newest(&client->retries);
-    char reason[AKL_KAFKA_REASON_BYTES];
-    size_t refused_bytes = 0;
-    for (; report; report = rd_kafka_event_message_next(event)) {
-        const rd_kafka_resp_err_t error = error_of(client, report);
-        ackline_settlement failure = akl_kafka_failure(error, count, &client->last_error, reason);
-        akl_kafka_verdict *verdict =
-            akl_kafka_is_invalid_record(error)
-                ? akl_kafka_verdicts_take(&client->verdicts, akl_kafka_record_delivery(report))
-                : NULL;
-        if (verdict)
-            akl_kafka_failure_explain(&failure, verdict->is_at_fault, verdict->text, reason);
-        ackline_engine_release(client->engine, verdict);
+    const rd_kafka_resp_err_t error = report->err;
+    const bool is_split = count > 1 && akl_kafka_resend_may_split(client, error);
+    client->has_paused |= is_split;
+    if (is_split && akl_kafka_topic_state(topic, report->partition) == AKL_KAFKA_PARTITION_ACKED)
+        akl_kafka_topic_set_state(topic, client->engine, report->partition,
+                                  AKL_KAFKA_PARTITION_PAUSED);
 
-        if (client->is_closing && akl_kafka_is_purge(error))
-            failure.cause = ACKLINE_CAUSE_CLOSED;
-        if (failure.cause == ACKLINE_CAUSE_UNROUTABLE)
-            akl_kafka_admin_create(client, topic);
-        if (failure.cause == ACKLINE_CAUSE_TOO_LARGE)
-            refused_bytes += akl_kafka_record_reported_bytes(report);
-        if (may_be_stored(report, newest_retried))
-            failure.outcome = ACKLINE_UNKNOWN;
-        settle(client, report, &failure);
+    const bool is_resent = is_split || (client->has_paused && akl_kafka_is_purge(error));
+    const akl_kafka_retried retried = akl_kafka_retries_newest(&client->retries);
+    size_t bytes = 0;
+    for (; report; report = rd_kafka_event_message_next(event)) {
+        if (akl_kafka_is_too_large(error))
+            bytes += akl_kafka_record_reported_bytes(report);
+        if (may_be_stored(client, topic, report, retried))
+            fail(client, topic, report, count, ACKLINE_UNKNOWN);
+        else if (is_resent && akl_kafka_resend_keep(client, report))
+            akl_kafka_progress_report(&client->progress, akl_kafka_record_delivery(report));
+        else
+            fail(client, topic, report, count, ACKLINE_FAILED);
     }
-    learn_from_refusal(client, topic, refused_bytes, count);
+    if (akl_kafka_is_too_large(error))
+        learn_from_refusal(client, topic, bytes, count);
+    /* The messages behind a batch that is split are still to come. */
+    if (akl_kafka_is_bad_batch(error) && !is_split)
+        akl_kafka_retries_end_bad_batch(&client->retries);
 }
 
 /* One event reports messages of one topic that were all acked, or all not. */
@@ -118,12 +141,16 @@ void akl_kafka_reports_serve(akl_kafka_client *client, rd_kafka_event_t *event)
         topic->is_new = false;
         topic->answered_ns = now_ns;
     }
+    topic->reported += count;
     if (!akl_kafka_is_purge(first->err))
         client->answered_ns = now_ns;
     if (first->err) {
         serve_failures(client, event, first, count, topic);
         return;
     }
+    if (client->has_paused)
+        akl_kafka_resend_fail_overtaken(client, first);
+    akl_kafka_topic_set_state(topic, client->engine, first->partition, AKL_KAFKA_PARTITION_ACKED);
     serve_acks(client, event, first);
     if (topic->limit_state == AKL_KAFKA_LIMIT_TOPIC_MISSING)
         akl_kafka_admin_want_limit(client, topic);

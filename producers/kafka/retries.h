@@ -9,6 +9,9 @@
  * batch at once or queues it for a retry. So a request that ends without a report is a retried one,
  * and may hold any message that was given before it was written. Requests that are acked or refused
  * outright, on any topic, leave other messages' outcomes certain.
+ *
+ * With idempotence, the batches behind one that is too large or invalid are retried, for the gap in
+ * their sequence numbers. That says nothing of the bad batch, which is judged by what came before.
  */
 #ifndef AKL_KAFKA_RETRIES_H
 #define AKL_KAFKA_RETRIES_H
@@ -33,12 +36,22 @@ typedef struct akl_kafka_retries {
     pthread_mutex_t lock; /* guards the rest; taken for each request, not for each message */
     akl_kafka_ended_request ended[AKL_KAFKA_BROKER_SLOTS];
     ackline_delivery newest_retried;
+    size_t bad_batches;                  /* that the pump is not done with */
+    ackline_delivery before_bad_batches; /* the newest retried when the first of them was refused */
 } akl_kafka_retries;
+
+/* The newest message that a retried request can have held, or zero. */
+typedef struct akl_kafka_retried {
+    ackline_delivery now, before_bad_batches;
+} akl_kafka_retried;
 
 #define AKL_KAFKA_RETRIES_INIT {.lock = PTHREAD_MUTEX_INITIALIZER}
 
-/** Follow the Produce requests of the handle that is made from `conf`. */
-void akl_kafka_retries_watch(akl_kafka_retries *retries, rd_kafka_conf_t *conf);
+/* On a broker's thread, for Produce requests and their records. */
+void akl_kafka_retries_note_written(akl_kafka_retries *retries);
+void akl_kafka_retries_note_ended(akl_kafka_retries *retries, int32_t broker_id);
+void akl_kafka_retries_note_reported(akl_kafka_retries *retries, const rd_kafka_message_t *report);
+void akl_kafka_retries_note_bad_batch(akl_kafka_retries *retries);
 
 /** Call before librdkafka has the message. */
 static inline void akl_kafka_retries_give(akl_kafka_retries *retries, ackline_delivery delivery)
@@ -46,7 +59,12 @@ static inline void akl_kafka_retries_give(akl_kafka_retries *retries, ackline_de
     atomic_store_explicit(&retries->last_given, delivery, memory_order_relaxed);
 }
 
-/** The newest message that a retried request can have held, or zero. */
-ackline_delivery akl_kafka_retries_newest(akl_kafka_retries *retries);
+akl_kafka_retried akl_kafka_retries_newest(akl_kafka_retries *retries);
+
+/** The pump has judged every message that it will by what came before one bad batch. */
+void akl_kafka_retries_end_bad_batch(akl_kafka_retries *retries);
+
+/** The handle has been destroyed. */
+void akl_kafka_retries_forget(akl_kafka_retries *retries);
 
 #endif

@@ -367,6 +367,10 @@ ackline_status akl_kafka_settings_read(akl_kafka_settings *settings, ackline_eng
 
     *settings = (akl_kafka_settings){
         .conf = conf,
+        .longest_pause_ns =
+            (number_of(conf, "queue.buffering.max.ms") + 2 * number_of(conf, "retry.backoff.ms")) *
+            AKL_NS_PER_MS,
+        .is_idempotent = has_value(conf, "enable.idempotence", "true"),
         .compresses = compresses(conf),
         .uses_tls = has_value(conf, "security.protocol", "ssl") ||
                     has_value(conf, "security.protocol", "sasl_ssl"),
@@ -374,6 +378,7 @@ ackline_status akl_kafka_settings_read(akl_kafka_settings *settings, ackline_eng
         .uses_token = uses_mechanism(conf, "OAUTHBEARER"),
         .max_record_bytes = number_of(conf, "message.max.bytes"),
         .max_body_bytes = number_of(conf, "queue.buffering.max.kbytes") * 1024,
+        .max_queued = number_of(conf, "queue.buffering.max.messages"),
         .max_topics = ours.max_topics ? ours.max_topics : DEFAULT_MAX_TOPICS,
         .batch_bytes = first_batch_bytes(conf, &ours),
         .topology = ours.topology,

@@ -13,9 +13,11 @@
 typedef struct akl_kafka_settings {
     rd_kafka_conf_t *conf; /* owned; each handle gets a copy */
     uint64_t delivery_timeout_ns;
+    uint64_t longest_pause_ns; /* of a partition that works: a linger and a retry's back-off */
     bool is_patient; /* the timeout is the default, and runs only while no broker answers */
-    bool compresses, uses_tls, uses_scram, uses_token;
+    bool is_idempotent, compresses, uses_tls, uses_scram, uses_token;
     size_t max_record_bytes, max_body_bytes, max_topics, batch_bytes;
+    size_t max_queued; /* messages; zero for no limit */
     ackline_topology topology;
     int partitions, replication_factor;     /* -1 for the broker's */
     ackline_kafka_property *topic_settings; /* owned, in one block with all the texts */

@@ -42,10 +42,34 @@ akl_kafka_topic *akl_kafka_topics_add(akl_kafka_topics *topics, ackline_engine *
     return topic;
 }
 
+akl_kafka_partition_state akl_kafka_topic_state(const akl_kafka_topic *topic, int32_t partition)
+{
+    return (size_t)partition < topic->partition_count ? topic->partition_states[partition]
+                                                      : AKL_KAFKA_PARTITION_NEW;
+}
+
+void akl_kafka_topic_set_state(akl_kafka_topic *topic, ackline_engine *engine, int32_t partition,
+                               akl_kafka_partition_state state)
+{
+    if ((size_t)partition >= topic->partition_count) {
+        const size_t count = 2 * (size_t)partition + 16;
+        uint8_t *states = ackline_engine_allocate(engine, count);
+        if (!states)
+            return;
+        for (size_t i = 0; i < count; i++)
+            states[i] = (uint8_t)akl_kafka_topic_state(topic, (int32_t)i);
+        ackline_engine_release(engine, topic->partition_states);
+        topic->partition_states = states;
+        topic->partition_count = count;
+    }
+    topic->partition_states[partition] = (uint8_t)state;
+}
+
 void akl_kafka_topics_clear(akl_kafka_topics *topics, ackline_engine *engine)
 {
     for (size_t i = 0; i < topics->count; i++) {
         rd_kafka_topic_destroy(topics->sorted[i]->handle);
+        ackline_engine_release(engine, topics->sorted[i]->partition_states);
         ackline_engine_release(engine, topics->sorted[i]);
     }
     topics->count = 0;

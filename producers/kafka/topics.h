@@ -6,16 +6,27 @@
 #include <librdkafka/rdkafka.h>
 
 typedef enum akl_kafka_limit_state {
-    AKL_KAFKA_LIMIT_ASKED,         /* the broker has told it, or will not */
+    AKL_KAFKA_LIMIT_ASKED,         /* nothing more is to be learnt by asking or waiting */
     AKL_KAFKA_LIMIT_WANTED,        /* the answer is still to come */
+    AKL_KAFKA_LIMIT_UNTOLD,        /* the broker will not tell it, so the topic starts slowly */
     AKL_KAFKA_LIMIT_TOPIC_MISSING, /* ask again after an ack */
 } akl_kafka_limit_state;
+
+/* On this handle. See resend.h. */
+typedef enum akl_kafka_partition_state {
+    AKL_KAFKA_PARTITION_NEW,
+    AKL_KAFKA_PARTITION_ACKED,
+    AKL_KAFKA_PARTITION_PAUSED, /* after an ack, so the broker stores nothing past the gap */
+} akl_kafka_partition_state;
 
 typedef struct akl_kafka_topic {
     rd_kafka_topic_t *handle;
     akl_kafka_limit_state limit_state;
     struct akl_kafka_topic *next_to_ask;
-    size_t early_bytes;           /* sent while the limit was wanted */
+    size_t early_bytes, early_count; /* sent while the limit was wanted or untold */
+    size_t reported;
+    uint8_t *partition_states;
+    size_t partition_count;       /* of those states; any beyond them is new */
     bool is_new;                  /* its first message has not been reported */
     uint64_t met_ns, answered_ns; /* when its first message was sent, and reported */
     bool is_being_created;
@@ -35,6 +46,12 @@ akl_kafka_topic *akl_kafka_topics_find(const akl_kafka_topics *topics, ackline_b
 /** The name must be new, and the array must have room. NULL if there is no memory. */
 akl_kafka_topic *akl_kafka_topics_add(akl_kafka_topics *topics, ackline_engine *engine,
                                       rd_kafka_t *handle, ackline_bytes name);
+
+akl_kafka_partition_state akl_kafka_topic_state(const akl_kafka_topic *topic, int32_t partition);
+
+/** Without memory it stays new, which can only make an outcome unknown. */
+void akl_kafka_topic_set_state(akl_kafka_topic *topic, ackline_engine *engine, int32_t partition,
+                               akl_kafka_partition_state state);
 
 void akl_kafka_topics_clear(akl_kafka_topics *topics, ackline_engine *engine);
 

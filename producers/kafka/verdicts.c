@@ -6,7 +6,6 @@
 #include <ackline/extension.h>
 #include <string.h>
 
-#define INTERCEPTOR_NAME "ackline-verdicts"
 /* Beside a single invalid record, the others get its code, and only this text tells them apart. */
 #define BYSTANDER_TEXT "Failed to append record because it was part of a batch"
 
@@ -14,21 +13,19 @@
 /* NOLINTNEXTLINE(readability-redundant-declaration) */
 __attribute__((weak)) const char *rd_kafka_message_produce_errstr(const rd_kafka_message_t *report);
 
-static rd_kafka_resp_err_t message_reported(rd_kafka_t *handle, rd_kafka_message_t *report,
-                                            void *opaque)
+void akl_kafka_verdicts_note(akl_kafka_verdicts *verdicts, const rd_kafka_message_t *report)
 {
-    (void)handle;
-    const char *text =
-        akl_kafka_is_invalid_record(report->err) ? rd_kafka_message_produce_errstr(report) : NULL;
+    const char *text = rd_kafka_message_produce_errstr && akl_kafka_is_invalid_record(report->err)
+                           ? rd_kafka_message_produce_errstr(report)
+                           : NULL;
     if (!text)
-        return RD_KAFKA_RESP_ERR_NO_ERROR;
+        return;
 
-    akl_kafka_verdicts *verdicts = opaque;
     const size_t size = strnlen(text, AKL_KAFKA_REASON_BYTES);
     akl_kafka_verdict *verdict =
         ackline_engine_allocate(verdicts->engine, sizeof *verdict + size + 1);
     if (!verdict)
-        return RD_KAFKA_RESP_ERR_NO_ERROR;
+        return;
     *verdict = (akl_kafka_verdict){.delivery = akl_kafka_record_delivery(report),
                                    .is_at_fault = strstr(text, BYSTANDER_TEXT) != text};
     memcpy(verdict->text, text, size);
@@ -38,23 +35,6 @@ static rd_kafka_resp_err_t message_reported(rd_kafka_t *handle, rd_kafka_message
     *(verdicts->last ? &verdicts->last->next : &verdicts->first) = verdict;
     verdicts->last = verdict;
     pthread_mutex_unlock(&verdicts->lock);
-    return RD_KAFKA_RESP_ERR_NO_ERROR;
-}
-
-/* NOLINTBEGIN(readability-non-const-parameter): librdkafka sets the signature. */
-static rd_kafka_resp_err_t watch_handle(rd_kafka_t *handle, const rd_kafka_conf_t *conf,
-                                        void *opaque, char *error, size_t error_size)
-{
-    (void)conf, (void)error, (void)error_size;
-    return rd_kafka_interceptor_add_on_acknowledgement(handle, INTERCEPTOR_NAME, message_reported,
-                                                       opaque);
-}
-/* NOLINTEND(readability-non-const-parameter) */
-
-void akl_kafka_verdicts_watch(akl_kafka_verdicts *verdicts, rd_kafka_conf_t *conf)
-{
-    if (rd_kafka_message_produce_errstr)
-        rd_kafka_conf_interceptor_add_on_new(conf, INTERCEPTOR_NAME, watch_handle, verdicts);
 }
 
 akl_kafka_verdict *akl_kafka_verdicts_take(akl_kafka_verdicts *verdicts, ackline_delivery delivery)

@@ -24,8 +24,8 @@ typedef struct akl_kafka_verdicts {
     akl_kafka_verdict *first, *last;
 } akl_kafka_verdicts;
 
-/** Follow the handle that is made from `conf`. */
-void akl_kafka_verdicts_watch(akl_kafka_verdicts *verdicts, rd_kafka_conf_t *conf);
+/** On a broker's thread, for each record that failed. */
+void akl_kafka_verdicts_note(akl_kafka_verdicts *verdicts, const rd_kafka_message_t *report);
 
 /** The caller releases it. NULL if the broker or librdkafka gave none. */
 akl_kafka_verdict *akl_kafka_verdicts_take(akl_kafka_verdicts *verdicts, ackline_delivery delivery);

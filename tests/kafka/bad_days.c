@@ -13,6 +13,7 @@
 
 static ackline_engine *timed;
 static ackline_producer *producer;
+static size_t ring_bytes;
 
 static void end_test(void)
 {
@@ -28,7 +29,8 @@ static void open_timed(uint32_t flags, ackline_kafka_options kafka)
     const ackline_engine_options options =
         ACKLINE_ENGINE_OPTIONS(.on_confirm = record_confirmation, .on_log = record_log,
                                .log_level = ACKLINE_LOG_INFO, .now_ns = test_clock_now);
-    const ackline_producer_options named = ACKLINE_PRODUCER_OPTIONS(.flags = flags, .name = "k");
+    const ackline_producer_options named =
+        ACKLINE_PRODUCER_OPTIONS(.flags = flags, .name = "k", .ring_bytes = ring_bytes);
     if (!kafka.brokers)
         kafka.brokers = rd_kafka_mock_cluster_bootstraps(cluster);
     ASSERT_OK(ackline_engine_create(&options, &timed));
@@ -149,6 +151,65 @@ Test(bad_days, a_first_attempt_is_not_down_and_messages_wait_in_the_ring)
     cr_expect_eq(confirmation_of(0)->outcome, ACKLINE_FAILED);
     cr_expect_eq(confirmation_of(0)->transport_code, RD_KAFKA_RESP_ERR__MSG_TIMED_OUT);
     AWAIT(health().state == ACKLINE_HEALTH_CONNECTING);
+}
+
+#define RINGFULS_OF_MESSAGES 400
+
+static void send_ringfuls_to_dead_brokers(void)
+{
+    REQUIRE(!rd_kafka_mock_broker_set_down(cluster, EVERY_BROKER));
+    ring_bytes = 4096;
+    OPEN_TIMED(0);
+    ASSERT_OK(send_numbered(producer, "orders", 0, 0));
+    advance(2 * SECOND_NS);
+    for (uint32_t i = 1; i < RINGFULS_OF_MESSAGES; i++)
+        AWAIT(send_numbered(producer, "orders", i, 0) == ACKLINE_OK);
+}
+
+Test(bad_days, more_than_a_ringful_fails_within_one_timeout_when_every_broker_is_down)
+{
+    send_ringfuls_to_dead_brokers();
+    advance(9 * SECOND_NS);
+    await_confirmations(1);
+    cr_assert_eq(confirmation_count(), 1);
+    advance(2 * SECOND_NS);
+    await_confirmations(RINGFULS_OF_MESSAGES);
+    cr_expect_eq(outcome_count(ACKLINE_FAILED), RINGFULS_OF_MESSAGES);
+}
+
+Test(bad_days, what_waited_out_an_outage_goes_in_order)
+{
+    char expected[RINGFULS_OF_MESSAGES * 8], *end = expected;
+    send_ringfuls_to_dead_brokers();
+    REQUIRE(!rd_kafka_mock_broker_set_up(cluster, EVERY_BROKER));
+    await_confirmations(RINGFULS_OF_MESSAGES);
+    cr_expect_eq(outcome_count(ACKLINE_ACKED), RINGFULS_OF_MESSAGES);
+    for (uint32_t i = 0; i < RINGFULS_OF_MESSAGES; i++)
+        end += sprintf(end, "m-%u ", i);
+    cr_expect_str_eq(KCAT_TEXT("orders", "%s "), expected);
+}
+
+Test(bad_days, what_waits_out_an_outage_fails_at_the_close)
+{
+    send_ringfuls_to_dead_brokers();
+    ASSERT_STATUS(ackline_producer_close(producer, 0), ACKLINE_TIMEOUT);
+    await_confirmations(RINGFULS_OF_MESSAGES);
+    cr_expect_eq(outcome_count(ACKLINE_FAILED), RINGFULS_OF_MESSAGES);
+    cr_expect_eq(confirmation_of(0)->cause, ACKLINE_CAUSE_CLOSED);
+}
+
+Test(bad_days, a_broker_that_connects_and_is_silent_gives_a_message_no_second_timeout)
+{
+    REQUIRE(!rd_kafka_mock_broker_set_down(cluster, EVERY_BROKER));
+    OPEN_TIMED(0);
+    ASSERT_OK(send_numbered(producer, "orders", 0, 0));
+    advance(8 * SECOND_NS);
+    hold_next_answer(NEVER_MS);
+    REQUIRE(!rd_kafka_mock_broker_set_up(cluster, EVERY_BROKER));
+    AWAIT(answers_to_hold() == 0 && health().state == ACKLINE_HEALTH_READY);
+    advance(3 * SECOND_NS);
+    await_confirmations(1);
+    cr_expect_eq(confirmation_of(0)->outcome, ACKLINE_UNKNOWN);
 }
 
 Test(bad_days, a_broker_that_keeps_answering_causes_no_timeout_however_long_the_backlog)

@@ -86,16 +86,48 @@ Test(faults, a_message_that_the_broker_finds_too_large_fails_for_good)
     expect_the_topic_to_agree(2);
 }
 
-Test(faults, messages_refused_as_one_batch_may_each_be_sent_again)
+static void have_two_refused_as_one_batch(ackline_producer *producer)
 {
-    ackline_producer *producer =
-        OPEN_PRODUCER(PROPERTIES({"linger.ms", "50000"}, {"batch.num.messages", "2"}));
     answer_next_produce_with(RD_KAFKA_RESP_ERR_MSG_SIZE_TOO_LARGE);
     ASSERT_OK(send_numbered(producer, "orders", 0, 0));
     round_trip(producer, "orders", 1);
+}
+
+Test(faults, messages_refused_as_one_batch_go_again_in_smaller_ones)
+{
+    have_two_refused_as_one_batch(
+        OPEN_PRODUCER(PROPERTIES({"linger.ms", "50000"}, {"batch.num.messages", "2"})));
+    cr_expect_eq(outcome_count(ACKLINE_ACKED), 2);
+    cr_expect_str_eq(KCAT_TEXT("orders", "%s "), "m-0 m-1 ");
+}
+
+Test(faults, messages_refused_in_the_smallest_batch_fail_and_may_each_be_sent_again)
+{
+    have_two_refused_as_one_batch(OPEN_PRODUCER(
+        PROPERTIES({"linger.ms", "50000"}, {"batch.num.messages", "2"}, {"batch.size", "1000"})));
     for (uint32_t i = 0; i < 2; i++)
         expect_result(confirmation_of(i), ACKLINE_FAILED, ACKLINE_CAUSE_TOO_LARGE,
                       RD_KAFKA_RESP_ERR_MSG_SIZE_TOO_LARGE, true);
+}
+
+Test(faults, a_refused_message_that_a_later_one_of_its_key_overtook_is_not_sent_again)
+{
+    ackline_producer *producer = OPEN_PRODUCER(
+        PROPERTIES({"linger.ms", "50000"}, {"batch.num.messages", "2"}, {"acks", "1"}));
+    /* Late, so that the second batch is on the wire by then. */
+    REQUIRE(!rd_kafka_mock_broker_push_request_error_rtts(
+        cluster, 1, PRODUCE_REQUEST, 1, RD_KAFKA_RESP_ERR_MSG_SIZE_TOO_LARGE, 1000));
+    for (uint32_t i = 0; i < 4; i++) {
+        const ackline_message message =
+            ACKLINE_MESSAGE(.topic = ackline_text("orders"), .key = ackline_text("k"), .token = i,
+                            .body = {&"abcd"[i], 1});
+        ASSERT_OK(ackline_send(producer, &message));
+    }
+    ASSERT_OK(ackline_engine_flush(engine, GUARD_NS));
+    for (uint32_t i = 0; i < 2; i++)
+        expect_result(confirmation_of(i), ACKLINE_FAILED, ACKLINE_CAUSE_TOO_LARGE,
+                      RD_KAFKA_RESP_ERR_MSG_SIZE_TOO_LARGE, true);
+    cr_expect_str_eq(KCAT_TEXT("orders", "%s"), "cd");
 }
 
 Test(faults, a_refusal_has_the_brokers_code_and_a_denied_topic_recovers)

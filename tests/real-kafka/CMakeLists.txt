@@ -16,7 +16,7 @@ if(NOT TARGET ackline-command OR NOT TARGET ackline::sqlite)
 endif()
 
 ackline_add_test_program(conformance-real-kafka
-                         SOURCES fixture.c $<TARGET_OBJECTS:ackline-conformance>
+                         SOURCES fixture.c logins.c $<TARGET_OBJECTS:ackline-conformance>
                          LIBRARIES ackline-conformance-network ackline::kafka
                                    PkgConfig::ackline_kafka_needs)
 

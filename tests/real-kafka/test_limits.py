@@ -7,6 +7,14 @@ from harness import Case, create_topic, java, run, send, send_command, stored_id
 LIMITED = {"max.message.bytes": str(128 * 1024)}
 LOGIN = ("security.protocol=sasl_plaintext", "sasl.mechanism=PLAIN", "sasl.username=alice",
          "sasl.password=sesame")
+SASL_BROKERS = os.environ["TEST_KAFKA_SASL_BROKERS"]
+TRACEPARENT = "00-0123456789abcdef0123456789abcdef-fedcba9876543210-01"
+
+
+def topic_with_untold_limit(partitions=1):
+    topic = create_topic({**LIMITED, "retention.ms": "-1"}, replicas=[[1]] * partitions)
+    java("allow", topic, user="alice", operation="write")
+    return topic
 
 
 def sized(count, size):
@@ -39,31 +47,47 @@ class Limits(Case):
         self.assertEqual(stored_ids(topic), [each["id"] for each in confirmations])
 
     def test_a_limit_that_the_broker_will_not_tell_is_learnt_from_a_refusal(self):
-        topic = create_topic(LIMITED)
-        java("allow", topic, user="alice", operation="write")
-        # Only what is in flight at the refusal can fail, and the linger makes that one batch.
-        confirmations = send(topic, sized(5000, 200), *LOGIN, "max_in_flight=1000",
-                             "linger.ms=200", brokers=os.environ["TEST_KAFKA_SASL_BROKERS"])
-        self.expect_outcomes_hold(topic, confirmations)
-        self.expect_acked(confirmations[2000:], 3000)
-        for each in confirmations:
-            self.assertTrue(each["outcome"] == "acked" or each["retriable"], each)
+        topic = topic_with_untold_limit()
+        confirmations, log = run([*send_command(topic, *LOGIN, brokers=SASL_BROKERS), "-v"],
+                                 sized(5000, 200))
+        self.expect_acked(confirmations, 5000)
+        self.assertTrue(stored_ids(topic) == [each["id"] for each in confirmations])
+        self.assertIn("reconnecting with batch.size", log)
+
+    def test_refused_records_go_again_whole_and_in_their_keys_order(self):
+        topic = topic_with_untold_limit(partitions=4)
+        messages = [{"id": str(i), "key": f"key-{i % 23}", "timestamp": 1700000000000 + i,
+                     "body": ("x" * 900, "y" * 2000, "", None)[i % 4], "traceparent": TRACEPARENT,
+                     "headers": {"number": str(i)}} for i in range(6000)]
+        confirmations, log = run(
+            [*send_command(topic, *LOGIN, "linger.ms=20", brokers=SASL_BROKERS), "-v"], messages)
+        self.expect_acked(confirmations, len(messages))
+        self.assertIn("reconnecting with batch.size", log)
+        stored = sorted(java("read", topic), key=lambda each: (each["key"], each["offset"]))
+        self.assertEqual(len(stored), len(messages))
+        for record, message in zip(stored, sorted(messages, key=lambda each: each["key"])):
+            headers = {"MessageId": message["id"], "traceparent": TRACEPARENT, **message["headers"]}
+            self.assertEqual(record["headers"], headers)
+            for field in ("key", "body", "timestamp"):
+                self.assertEqual(record[field], message[field])
 
     def expect_all_but_the_large_record(self, *options):
         """It fails, or is refused at the call if the limit is known by then."""
-        topic = create_topic(LIMITED)
-        messages = sized(150, 100) + sized(1, 200_000) + sized(149, 100)
-        attempts, errors = run([*send_command(topic), *options], messages)
-        small = [each for each in attempts if each["line"] != 151]
-        self.expect_acked(small, 299)
-        self.assertCountEqual(stored_ids(topic), [each["id"] for each in small])
-        self.assertRegex(errors, "max.message.bytes|too large")
-        return errors
+        told, untold = create_topic(LIMITED), topic_with_untold_limit()
+        for topic, command in ((told, send_command(told)),
+                               (untold, send_command(untold, *LOGIN, brokers=SASL_BROKERS))):
+            messages = sized(150, 100) + sized(1, 200_000) + sized(149, 100)
+            attempts, errors = run([*command, *(each.format(topic) for each in options)], messages)
+            small = [each for each in attempts if each["line"] != 151]
+            self.expect_acked(small, 299)
+            self.assertCountEqual(stored_ids(topic), [each["id"] for each in small])
+            self.assertNotIn("unknown", [each["outcome"] for each in attempts])
+            self.assertRegex(errors, "max.message.bytes|too large")
+            if options:
+                self.assertIn("299 completed, 1 failed", errors)
 
     def test_a_large_record_does_not_fail_its_neighbours(self):
         self.expect_all_but_the_large_record()
 
     def test_an_outbox_delivers_all_but_the_large_record(self):
-        errors = self.expect_all_but_the_large_record(
-            f"--outbox=sqlite:{self.temporary_folder()}/out.db")
-        self.assertIn("299 completed, 1 failed", errors)
+        self.expect_all_but_the_large_record(f"--outbox=sqlite:{self.temporary_folder()}/{{}}.db")
