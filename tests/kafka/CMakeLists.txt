@@ -16,12 +16,23 @@ ackline_add_test(kafka-starting SOURCES starting.c LIBRARIES ackline-kafka-clust
 ackline_add_test(kafka-bad-days SOURCES bad_days.c LIBRARIES ackline-kafka-cluster)
 ackline_add_test(kafka-faults SLOW SOURCES faults.c LIBRARIES ackline-kafka-cluster)
 
-if(TARGET ackline-command)
-  find_package(Python3 3.11 REQUIRED COMPONENTS Interpreter)
-  ackline_add_script_test(kafka-command SLOW NO_SANITIZERS
-                          COMMAND ${Python3_EXECUTABLE} -B ${CMAKE_CURRENT_SOURCE_DIR}/command.py
-                                  $<TARGET_FILE:ackline-command> $<TARGET_FILE:mock-kafka>)
-  ackline_add_script_test(kafka-scripted SLOW NO_SANITIZERS
-                          COMMAND ${Python3_EXECUTABLE} -B ${CMAKE_CURRENT_SOURCE_DIR}/scripted.py
-                                  $<TARGET_FILE:ackline-command>)
+if(NOT TARGET ackline-command)
+  return()
 endif()
+
+# Without c11_threads.c, ThreadSanitizer crashes on the first thread that librdkafka starts.
+set(command ackline-command)
+if(ACKLINE_SANITIZE MATCHES thread)
+  set(command ackline-with-c11-threads)
+  add_executable(${command} c11_threads.c thread_start.c)
+  target_link_libraries(${command} PRIVATE ackline-command-objects)
+endif()
+
+find_package(Python3 3.11 REQUIRED COMPONENTS Interpreter)
+ackline_add_script_test(kafka-command SLOW NO_SANITIZERS
+                        COMMAND ${Python3_EXECUTABLE} -B ${CMAKE_CURRENT_SOURCE_DIR}/command.py
+                                $<TARGET_FILE:ackline-command> $<TARGET_FILE:mock-kafka>)
+ackline_add_script_test(kafka-scripted SLOW
+                        COMMAND env WITH_SQLITE=$<TARGET_EXISTS:ackline::sqlite>
+                                ${Python3_EXECUTABLE} -B ${CMAKE_CURRENT_SOURCE_DIR}/scripted.py
+                                $<TARGET_FILE:${command}>)

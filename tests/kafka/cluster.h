@@ -37,10 +37,6 @@ const recorded_confirmation *round_trip(ackline_producer *producer, const char *
                                         uint32_t number);
 void expect_ack(ackline_producer *producer, const char *topic, uint32_t number);
 
-/* Of the threads that librdkafka starts from now, counting from 1, this one fails. */
-void fail_thread_start(int number);
-bool thread_start_has_failed(void);
-
 /* All that the topic holds, each record in kcat's `format`. Valid until the next call. */
 ackline_bytes kcat_read(const char *topic, const char *format);
 #define KCAT_TEXT(topic, format) ((const char *)kcat_read(topic, format).data)

@@ -1,5 +1,6 @@
 /* Each way in which a librdkafka client can fail to start. */
 #include "cluster.h"
+#include "thread_start.h"
 
 #include <stdlib.h>
 #include <sys/stat.h>

@@ -1,10 +1,11 @@
 /* Takes the place of glibc's thrd_create, which librdkafka uses: sanitizers see it, and it can
  * fail. */
-#include "cluster.h"
+#include "thread_start.h"
 
 #include <errno.h>
 #include <pthread.h>
 #include <stdatomic.h>
+#include <stdint.h>
 #include <stdlib.h>
 #include <threads.h>
 
