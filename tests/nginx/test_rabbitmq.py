@@ -6,7 +6,7 @@ from unittest import mock
 
 import pika
 
-from harness import PATIENCE_SECONDS, TRACEPARENT, NginxTest, wait_until
+from harness import PATIENCE_SECONDS, TRACEPARENT, Nginx, NginxTest, wait_until
 from load import Load
 
 URL = os.environ["TEST_RABBITMQ_URL"]
@@ -73,6 +73,14 @@ class WithRabbitMQ(NginxTest):
             answer = wait_until("it has tried", lambda: (
                 (answer := nginx.get("/ready")).body != "p: connecting\n" and answer))
             self.assertEqual((answer.status, answer.body), expected)
+
+    def test_an_env_directive_below_http_gives_the_login(self):
+        declare("below")
+        nginx = Nginx(self).configure(
+            f"ackline_producer p amqp://guest:wrong@127.0.0.1:{os.environ['TEST_RABBITMQ_PORT']};",
+            SERVER)
+        nginx.write(nginx.log("nginx.conf") + "env ACKLINE_RABBITMQ_PASSWORD=guest;")
+        self.assert_answer(nginx.start().post("/below"), 200)
 
     def test_every_200_is_at_the_broker_after_reloads_and_a_crash(self):
         declare("loaded")

@@ -37,13 +37,19 @@ static ackline_producer_options default_options(const akl_producer_conf *conf)
                                                               .name = conf->name);
 }
 
+/* Only a worker sees an `env NAME=value` below `http`. What the master read overrides it. */
 ackline_status akl_open_producer(ackline_engine *engine, const akl_producer_conf *conf,
                                  ackline_producer **out)
 {
     const ackline_producer_options options = default_options(conf);
+    akl_resolved all = {0};
+    ackline_status status =
+        akl_resolve_with_secrets(&all, conf->url, conf->properties->items, conf->properties->count);
 
-    return ackline_producer_open_with(engine, conf->url, &options, conf->properties->items,
-                                      conf->properties->count, out);
+    if (status == ACKLINE_OK)
+        status = ackline_producer_open_with(engine, conf->url, &options, all.items, all.count, out);
+    akl_resolved_release(&all);
+    return status;
 }
 
 static ackline_status read_properties(ngx_conf_t *cf, akl_producer_conf *out)
