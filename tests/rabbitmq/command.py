@@ -70,6 +70,16 @@ class Send(unittest.TestCase):
         self.assert_ends(result, 0)
         self.assertEqual(subprocess.check_output(["amqp-get", "-u", URL, "-q", self.queue]), b"one")
 
+    def test_bench_checks_the_certificate_against_server_name_indication(self):
+        url = (f"amqps://127.0.0.1:{os.environ['TEST_RABBITMQ_TLS_PORT']}"
+               f"?cacertfile={os.environ['TEST_RABBITMQ_DIR']}/ca.pem&server_name_indication=")
+        for name, is_right in ("localhost", True), ("elsewhere", False):
+            result = subprocess.run(
+                [ACKLINE, "bench", "--to", url + name, "--seconds", "0.1", "--warmup", "0",
+                 "--rate", "100"], text=True, capture_output=True, timeout=400)
+            self.assertEqual("cannot make a queue" not in result.stderr, is_right, result.stderr)
+            self.assertEqual(result.returncode == 0, is_right, result.stderr)
+
     def test_an_unroutable_line_fails_unless_mandatory_is_off(self):
         self.assert_ends(send(URL, "--topic", "nowhere"), 1, "NO_ROUTE")
         self.assert_ends(send(URL, "--topic", "nowhere", "-X", "mandatory=false"), 0)

@@ -76,6 +76,7 @@ static bool read_query(akl_amqp_admin *admin, char *query)
         {"password", "tls_key_password"},
         {"auth_mechanism", "auth_mechanism"},
         {"verify", "verify"},
+        {"server_name_indication", "server_name"},
     };
     while (query) {
         char *value = strsep(&query, "&");
@@ -99,9 +100,13 @@ static bool set_up_tls(akl_amqp_admin *admin, amqp_socket_t *socket)
     akl_parse_switch("tls_verify", setting(admin, "tls_verify", "true"), &verifies);
     verifies &= strcasecmp(setting(admin, "verify", ""), "verify_none") != 0;
     amqp_ssl_socket_set_verify_peer(socket, verifies);
-    amqp_ssl_socket_set_verify_hostname(socket, verifies);
+    const char *name = setting(admin, "server_name", NULL);
+    amqp_ssl_socket_set_verify_hostname(socket, verifies && !name);
 
     SSL_CTX *context = amqp_ssl_socket_get_context(socket);
+    if (name && verifies &&
+        (!*name || !X509_VERIFY_PARAM_set1_host(SSL_CTX_get0_param(context), name, 0)))
+        return fail(admin, "server_name_indication is not a host name");
     if (!authorities)
         SSL_CTX_set_default_verify_paths(context);
     amqp_ssl_socket_set_key_passwd(socket, setting(admin, "tls_key_password", ""));
