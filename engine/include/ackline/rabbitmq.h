@@ -7,7 +7,7 @@
 
 ACKLINE_BEGIN_DECLS
 
-#define ACKLINE_RABBITMQ_TRANSIENT 1u     /* messages are not persistent */
+#define ACKLINE_RABBITMQ_TRANSIENT 1u     /* a broker restart may lose acked messages */
 #define ACKLINE_RABBITMQ_NOT_MANDATORY 2u /* a message that no queue takes is acked */
 #define ACKLINE_RABBITMQ_NO_TLS_VERIFY 4u /* trust any certificate, for any name */
 #define ACKLINE_RABBITMQ_SASL_EXTERNAL 8u /* log in by the client's certificate */
