@@ -9,7 +9,8 @@ SERVER = """
     client_max_body_size 0;
     location /kafka { ackline_pass k topic=t split=lines key=$arg_key id=$arg_id; }
     location /wrapped {
-        ackline_pass k topic=t split=lines escape=json 'body={"path":"$uri","line":"$request_body"}';
+        ackline_pass k topic=t split=lines escape=json
+                     'body={"path":"$uri","line":"$request_body"}';
     }
     location /tagged { ackline_pass k topic=t split=lines body=$uri:$request_body; }
     location /small { ackline_pass small topic=t split=lines; }

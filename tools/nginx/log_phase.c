@@ -26,9 +26,11 @@ static void send_event(ngx_http_request_t *request, const akl_pass_conf *log)
 
     /* An event stands without the body, as a line of access_log does. The body's lines do not. */
     const bool has_body = akl_uses_body(log) && akl_body_is_whole(request);
-    akl_answer refusal = log->splits_lines && !has_body
-                             ? akl_answer_partial_body()
-                             : akl_draft_of_request(&draft, request, log, has_body);
+    if (log->splits_lines && !has_body) {
+        akl_note_drop(log->route.target, akl_answer_partial_body());
+        return;
+    }
+    akl_answer refusal = akl_draft_of_request(&draft, request, log, has_body);
     if (!refusal.status && draft.count &&
         !akl_send_unwatched(&log->route, draft.messages, draft.count))
         refusal = akl_answer_internal();

@@ -47,7 +47,8 @@ local MAX_IDLE_WAITERS = 1024
 local WAIT_SECONDS = 86400 -- a semaphore must have a timeout; the answer ends the wait
 
 local headers = ffi.new("ngx_http_ackline_header[?]", MAX_HEADERS)
-local anchors = {} -- the strings that a call points into, safe from the collector
+-- The strings that a call points into, safe from the collector. Only C reads them.
+local anchors = {} -- luacheck: ignore 241
 local idle, idle_count = {}, 0
 
 -- A waiter whose request is aborted is never released, and goes to the collector. Its finalizer
