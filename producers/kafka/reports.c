@@ -16,8 +16,14 @@ static void settle(akl_kafka_client *client, const rd_kafka_message_t *report,
 }
 
 static void serve_acks(akl_kafka_client *client, rd_kafka_event_t *event,
-                       const rd_kafka_message_t *report)
+                       const rd_kafka_message_t *report, akl_kafka_topic *topic)
 {
+    if (client->has_paused)
+        akl_kafka_resend_fail_overtaken(client, report);
+    akl_kafka_topic_note_ack(topic, client->engine, report->partition);
+    if (topic->limit_state == AKL_KAFKA_LIMIT_TOPIC_MISSING)
+        akl_kafka_admin_want_limit(client, topic);
+
     /* An ack of a batch that the broker already had may lack the base offset, and librdkafka still
      * counts up from the -1 that stands for it. */
     ackline_settlement acked =
@@ -41,14 +47,18 @@ static bool may_be_stored(const akl_kafka_client *client, const akl_kafka_topic 
     if (rd_kafka_message_status(report) != RD_KAFKA_MSG_STATUS_NOT_PERSISTED ||
         akl_kafka_may_follow_append(report->err))
         return true;
-    const bool is_in_or_past_gap =
-        client->settings->is_idempotent &&
-        (akl_kafka_is_bad_batch(report->err) ||
-         akl_kafka_topic_state(topic, report->partition) == AKL_KAFKA_PARTITION_PAUSED);
-    const ackline_delivery newest = is_in_or_past_gap ? retried.before_bad_batches : retried.now;
+    const ackline_delivery delivery = akl_kafka_record_delivery(report);
+    const akl_kafka_partition *partition =
+        akl_kafka_topic_acked_partition(topic, report->partition);
+    if (partition && partition->gap && !ackline_transport_precedes(delivery, partition->gap))
+        return false;
+    const ackline_delivery newest =
+        client->settings->is_idempotent && akl_kafka_is_bad_batch(report->err)
+            ? retried.before_bad_batches
+            : retried.now;
     /* A message that never had a partition, as on a missing topic, was in no request. */
     return report->partition != RD_KAFKA_PARTITION_UA && newest &&
-           !ackline_transport_precedes(newest, akl_kafka_record_delivery(report));
+           !ackline_transport_precedes(newest, delivery);
 }
 
 /* For a broker that does not tell its limit, or whose limit has been lowered. */
@@ -102,12 +112,13 @@ static void serve_failures(akl_kafka_client *client, rd_kafka_event_t *event,
     const rd_kafka_resp_err_t error = report->err;
     const bool is_split = count > 1 && akl_kafka_resend_may_split(client, error);
     client->has_paused |= is_split;
-    if (is_split && akl_kafka_topic_state(topic, report->partition) == AKL_KAFKA_PARTITION_ACKED)
-        akl_kafka_topic_set_state(topic, client->engine, report->partition,
-                                  AKL_KAFKA_PARTITION_PAUSED);
-
     const bool is_resent = is_split || (client->has_paused && akl_kafka_is_purge(error));
     const akl_kafka_retried retried = akl_kafka_retries_newest(&client->retries);
+    akl_kafka_partition *partition = akl_kafka_topic_acked_partition(topic, report->partition);
+    if (is_split && client->settings->is_idempotent && partition && !partition->gap &&
+        !may_be_stored(client, topic, report, retried))
+        partition->gap = akl_kafka_record_delivery(report);
+
     size_t bytes = 0;
     for (; report; report = rd_kafka_event_message_next(event)) {
         if (akl_kafka_is_too_large(error))
@@ -121,9 +132,6 @@ static void serve_failures(akl_kafka_client *client, rd_kafka_event_t *event,
     }
     if (akl_kafka_is_too_large(error))
         learn_from_refusal(client, topic, bytes, count);
-    /* The messages behind a batch that is split are still to come. */
-    if (akl_kafka_is_bad_batch(error) && !is_split)
-        akl_kafka_retries_end_bad_batch(&client->retries);
 }
 
 /* One event reports messages of one topic that were all acked, or all not. */
@@ -144,14 +152,10 @@ void akl_kafka_reports_serve(akl_kafka_client *client, rd_kafka_event_t *event)
     topic->reported += count;
     if (!akl_kafka_is_purge(first->err))
         client->answered_ns = now_ns;
-    if (first->err) {
+    if (first->err)
         serve_failures(client, event, first, count, topic);
-        return;
-    }
-    if (client->has_paused)
-        akl_kafka_resend_fail_overtaken(client, first);
-    akl_kafka_topic_set_state(topic, client->engine, first->partition, AKL_KAFKA_PARTITION_ACKED);
-    serve_acks(client, event, first);
-    if (topic->limit_state == AKL_KAFKA_LIMIT_TOPIC_MISSING)
-        akl_kafka_admin_want_limit(client, topic);
+    else
+        serve_acks(client, event, first, topic);
+    akl_kafka_retries_note_served(&client->retries, &client->progress, first->err,
+                                  akl_kafka_record_delivery(first), count);
 }

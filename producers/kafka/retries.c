@@ -65,11 +65,24 @@ void akl_kafka_retries_note_bad_batch(akl_kafka_retries *retries)
     pthread_mutex_unlock(&retries->lock);
 }
 
-void akl_kafka_retries_end_bad_batch(akl_kafka_retries *retries)
+void akl_kafka_retries_note_served(akl_kafka_retries *retries, const akl_kafka_progress *progress,
+                                   rd_kafka_resp_err_t error, ackline_delivery first, size_t count)
 {
+    if (akl_kafka_is_bad_batch(error)) {
+        retries->bad_batches_read++;
+        retries->waiting = progress->unreported;
+        retries->newest_waiting = progress->newest;
+    } else if (retries->waiting && !ackline_transport_precedes(retries->newest_waiting, first)) {
+        retries->waiting -= count < retries->waiting ? count : retries->waiting;
+    }
+    if (retries->waiting || !retries->bad_batches_read)
+        return;
     pthread_mutex_lock(&retries->lock);
-    retries->bad_batches -= retries->bad_batches > 0;
+    retries->bad_batches -= retries->bad_batches_read < retries->bad_batches
+                                ? retries->bad_batches_read
+                                : retries->bad_batches;
     pthread_mutex_unlock(&retries->lock);
+    retries->bad_batches_read = 0;
 }
 
 akl_kafka_retried akl_kafka_retries_newest(akl_kafka_retries *retries)
@@ -86,5 +99,5 @@ void akl_kafka_retries_forget(akl_kafka_retries *retries)
 {
     memset(retries->ended, 0, sizeof retries->ended);
     retries->newest_retried = 0;
-    retries->bad_batches = 0;
+    retries->bad_batches = retries->bad_batches_read = retries->waiting = 0;
 }

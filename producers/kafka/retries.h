@@ -11,10 +11,13 @@
  * outright, on any topic, leave other messages' outcomes certain.
  *
  * With idempotence, the batches behind one that is too large or invalid are retried, for the gap in
- * their sequence numbers. That says nothing of the bad batch, which is judged by what came before.
+ * their sequence numbers. That says nothing of the bad batch, or of other bad ones that were
+ * waiting with it, so those are judged by the retries that came before.
  */
 #ifndef AKL_KAFKA_RETRIES_H
 #define AKL_KAFKA_RETRIES_H
+
+#include "progress.h"
 
 #include <ackline/transport.h>
 #include <librdkafka/rdkafka.h>
@@ -36,8 +39,11 @@ typedef struct akl_kafka_retries {
     pthread_mutex_t lock; /* guards the rest; taken for each request, not for each message */
     akl_kafka_ended_request ended[AKL_KAFKA_BROKER_SLOTS];
     ackline_delivery newest_retried;
-    size_t bad_batches;                  /* that the pump is not done with */
+    size_t bad_batches;                  /* since the last time that all before one were reported */
     ackline_delivery before_bad_batches; /* the newest retried when the first of them was refused */
+    /* For the pump alone: the bad batches that it has read, and what was unreported at the last. */
+    size_t bad_batches_read, waiting;
+    ackline_delivery newest_waiting;
 } akl_kafka_retries;
 
 /* The newest message that a retried request can have held, or zero. */
@@ -61,8 +67,9 @@ static inline void akl_kafka_retries_give(akl_kafka_retries *retries, ackline_de
 
 akl_kafka_retried akl_kafka_retries_newest(akl_kafka_retries *retries);
 
-/** The pump has judged every message that it will by what came before one bad batch. */
-void akl_kafka_retries_end_bad_batch(akl_kafka_retries *retries);
+/** The pump has served `count` reports, which began with `first` and had this error. */
+void akl_kafka_retries_note_served(akl_kafka_retries *retries, const akl_kafka_progress *progress,
+                                   rd_kafka_resp_err_t error, ackline_delivery first, size_t count);
 
 /** The handle has been destroyed. */
 void akl_kafka_retries_forget(akl_kafka_retries *retries);

@@ -42,34 +42,36 @@ akl_kafka_topic *akl_kafka_topics_add(akl_kafka_topics *topics, ackline_engine *
     return topic;
 }
 
-akl_kafka_partition_state akl_kafka_topic_state(const akl_kafka_topic *topic, int32_t partition)
+akl_kafka_partition *akl_kafka_topic_acked_partition(const akl_kafka_topic *topic, int32_t number)
 {
-    return (size_t)partition < topic->partition_count ? topic->partition_states[partition]
-                                                      : AKL_KAFKA_PARTITION_NEW;
+    return (size_t)number < topic->partition_count && topic->partitions[number].has_acked
+               ? &topic->partitions[number]
+               : NULL;
 }
 
-void akl_kafka_topic_set_state(akl_kafka_topic *topic, ackline_engine *engine, int32_t partition,
-                               akl_kafka_partition_state state)
+void akl_kafka_topic_note_ack(akl_kafka_topic *topic, ackline_engine *engine, int32_t number)
 {
-    if ((size_t)partition >= topic->partition_count) {
-        const size_t count = 2 * (size_t)partition + 16;
-        uint8_t *states = ackline_engine_allocate(engine, count);
-        if (!states)
+    if ((size_t)number >= topic->partition_count) {
+        const size_t count = 2 * (size_t)number + 1;
+        akl_kafka_partition *partitions =
+            ackline_engine_allocate(engine, count * sizeof *partitions);
+        if (!partitions)
             return;
         for (size_t i = 0; i < count; i++)
-            states[i] = (uint8_t)akl_kafka_topic_state(topic, (int32_t)i);
-        ackline_engine_release(engine, topic->partition_states);
-        topic->partition_states = states;
+            partitions[i] =
+                i < topic->partition_count ? topic->partitions[i] : (akl_kafka_partition){0};
+        ackline_engine_release(engine, topic->partitions);
+        topic->partitions = partitions;
         topic->partition_count = count;
     }
-    topic->partition_states[partition] = (uint8_t)state;
+    topic->partitions[number].has_acked = true;
 }
 
 void akl_kafka_topics_clear(akl_kafka_topics *topics, ackline_engine *engine)
 {
     for (size_t i = 0; i < topics->count; i++) {
         rd_kafka_topic_destroy(topics->sorted[i]->handle);
-        ackline_engine_release(engine, topics->sorted[i]->partition_states);
+        ackline_engine_release(engine, topics->sorted[i]->partitions);
         ackline_engine_release(engine, topics->sorted[i]);
     }
     topics->count = 0;

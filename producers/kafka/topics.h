@@ -2,7 +2,7 @@
 #ifndef AKL_KAFKA_TOPICS_H
 #define AKL_KAFKA_TOPICS_H
 
-#include <ackline/engine.h>
+#include <ackline/transport.h>
 #include <librdkafka/rdkafka.h>
 
 typedef enum akl_kafka_limit_state {
@@ -13,11 +13,10 @@ typedef enum akl_kafka_limit_state {
 } akl_kafka_limit_state;
 
 /* On this handle. See resend.h. */
-typedef enum akl_kafka_partition_state {
-    AKL_KAFKA_PARTITION_NEW,
-    AKL_KAFKA_PARTITION_ACKED,
-    AKL_KAFKA_PARTITION_PAUSED, /* after an ack, so the broker stores nothing past the gap */
-} akl_kafka_partition_state;
+typedef struct akl_kafka_partition {
+    bool has_acked;
+    ackline_delivery gap; /* the broker can store neither this nor any later one; or zero */
+} akl_kafka_partition;
 
 typedef struct akl_kafka_topic {
     rd_kafka_topic_t *handle;
@@ -25,8 +24,8 @@ typedef struct akl_kafka_topic {
     struct akl_kafka_topic *next_to_ask;
     size_t early_bytes, early_count; /* sent while the limit was wanted or untold */
     size_t reported;
-    uint8_t *partition_states;
-    size_t partition_count;       /* of those states; any beyond them is new */
+    akl_kafka_partition *partitions;
+    size_t partition_count;       /* in that array; any beyond it has not acked */
     bool is_new;                  /* its first message has not been reported */
     uint64_t met_ns, answered_ns; /* when its first message was sent, and reported */
     bool is_being_created;
@@ -47,11 +46,11 @@ akl_kafka_topic *akl_kafka_topics_find(const akl_kafka_topics *topics, ackline_b
 akl_kafka_topic *akl_kafka_topics_add(akl_kafka_topics *topics, ackline_engine *engine,
                                       rd_kafka_t *handle, ackline_bytes name);
 
-akl_kafka_partition_state akl_kafka_topic_state(const akl_kafka_topic *topic, int32_t partition);
+/** NULL unless it has acked. */
+akl_kafka_partition *akl_kafka_topic_acked_partition(const akl_kafka_topic *topic, int32_t number);
 
-/** Without memory it stays new, which can only make an outcome unknown. */
-void akl_kafka_topic_set_state(akl_kafka_topic *topic, ackline_engine *engine, int32_t partition,
-                               akl_kafka_partition_state state);
+/** Without memory it is not noted, which can only make an outcome unknown. */
+void akl_kafka_topic_note_ack(akl_kafka_topic *topic, ackline_engine *engine, int32_t number);
 
 void akl_kafka_topics_clear(akl_kafka_topics *topics, ackline_engine *engine);
 

@@ -226,6 +226,18 @@ Test(faults, a_refusal_after_not_the_leader_is_unknown_and_one_alone_is_failed)
     }
 }
 
+Test(faults, a_bad_batch_after_not_the_leader_is_unknown_with_idempotence_too)
+{
+    ackline_producer *producer = OPEN_PRODUCER();
+    for (uint32_t i = 0; i < 4; i++) {
+        if (i % 2)
+            answer_next_produce_with(RD_KAFKA_RESP_ERR_NOT_LEADER_FOR_PARTITION);
+        answer_next_produce_with(RD_KAFKA_RESP_ERR_MSG_SIZE_TOO_LARGE);
+        cr_expect_eq(round_trip(producer, "orders", i)->outcome,
+                     i % 2 ? ACKLINE_UNKNOWN : ACKLINE_FAILED);
+    }
+}
+
 Test(faults, a_denial_after_a_disk_error_is_unknown)
 {
     ackline_producer *producer = OPEN_PRODUCER();

@@ -86,6 +86,14 @@ class Limits(Case):
             if options:
                 self.assertIn("299 completed, 1 failed", errors)
 
+    def test_several_large_records_in_one_burst_each_fail_for_certain(self):
+        confirmations = send(topic_with_untold_limit(), (sized(300, 200) + sized(1, 200_000)) * 5,
+                             *LOGIN, brokers=SASL_BROKERS)
+        self.expect_acked([each for each in confirmations if each["line"] % 301], 1500)
+        for each in confirmations:
+            if each["line"] % 301 == 0:
+                self.expect_failed(each, "too_large", "too large")
+
     def test_a_large_record_does_not_fail_its_neighbours(self):
         self.expect_all_but_the_large_record()
 
