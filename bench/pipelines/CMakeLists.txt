@@ -8,3 +8,6 @@ ackline_strict_warnings(bench-pipelines)
 find_path(ACKLINE_MOODYCAMEL_HEADERS blockingconcurrentqueue.h REQUIRED
           PATH_SUFFIXES concurrentqueue/moodycamel concurrentqueue)
 target_include_directories(bench-pipelines SYSTEM PRIVATE ${ACKLINE_MOODYCAMEL_HEADERS})
+# GCC 14 takes the whole queue for the four-byte counter that it begins with.
+set_source_files_properties(atomic_queue.cpp PROPERTIES
+                            COMPILE_OPTIONS $<$<CXX_COMPILER_ID:GNU>:-Wno-stringop-overflow>)
