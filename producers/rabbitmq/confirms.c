@@ -21,6 +21,8 @@
 #include "engine/base/deadline.h"
 
 #define PATIENCE_NS (10 * AKL_NS_PER_SECOND)
+#define HELD_NS (8 * AKL_NS_PER_SECOND) /* leaves time to connect before the ring is due */
+#define HELD_MESSAGES 24
 #define LAST_CHANCE_NS AKL_NS_PER_SECOND
 
 typedef akl_amqp_pending pending;
@@ -299,8 +301,29 @@ uint64_t akl_amqp_confirms_expire(akl_amqp_confirms *confirms, const akl_amqp_er
     return ACKLINE_FOREVER;
 }
 
+/* Many that were overtaken, and many behind them: a queue's flow control holds the connection. */
+static uint64_t held_in(const akl_amqp_confirms *confirms)
+{
+    if (!is_patient(confirms) || confirms->unanswered < 2 * HELD_MESSAGES)
+        return ACKLINE_FOREVER;
+    const size_t next = find(confirms, confirms->routes.highest_answered + 1);
+    const size_t behind = confirms->end - next;
+    if (behind < HELD_MESSAGES || confirms->unanswered - behind < HELD_MESSAGES)
+        return ACKLINE_FOREVER;
+    const uint64_t until_ns =
+        akl_greatest(confirms->answered_ns, confirms->window[next].published_ns) + HELD_NS;
+    return until_ns - akl_least(ackline_engine_now_ns(confirms->settings->engine), until_ns);
+}
+
+void akl_amqp_confirms_begin(akl_amqp_confirms *confirms)
+{
+    if (confirms->was_held)
+        confirms->answered_ns = ackline_engine_now_ns(confirms->settings->engine);
+    confirms->was_held = false;
+}
+
 /* One stalled queue is silent too, so a second message has to go unanswered as well. */
-uint64_t akl_amqp_confirms_stall_in(const akl_amqp_confirms *confirms)
+static uint64_t silent_in(const akl_amqp_confirms *confirms)
 {
     if (confirms->unsettled == confirms->end)
         return akl_amqp_confirms_full(confirms) ? 0 : ACKLINE_FOREVER;
@@ -308,6 +331,13 @@ uint64_t akl_amqp_confirms_stall_in(const akl_amqp_confirms *confirms)
         return ACKLINE_FOREVER;
     const uint64_t until_ns = confirms->window[confirms->unsettled].published_ns + LAST_CHANCE_NS;
     return until_ns - akl_least(ackline_engine_now_ns(confirms->settings->engine), until_ns);
+}
+
+uint64_t akl_amqp_confirms_stall_in(akl_amqp_confirms *confirms)
+{
+    const uint64_t held_ns = held_in(confirms);
+    confirms->was_held |= !held_ns;
+    return akl_least(held_ns, silent_in(confirms));
 }
 
 uint64_t akl_amqp_confirms_quiet_in(akl_amqp_confirms *confirms, uint64_t gap_ns)

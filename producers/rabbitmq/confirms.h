@@ -37,6 +37,7 @@ typedef struct akl_amqp_confirms {
     uint64_t advanced_ns;   /* the latest answer to a message ahead of `unsettled` */
     uint64_t round_trip_ns; /* of the latest answer */
     bool is_silent;         /* a message has timed out, with no answer to any for as long */
+    bool was_held;          /* the last connection was given up over a stalled queue */
 
     uint64_t events, events_seen, seen_ns; /* publishes and answers; real time */
     akl_amqp_routes routes;
@@ -50,6 +51,9 @@ static inline bool akl_amqp_confirms_full(const akl_amqp_confirms *confirms)
 {
     return confirms->unanswered >= confirms->settings->max_unconfirmed;
 }
+
+/** A channel is ready. If a stalled queue held the last one, that counts as progress. */
+void akl_amqp_confirms_begin(akl_amqp_confirms *confirms);
 
 /** Give it the next tag. Its `since_ns` is when it was accepted. */
 void akl_amqp_confirms_add(akl_amqp_confirms *confirms, akl_amqp_pending *entry);
@@ -66,7 +70,7 @@ uint64_t akl_amqp_confirms_unsent_due_ns(const akl_amqp_confirms *confirms, uint
 uint64_t akl_amqp_confirms_expire(akl_amqp_confirms *confirms, const akl_amqp_error *last_error);
 
 /** The time until the connection should be given up, if no answer comes. Call it after `expire`. */
-uint64_t akl_amqp_confirms_stall_in(const akl_amqp_confirms *confirms);
+uint64_t akl_amqp_confirms_stall_in(akl_amqp_confirms *confirms);
 
 /** The time until no answer is worth waiting for: all are in, or none has come for `gap_ns`. */
 uint64_t akl_amqp_confirms_quiet_in(akl_amqp_confirms *confirms, uint64_t gap_ns);

@@ -12,8 +12,8 @@
 #include <unistd.h>
 
 #include "engine/base/deadline.h"
+#include "engine/base/lines.h"
 
-#define UTF8_MARK "\xEF\xBB\xBF"
 #define READ_EVERY_NS AKL_NS_PER_SECOND
 #define RETRY_REFUSED_NS (3 * AKL_NS_PER_SECOND)
 
@@ -30,10 +30,10 @@ static ackline_status read_file(const char *option, const char *path, char *to, 
 
     const bool is_whole = (size_t)got < *size;
     *size = (size_t)got;
-    const size_t mark_size = strlen(UTF8_MARK);
-    if (is_whole && *size >= mark_size && memcmp(to, UTF8_MARK, mark_size) == 0) {
-        *size -= mark_size;
-        memmove(to, to + mark_size, *size);
+    if (is_whole) {
+        const ackline_bytes text = akl_line_trim(to, *size);
+        memmove(to, text.data, text.size);
+        *size = text.size;
     }
     while (is_whole && *size && (to[*size - 1] == '\n' || to[*size - 1] == '\r'))
         --*size;

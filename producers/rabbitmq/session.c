@@ -161,6 +161,7 @@ static bool take_next_step(akl_amqp_session *session, const amqp_method_t *metho
     default:
         session->awaited = 0;
         session->phase = AKL_AMQP_READY;
+        akl_amqp_confirms_begin(&session->confirms);
         if (!session->is_blocked)
             session->error.cause = ACKLINE_CAUSE_NONE;
         return true;

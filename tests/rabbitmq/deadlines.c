@@ -123,6 +123,22 @@ Test(deadlines, a_stalled_route_fails_unsent_while_others_go_on_and_is_probed)
     script_expect_publishes(2);
 }
 
+Test(deadlines, a_connection_that_a_queue_holds_is_replaced_before_the_ring_is_due)
+{
+    connect_as_given(RABBITMQ(.max_unconfirmed = 60), 63, 60);
+    script_ack(30, false);
+    script_expect_publishes(1);
+    await_confirmations(1);
+    pass_time(8 * SECOND_NS);
+    await_confirmations(61);
+    expect_not_acked(60, ACKLINE_UNKNOWN, ACKLINE_CAUSE_TIMED_OUT, 0, "stopped confirming");
+    answer_the_call();
+    script_expect_publishes(2);
+    script_ack(2, true);
+    flush();
+    expect_acked(61, 63);
+}
+
 Test(deadlines, a_pause_of_the_whole_broker_stalls_no_route)
 {
     fill_a_quiet_route();
