@@ -6,11 +6,13 @@
 
 #include <ackline/extension.h>
 
+/* Settled in a loop of their own, their cache misses overlap. */
+#define ACKS_AT_ONCE 32
+
 /* The engine may have settled it already, at its confirm_timeout_ns. */
-static void settle(akl_kafka_client *client, const rd_kafka_message_t *report,
+static void settle(akl_kafka_client *client, ackline_delivery delivery,
                    const ackline_settlement *settlement)
 {
-    const ackline_delivery delivery = akl_kafka_record_delivery(report);
     akl_kafka_progress_report(&client->progress, delivery);
     ackline_transport_settle(client->producer, delivery, settlement);
 }
@@ -26,15 +28,21 @@ static void serve_acks(akl_kafka_client *client, rd_kafka_event_t *event,
 
     /* An ack of a batch that the broker already had may lack the base offset, and librdkafka still
      * counts up from the -1 that stands for it. */
-    ackline_settlement acked =
+    const ackline_settlement acked =
         ACKLINE_SETTLEMENT(.flags = report->offset >= 0 ? ACKLINE_CONFIRMATION_OFFSET : 0,
-                           .outcome = ACKLINE_ACKED);
-    for (; report; report = rd_kafka_event_message_next(event)) {
-        if (acked.flags) {
-            acked.partition = report->partition;
-            acked.offset = report->offset;
+                           .outcome = ACKLINE_ACKED,
+                           .partition = report->offset >= 0 ? report->partition : 0);
+    while (report) {
+        ackline_delivery deliveries[ACKS_AT_ONCE];
+        ackline_settlement settlements[ACKS_AT_ONCE];
+        size_t count = 0;
+        for (; report && count < ACKS_AT_ONCE; report = rd_kafka_event_message_next(event)) {
+            deliveries[count] = akl_kafka_record_delivery(report);
+            settlements[count] = acked;
+            settlements[count++].offset = acked.flags ? report->offset : 0;
         }
-        settle(client, report, &acked);
+        for (size_t i = 0; i < count; i++)
+            settle(client, deliveries[i], &settlements[i]);
     }
     client->has_acked = true;
     if (!client->is_retiring)
@@ -103,7 +111,7 @@ static void fail(akl_kafka_client *client, akl_kafka_topic *topic, const rd_kafk
     if (failure.cause == ACKLINE_CAUSE_UNROUTABLE)
         akl_kafka_admin_create(client, topic);
     failure.outcome = outcome;
-    settle(client, report, &failure);
+    settle(client, akl_kafka_record_delivery(report), &failure);
 }
 
 static void serve_failures(akl_kafka_client *client, rd_kafka_event_t *event,

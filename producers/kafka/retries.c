@@ -7,6 +7,7 @@
 /* A broker has one librdkafka thread, which writes its requests, ends them and reports them. */
 static _Thread_local struct {
     ackline_delivery newest_written;
+    uint64_t ended_when_written;
     akl_kafka_ended_request *unreported;
 } this_thread;
 
@@ -15,18 +16,21 @@ static ackline_delivery newer(ackline_delivery one, ackline_delivery other)
     return !one || (other && ackline_transport_precedes(one, other)) ? other : one;
 }
 
-/* Under the lock. */
-static ackline_delivery newest_now(const akl_kafka_retries *retries)
+/* Under the lock. Leaves out unreported requests that ended after number `last`. */
+static ackline_delivery newest_until(const akl_kafka_retries *retries, uint64_t last)
 {
     ackline_delivery newest = retries->newest_retried;
     for (size_t i = 0; i < AKL_KAFKA_BROKER_SLOTS; i++)
-        newest = newer(newest, retries->ended[i].newest);
+        if (retries->ended[i].number <= last)
+            newest = newer(newest, retries->ended[i].newest);
     return newest;
 }
 
 void akl_kafka_retries_note_written(akl_kafka_retries *retries)
 {
     this_thread.newest_written = atomic_load_explicit(&retries->last_given, memory_order_relaxed);
+    this_thread.ended_when_written =
+        atomic_load_explicit(&retries->ended_count, memory_order_relaxed);
 }
 
 void akl_kafka_retries_note_ended(akl_kafka_retries *retries, int32_t broker_id)
@@ -34,7 +38,9 @@ void akl_kafka_retries_note_ended(akl_kafka_retries *retries, int32_t broker_id)
     akl_kafka_ended_request *slot = &retries->ended[(uint32_t)broker_id % AKL_KAFKA_BROKER_SLOTS];
     pthread_mutex_lock(&retries->lock);
     retries->newest_retried = newer(retries->newest_retried, slot->newest);
-    *slot = (akl_kafka_ended_request){&this_thread, this_thread.newest_written};
+    const uint64_t number =
+        1 + atomic_fetch_add_explicit(&retries->ended_count, 1, memory_order_relaxed);
+    *slot = (akl_kafka_ended_request){&this_thread, number, this_thread.newest_written};
     pthread_mutex_unlock(&retries->lock);
     this_thread.unreported = slot;
 }
@@ -60,8 +66,9 @@ void akl_kafka_retries_note_reported(akl_kafka_retries *retries, const rd_kafka_
 void akl_kafka_retries_note_bad_batch(akl_kafka_retries *retries)
 {
     pthread_mutex_lock(&retries->lock);
+    /* Another broker's thread may be about to report an ack. An earlier try ended before this. */
     if (!retries->bad_batches++)
-        retries->before_bad_batches = newest_now(retries);
+        retries->before_bad_batches = newest_until(retries, this_thread.ended_when_written);
     pthread_mutex_unlock(&retries->lock);
 }
 
@@ -88,7 +95,7 @@ void akl_kafka_retries_note_served(akl_kafka_retries *retries, const akl_kafka_p
 akl_kafka_retried akl_kafka_retries_newest(akl_kafka_retries *retries)
 {
     pthread_mutex_lock(&retries->lock);
-    const ackline_delivery now = newest_now(retries);
+    const ackline_delivery now = newest_until(retries, UINT64_MAX);
     const akl_kafka_retried newest = {now,
                                       retries->bad_batches ? retries->before_bad_batches : now};
     pthread_mutex_unlock(&retries->lock);

@@ -30,12 +30,15 @@
 /* A request that has ended, and whose batch has not been reported. */
 typedef struct akl_kafka_ended_request {
     const void *thread;
+    uint64_t number;         /* in the order of ending */
     ackline_delivery newest; /* the newest message that it can hold; zero: there is no request */
 } akl_kafka_ended_request;
 
 typedef struct akl_kafka_retries {
     /* Relaxed: the lock of a partition's queue orders the store before the request is written. */
     _Atomic ackline_delivery last_given;
+    /* Relaxed: the same lock orders a request's end before its retry is written. */
+    _Atomic uint64_t ended_count;
     pthread_mutex_t lock; /* guards the rest; taken for each request, not for each message */
     akl_kafka_ended_request ended[AKL_KAFKA_BROKER_SLOTS];
     ackline_delivery newest_retried;
