@@ -26,7 +26,8 @@ typedef struct ackline_kafka_credentials {
  * Fill in the current login, or return an error from ackline_set_error. Called before connecting,
  * before a token expires, and once a second while logins are refused.
  *
- * Threads: the producer's pump, which sends and settles nothing meanwhile.
+ * Threads: the producer's pump, which sends and settles nothing meanwhile. So hand over a token
+ * that another thread keeps fresh.
  */
 typedef ackline_status ackline_kafka_credentials_fn(ackline_kafka_credentials *credentials,
                                                     void *user);
@@ -37,7 +38,7 @@ typedef void ackline_kafka_statistics_fn(ackline_producer *producer, const char 
 typedef struct ackline_kafka_options {
     uint32_t struct_size;
     ackline_topology topology;
-    const char *brokers; /* "HOST[:PORT],..."; required */
+    const char *brokers; /* "HOST[:PORT],...", IPv6 in brackets; required; default port 9092 */
     /* Applied in order, over what the other options set. Those that would leave a message without
      * the broker's answer, such as acks=0, are refused. */
     const ackline_kafka_property *properties;
@@ -52,7 +53,8 @@ typedef struct ackline_kafka_options {
     const ackline_kafka_property
         *topic_settings; /* of a topic that it creates: cleanup.policy... */
     size_t topic_setting_count;
-    /* At most one of these three. A file holds only the secret, and is read again as it runs. */
+    /* At most one of these three. A file holds only the secret, of up to 32 KiB, and is read again
+     * as it runs. Its final line break and byte order mark are dropped. */
     const char *token_file, *password_file;
     ackline_kafka_credentials_fn *on_credentials;
     ackline_kafka_statistics_fn *on_statistics; /* each statistics.interval.ms; default 10 s */
