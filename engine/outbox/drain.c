@@ -64,9 +64,8 @@ static ackline_status start_checker(ackline_outbox *outbox)
 static bool await_answer(akl_drain_checker *checker, uint64_t asked_ns, uint64_t deadline_ns)
 {
     const uint64_t slow_ns = SLOW_CHECK_FACTOR * checker->took_ns;
-    const uint64_t least_ns =
-        asked_ns + (slow_ns > AKL_STUCK_AFTER_NS ? slow_ns : AKL_STUCK_AFTER_NS);
-    const uint64_t until_ns = deadline_ns > least_ns ? deadline_ns : least_ns;
+    const uint64_t until_ns =
+        akl_greatest(deadline_ns, asked_ns + akl_greatest(slow_ns, AKL_STUCK_AFTER_NS));
     const struct timespec until = akl_timespec(until_ns);
 
     if (akl_deadline_passed(until_ns))

@@ -9,8 +9,8 @@
 
 /* An engine in poll mode does not tell the outbox that it has confirmations to serve. */
 #define SERVE_LOOK_NS AKL_NS_PER_MS
-/* How often a destroy looks for a store call that is stuck. */
-#define STUCK_LOOK_NS (50 * AKL_NS_PER_MS)
+/* For the threads to end, once their store calls are interrupted. */
+#define INTERRUPTED_WAIT_NS AKL_NS_PER_SECOND
 
 struct akl_outbox_thread {
     akl_outbox_thread *next;
@@ -180,21 +180,12 @@ static ackline_status close_by(ackline_outbox *outbox, uint64_t deadline_ns)
 
 ackline_status ackline_outbox_close(ackline_outbox *outbox, uint64_t timeout_ns)
 {
-    const uint64_t began_ns = akl_monotonic_ns();
-    ackline_status status = akl_outbox_check_may_await_relays(outbox, "close");
-    if (status == ACKLINE_OK)
-        status = close_by(outbox, akl_deadline_after(timeout_ns));
-    if (status == ACKLINE_TIMEOUT) {
-        atomic_store(&outbox->has_timed_out, true);
-        /* A caller that polls with short timeouts has not asked to cut a slow commit short. */
-        akl_store_give_up_if_stuck(outbox, began_ns);
-    }
-    return status;
+    const ackline_status status = akl_outbox_check_may_await_relays(outbox, "close");
+    return status == ACKLINE_OK ? close_by(outbox, akl_deadline_after(timeout_ns)) : status;
 }
 
 static void free_closed(ackline_outbox *outbox)
 {
-    akl_store_calls_finish(outbox); /* only the metrics' reader can have one left */
     akl_outbox_stop_metrics(outbox);
     akl_engine_detach(outbox->engine, &outbox->client);
     for (akl_outbox_thread *thread; (thread = outbox->threads);) {
@@ -210,18 +201,12 @@ void ackline_outbox_destroy(ackline_outbox *outbox)
 {
     if (!outbox || !akl_may_destroy(outbox->engine, "ackline_outbox_destroy"))
         return;
-    const ackline_status status = akl_outbox_check_may_await_relays(outbox, "close");
+    const ackline_status status = ackline_outbox_close(outbox, ACKLINE_FOREVER);
     if (status == ACKLINE_INVALID)
         ackline_engine_log(outbox->engine, ACKLINE_LOG_ERROR,
                            "cannot destroy an outbox inside one of its callbacks");
-    if (status != ACKLINE_OK)
-        return;
-
-    while (close_by(outbox, akl_deadline_after(STUCK_LOOK_NS)) != ACKLINE_OK) {
-        if (atomic_load(&outbox->has_timed_out))
-            akl_store_give_up_if_stuck(outbox, 0);
-    }
-    free_closed(outbox);
+    if (status == ACKLINE_OK)
+        free_closed(outbox);
 }
 
 ackline_status ackline_outbox_try_destroy(ackline_outbox *outbox, uint64_t timeout_ns)
@@ -230,8 +215,12 @@ ackline_status ackline_outbox_try_destroy(ackline_outbox *outbox, uint64_t timeo
         return ACKLINE_OK;
     ackline_status status = akl_outbox_check_may_await_relays(outbox, "destroy");
     if (status == ACKLINE_OK)
-        status = ackline_outbox_close(outbox, timeout_ns);
-    if (status == ACKLINE_OK)
-        free_closed(outbox);
-    return status;
+        status = close_by(outbox, akl_deadline_after(timeout_ns));
+    if (status == ACKLINE_TIMEOUT && akl_store_give_up_if_stuck(outbox))
+        status = close_by(outbox, akl_deadline_after(INTERRUPTED_WAIT_NS));
+    if (status != ACKLINE_OK)
+        return status;
+    akl_store_calls_finish(outbox); /* only the metrics' reader can have one left */
+    free_closed(outbox);
+    return ACKLINE_OK;
 }

@@ -78,7 +78,6 @@ struct ackline_outbox {
     /* These are seq_cst: they change rarely, and pair with the fences of events and parkers. */
     _Atomic bool started; /* the lists above are then fixed, and read without the lock */
     _Atomic bool closing;
-    _Atomic bool has_timed_out; /* a close has */
     _Atomic uint32_t running_threads;
     akl_event progress; /* a relay has gone idle, or a thread has ended */
     akl_parker upkeep_parker;

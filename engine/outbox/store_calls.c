@@ -1,6 +1,6 @@
 #include "engine/outbox/store_calls.h"
 
-#include "engine/outbox/outbox.h"
+#include "engine/outbox/writer/writer.h"
 
 bool akl_store_call_begin(ackline_outbox *outbox, akl_store_call *call)
 {
@@ -8,9 +8,7 @@ bool akl_store_call_begin(ackline_outbox *outbox, akl_store_call *call)
 
     pthread_mutex_lock(&calls->lock);
     const bool is_refused = calls->is_refusing;
-    *call = (akl_store_call){.older = calls->newest,
-                             .began_ns = akl_monotonic_ns(),
-                             .is_awaited = akl_current_outbox == outbox};
+    *call = (akl_store_call){.older = calls->newest, .began_ns = akl_monotonic_ns()};
     if (!is_refused)
         calls->newest = call;
     pthread_mutex_unlock(&calls->lock);
@@ -38,6 +36,8 @@ ackline_status akl_store_call_end(ackline_outbox *outbox, akl_store_call *call,
                                   ackline_status status)
 {
     akl_store_calls *calls = &outbox->store_calls;
+    const bool has_timed_out =
+        status == ACKLINE_STORE && akl_deadline_passed(call->began_ns + AKL_STUCK_AFTER_NS);
 
     pthread_mutex_lock(&calls->lock);
     akl_store_call **link = &calls->newest;
@@ -47,8 +47,7 @@ ackline_status akl_store_call_end(ackline_outbox *outbox, akl_store_call *call,
     if (status == ACKLINE_STORE && calls->is_interrupting)
         ackline_set_error(status,
                           "the store did not answer, and the closing outbox interrupted it");
-    if (status == ACKLINE_STORE && atomic_load(&outbox->closing) &&
-        akl_deadline_passed(call->began_ns + AKL_STUCK_AFTER_NS))
+    if (has_timed_out && atomic_load(&outbox->closing) && !akl_writer_runs_elsewhere(outbox))
         give_up(outbox);
     if (!calls->newest) {
         if (calls->is_interrupting)
@@ -61,25 +60,24 @@ ackline_status akl_store_call_end(ackline_outbox *outbox, akl_store_call *call,
 }
 
 /* Under the lock. When the oldest call will count as stuck. */
-static uint64_t stuck_at_ns(const akl_store_calls *calls, uint64_t since_ns, bool only_awaited)
+static uint64_t stuck_at_ns(const akl_store_calls *calls)
 {
-    const akl_store_call *oldest = NULL;
-    for (const akl_store_call *call = calls->newest; call; call = call->older)
-        if (call->is_awaited || !only_awaited)
-            oldest = call;
-    if (!oldest)
-        return AKL_NEVER;
-    return (oldest->began_ns > since_ns ? oldest->began_ns : since_ns) + AKL_STUCK_AFTER_NS;
+    const akl_store_call *oldest = calls->newest;
+    while (oldest && oldest->older)
+        oldest = oldest->older;
+    return oldest ? oldest->began_ns + AKL_STUCK_AFTER_NS : AKL_NEVER;
 }
 
-void akl_store_give_up_if_stuck(ackline_outbox *outbox, uint64_t since_ns)
+bool akl_store_give_up_if_stuck(ackline_outbox *outbox)
 {
     akl_store_calls *calls = &outbox->store_calls;
 
     pthread_mutex_lock(&calls->lock);
-    if (calls->is_refusing || akl_deadline_passed(stuck_at_ns(calls, since_ns, true)))
+    const bool gives_up = outbox->store.interrupt && akl_deadline_passed(stuck_at_ns(calls));
+    if (gives_up)
         give_up(outbox);
     pthread_mutex_unlock(&calls->lock);
+    return gives_up;
 }
 
 void akl_store_calls_finish(ackline_outbox *outbox)
@@ -88,8 +86,8 @@ void akl_store_calls_finish(ackline_outbox *outbox)
 
     pthread_mutex_lock(&calls->lock);
     calls->is_refusing = true;
-    while (calls->newest && !akl_deadline_passed(stuck_at_ns(calls, 0, false))) {
-        const struct timespec until = akl_timespec(stuck_at_ns(calls, 0, false));
+    while (calls->newest && !akl_deadline_passed(stuck_at_ns(calls))) {
+        const struct timespec until = akl_timespec(stuck_at_ns(calls));
         pthread_cond_clockwait(&calls->none_left, &calls->lock, CLOCK_MONOTONIC, &until);
     }
     give_up(outbox);

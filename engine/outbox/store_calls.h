@@ -18,7 +18,6 @@
 typedef struct akl_store_call {
     struct akl_store_call *older;
     uint64_t began_ns;
-    bool is_awaited; /* by close: it runs on one of the outbox's own threads */
 } akl_store_call;
 
 /* All zero is ready. */
@@ -31,7 +30,9 @@ typedef struct akl_store_calls {
 
 /* False, with the error text set, once the outbox has given up. */
 bool akl_store_call_begin(ackline_outbox *outbox, akl_store_call *call);
-/* Returns `status`. A closing outbox gives up when a stuck call fails: the next would be stuck too.
+/*
+ * Returns `status`. A closing outbox gives up when a stuck call fails, as the next would be stuck
+ * too; but it leaves a commit to the store's own timeout.
  */
 ackline_status akl_store_call_end(ackline_outbox *outbox, akl_store_call *call,
                                   ackline_status status);
@@ -46,8 +47,8 @@ ackline_status akl_store_call_end(ackline_outbox *outbox, akl_store_call *call,
             : ACKLINE_STORE;                                                                       \
     })
 
-/* Gives up if an awaited call is stuck, counting only its time after `since_ns`. */
-void akl_store_give_up_if_stuck(ackline_outbox *outbox, uint64_t since_ns);
+/* Whether it gave up. */
+bool akl_store_give_up_if_stuck(ackline_outbox *outbox);
 
 /* Refuses new calls, and waits for the rest until they are stuck. */
 void akl_store_calls_finish(ackline_outbox *outbox);

@@ -162,32 +162,32 @@ static void submit_one(const char *id)
     ASSERT_OK(ackline_outbox_submit(outbox, &message, NULL));
 }
 
-static void destroy_outbox(void)
+static void destroy_in_steps(void)
 {
-    ackline_outbox_destroy(outbox);
+    AWAIT(ackline_outbox_try_destroy(outbox, 0) == ACKLINE_OK);
     outbox = NULL;
     cr_assert_not(faults.is_interrupted, "another outbox may go on using the store");
 }
 
-static bool close_while_listing(const ackline_row *row, void *user)
+Test(ending, a_close_that_times_out_leaves_a_slow_commit_to_finish)
 {
-    (void)row, (void)user;
-    REQUIRE(ackline_outbox_close(outbox, 11 * SECOND_NS / 10) == ACKLINE_TIMEOUT);
-    return false;
+    static gate at_append;
+
+    outbox = NEW_OUTBOX(.on_stored = count_unstored);
+    ADD(outbox, .id = "main");
+    faults.appends_gate = &at_append;
+    submit_one("first");
+    gate_await_reached(&at_append, 1);
+    submit_one("second");
+    ASSERT_STATUS(ackline_outbox_close(outbox, 11 * SECOND_NS / 10), ACKLINE_TIMEOUT);
+    cr_assert_not(faults.is_interrupted);
+    gate_open(&at_append);
+    ackline_outbox_destroy(outbox);
+    outbox = NULL;
+    cr_assert(!unstored && row_of("first").exists && row_of("second").exists);
 }
 
-Test(ending, a_slow_visitor_does_not_make_a_close_give_up_on_a_healthy_store)
-{
-    SERVE(.handler = scripted_handler);
-    schedule("slow", NULL);
-    gate_await_reached(&slow_gate, 1);
-    ASSERT_OK(ackline_outbox_list(outbox, NULL, close_while_listing, NULL));
-    gate_open(&slow_gate);
-    ASSERT_OK(ackline_outbox_close(outbox, GUARD_NS));
-    cr_assert_eq(STATS.attempts_completed, 1);
-}
-
-Test(ending, a_close_that_a_silent_store_fills_gives_up_and_reports_each_submit)
+Test(ending, try_destroy_gives_up_on_a_silent_store_and_reports_each_submit)
 {
     outbox = NEW_OUTBOX(.on_stored = count_unstored);
     ADD(outbox, .id = "main");
@@ -196,37 +196,57 @@ Test(ending, a_close_that_a_silent_store_fills_gives_up_and_reports_each_submit)
     submit_one("first");
     AWAIT(faults.silent_calls == 1);
     submit_one("second");
-    ASSERT_STATUS(ackline_outbox_close(outbox, SECOND_NS), ACKLINE_TIMEOUT);
-    ASSERT_OK(ackline_outbox_close(outbox, GUARD_NS));
+    destroy_in_steps();
     cr_assert_eq(unstored, 2);
     cr_assert_eq(faults.silent_calls, 1, "the store is not asked again");
-    destroy_outbox();
     cr_assert(row_of("stored").exists);
 }
 
-Test(ending, a_silent_store_holds_up_neither_a_drain_nor_the_destroy_after_a_timeout)
+Test(ending, a_silent_store_holds_up_neither_a_drain_nor_try_destroy)
 {
     SERVE(.handler = scripted_handler);
     drain();
     faults.is_silent = true;
     ASSERT_STATUS(ackline_outbox_drain(outbox, 0), ACKLINE_TIMEOUT);
     AWAIT(faults.silent_calls == 2); /* the drain's question, and a heartbeat */
-    ASSERT_STATUS(ackline_outbox_close(outbox, 0), ACKLINE_TIMEOUT);
-    cr_assert_not(faults.is_interrupted, "a short close only polls");
-    destroy_outbox();
+    destroy_in_steps();
+}
+
+/* Leaves a heartbeat that has waited a second, and a close under way. */
+static void close_behind_a_stuck_heartbeat(void)
+{
+    faults.is_silent = true;
+    AWAIT(faults.silent_calls == 1);
+    ASSERT_STATUS(ackline_outbox_close(outbox, SECOND_NS), ACKLINE_TIMEOUT);
 }
 
 Test(ending, a_closing_outbox_waits_out_only_one_timeout_of_its_store)
 {
     SERVE(.handler = scripted_handler);
     drain();
-    faults.is_silent = true;
-    AWAIT(faults.silent_calls == 1);                                 /* a heartbeat */
-    ASSERT_STATUS(ackline_outbox_drain(outbox, 0), ACKLINE_TIMEOUT); /* so it has waited a second */
-    ASSERT_STATUS(ackline_outbox_close(outbox, 0), ACKLINE_TIMEOUT);
+    close_behind_a_stuck_heartbeat();
     gate_open(&faults.silent_gate);
     ASSERT_OK(ackline_outbox_close(outbox, GUARD_NS));
-    cr_assert_eq(faults.silent_calls, 2, "it does not try to release its leases");
+    cr_assert_eq(faults.silent_calls, 1, "it does not try to release its leases");
+}
+
+Test(ending, a_heartbeat_that_times_out_costs_a_closing_outbox_no_submit)
+{
+    static gate at_append;
+
+    SERVE(.handler = scripted_handler);
+    drain();
+    faults.appends_gate = &at_append;
+    submit_one("first");
+    gate_await_reached(&at_append, 1);
+    submit_one("second");
+    close_behind_a_stuck_heartbeat();
+    faults.is_silent = false;
+    gate_open(&faults.silent_gate);
+    AWAIT(STATS.store_errors);
+    gate_open(&at_append);
+    ASSERT_OK(ackline_outbox_close(outbox, GUARD_NS));
+    cr_assert(row_of("first").exists && row_of("second").exists);
 }
 
 static ackline_status ignore_text(ackline_bytes text, void *user)
@@ -235,11 +255,11 @@ static ackline_status ignore_text(ackline_bytes text, void *user)
     return ACKLINE_OK;
 }
 
-Test(ending, destroy_does_not_wait_for_a_silent_store_to_count_for_the_metrics)
+Test(ending, try_destroy_does_not_wait_for_a_silent_store_to_count_for_the_metrics)
 {
     SERVE();
     faults.is_silent = true;
     ASSERT_OK(ackline_metrics_render(engine, 0, ignore_text, NULL));
     AWAIT(faults.silent_calls == 1);
-    destroy_outbox();
+    destroy_in_steps();
 }

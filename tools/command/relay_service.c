@@ -13,8 +13,6 @@
 #include <string.h>
 
 #define STEP_NS (100 * AKL_NS_PER_MS) /* how long a wait may take to notice a signal */
-/* A close gives up on a store whose call filled the last second of its wait. */
-#define GIVE_UP_ON_STORE_NS (1100 * AKL_NS_PER_MS)
 #define EXPLAIN_AFTER_NS (2000 * AKL_NS_PER_MS)
 
 static const akl_route *route_of(const akl_relay_plan *plan, const ackline_producer *producer)
@@ -219,11 +217,19 @@ void akl_relay_flush(akl_relay *relay)
 
 void akl_relay_close(akl_relay *relay)
 {
-    uint64_t wait_ns = STEP_NS;
-    while (ackline_outbox_close(relay->outbox, wait_ns) == ACKLINE_TIMEOUT) {
-        if (!should_keep_waiting(relay)) {
-            ackline_engine_close_begin(relay->engine, 0);
-            wait_ns = GIVE_UP_ON_STORE_NS;
+    relay->stats = (ackline_outbox_stats)ACKLINE_OUTBOX_STATS();
+    for (;;) {
+        const ackline_status status = ackline_outbox_close(relay->outbox, STEP_NS);
+        ackline_outbox_read_stats(relay->outbox, &relay->stats);
+        if (status != ACKLINE_TIMEOUT)
+            return;
+        if (should_keep_waiting(relay))
+            continue;
+        ackline_engine_close_begin(relay->engine, 0);
+        /* Unlike a close, this gives up on a silent store. */
+        if (ackline_outbox_try_destroy(relay->outbox, 0) == ACKLINE_OK) {
+            relay->outbox = NULL;
+            return;
         }
     }
 }
@@ -234,17 +240,16 @@ bool akl_relay_report(akl_relay *relay)
     for (size_t i = 0; i < relay->plan->route_count; i++)
         akl_summary_print_trips(relay->plan->routes[i].destination.producer, stderr);
 
-    ackline_outbox_stats stats = ACKLINE_OUTBOX_STATS();
-    ackline_outbox_read_stats(relay->outbox, &stats);
     fprintf(stderr, "records   %" PRIu64 " completed, %" PRIu64 " failed, %" PRIu64 " held\n",
-            stats.attempts_completed, stats.attempts_failed, stats.holds);
-    return stats.attempts_failed == 0;
+            relay->stats.attempts_completed, relay->stats.attempts_failed, relay->stats.holds);
+    return relay->stats.attempts_failed == 0;
 }
 
 void akl_relay_release(akl_relay *relay)
 {
     akl_metrics_server_stop(relay->metrics);
-    ackline_outbox_destroy(relay->outbox);
+    /* Unlike destroy, it does not wait for a silent store to count for the metrics. */
+    ackline_outbox_try_destroy(relay->outbox, ACKLINE_FOREVER);
     ackline_store_destroy(relay->store);
     ackline_engine_destroy(relay->engine);
     pthread_mutex_destroy(&relay->lock);

@@ -28,6 +28,7 @@ typedef struct akl_relay {
     bool has_explained_wait;
     pthread_mutex_t lock; /* guards `summary` until the relay is closed */
     akl_summary summary;
+    ackline_outbox_stats stats; /* once closed */
 } akl_relay;
 
 /** Returns an exit status. Whatever it is, call akl_relay_release. */
@@ -44,7 +45,7 @@ bool akl_relay_drain(akl_relay *relay);
 /** Wait for the receipt of each submit, unless told to give up. */
 void akl_relay_flush(akl_relay *relay);
 
-/** Record the attempts that have begun, and hand back the partitions. */
+/** Serve the receipts, record the attempts, and hand back the partitions. It may free `outbox`. */
 void akl_relay_close(akl_relay *relay);
 
 /** Print the summary of a closed relay. False if it marked any record as failed. */

@@ -148,7 +148,6 @@ static int run(writer *self)
     if (!relay->only_stores)
         is_done = is_done && self->in_doubt == 0 && akl_relay_drain(relay);
     akl_relay_close(relay);
-    ackline_outbox_poll(relay->outbox, 0, NULL); /* the receipts that the flush gave up on */
     is_done &= self->in_doubt == 0 && self->conflicts == 0;
 
     akl_progress_clear();

@@ -11,6 +11,7 @@
 #define FIRST_ATTEMPT_SECONDS 2
 #define RETRY_SECONDS 1
 #define OPENER_WAIT_NS (500 * AKL_NS_PER_MS)
+#define DESTROY_STEP_NS (50 * AKL_NS_PER_MS)
 #define LARGEST_MESSAGE_BYTES (1 << 30) /* each producer's own limit is the one that counts */
 
 static struct {
@@ -159,7 +160,9 @@ bool akl_outbox_release(void)
         pthread_join(self.opener, NULL);
     else if (pthread_clockjoin_np(self.opener, NULL, CLOCK_MONOTONIC, &deadline) != 0)
         return false;
-    ackline_outbox_destroy(opened_outbox());
+    /* The time for closing is over, and this gives up on a silent store. */
+    while (ackline_outbox_try_destroy(opened_outbox(), DESTROY_STEP_NS) == ACKLINE_TIMEOUT)
+        continue;
     ackline_store_destroy(self.store);
     return true;
 }

@@ -179,22 +179,21 @@ ACKLINE_API ackline_status ackline_outbox_drain(ackline_outbox *outbox, uint64_t
  * release the leases. The rest stays pending. Close the outbox before its engine. Like drain, it
  * serves an engine in poll mode, and is not for callbacks (ACKLINE_INVALID).
  *
- * @retval ACKLINE_TIMEOUT Closing goes on; a later close or destroy waits for it. If one store call
- *                         filled the last second of this wait, the outbox gives up on the store:
- *                         that call and all later ones fail, and what is stored stays pending.
+ * @retval ACKLINE_TIMEOUT Closing goes on; a later close or destroy waits for it.
  */
 ACKLINE_API ackline_status ackline_outbox_close(ackline_outbox *outbox, uint64_t timeout_ns);
 
 /**
  * Close, however long that takes, and free it. If a broker never answers, closing the engine ends
- * the wait. It gives up on the store once a call has timed out there; or, if an earlier close timed
- * out, once a call has lasted a second. NULL is ignored.
+ * the wait. A silent database costs it, and close, one of the store's own timeouts. NULL is
+ * ignored.
  */
 ACKLINE_API void ackline_outbox_destroy(ackline_outbox *outbox);
 
 /**
- * ackline_outbox_close, and free it if that succeeds. It may wait a second past the timeout for a
- * store that does not answer.
+ * Close, and free it if that succeeds. At the timeout it gives up on a store whose call has lasted
+ * a second, and waits up to a second more: that call and all later ones fail, unconfirmed submits
+ * are reported as ACKLINE_STORE, and what is stored stays pending.
  *
  * @retval ACKLINE_OK      It is freed, and no callback runs again: what they use may be freed.
  * @retval ACKLINE_TIMEOUT Closing goes on, and callbacks may still run. Call it again.

@@ -350,16 +350,23 @@ static void run_committer(void *argument)
     ackline_outbox *outbox = argument;
 
     committing_for = outbox;
+    atomic_store(&outbox->committer->is_running, true);
     for (;;) {
         bool closed;
         akl_submission *batch = take_batch(outbox->committer, &closed);
         if (batch)
             commit_batch(outbox, batch);
         else if (closed)
-            return;
+            break;
         else
             akl_park(&outbox->committer->parker, AKL_NEVER, NULL);
     }
+    atomic_store(&outbox->committer->is_running, false);
+}
+
+bool akl_writer_runs_elsewhere(const ackline_outbox *outbox)
+{
+    return committing_for != outbox && atomic_load(&outbox->committer->is_running);
 }
 
 ackline_status akl_writer_start(ackline_outbox *outbox)

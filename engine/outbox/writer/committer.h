@@ -21,8 +21,9 @@ struct akl_committer {
     size_t queued_bytes;
     uint64_t submitted, reported;
     bool closed;
-    bool is_stopped; /* by a failed commit, with ACKLINE_OUTBOX_STOP_AT_FAILURE */
-    bool polling;    /* one thread at a time keeps the receipts in order */
+    bool is_stopped;         /* by a failed commit, with ACKLINE_OUTBOX_STOP_AT_FAILURE */
+    bool polling;            /* one thread at a time keeps the receipts in order */
+    _Atomic bool is_running; /* its thread; seq_cst, as it changes twice */
     akl_parker parker;
     akl_event committed;
     int receipts_fd; /* -1 without ACKLINE_OUTBOX_POLL */

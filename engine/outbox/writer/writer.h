@@ -14,6 +14,9 @@ ackline_status akl_writer_start(ackline_outbox *outbox);
 /* Refuses further messages. Its thread ends once the rest are stored. */
 void akl_writer_close(ackline_outbox *outbox);
 
+/* Whether a thread other than the caller's may be storing messages. */
+bool akl_writer_runs_elsewhere(const ackline_outbox *outbox);
+
 /* Serves receipts in poll mode. */
 ackline_status akl_writer_flush(ackline_outbox *outbox, uint64_t deadline_ns);
 
