@@ -24,15 +24,6 @@ bool akl_destination_subscribes(const ackline_destination *destination, ackline_
 const ackline_decoder *akl_destination_decoder(const ackline_destination *destination,
                                                ackline_bytes type);
 
-static inline void akl_destination_address_dead_letter(const ackline_destination *destination,
-                                                       ackline_message *message)
-{
-    message->topic = ackline_text(destination->dead_letter_topic);
-    /* The partition was one of the first topic's. */
-    message->flags &= ~ACKLINE_MESSAGE_PARTITION;
-    message->partition = 0;
-}
-
 /* How long to wait after this many failed attempts. */
 uint64_t akl_destination_retry_delay_ns(const ackline_destination *destination, uint32_t attempts);
 

@@ -173,13 +173,27 @@ Test(messages, malformed_attributes_are_refused)
     cr_assert_eq(rows_in(0), 0);
 }
 
-Test(messages, a_dead_letter_queue_takes_what_the_producer_cannot_without_its_partition)
+Test(messages, what_routes_or_expires_a_message_is_a_plain_header_of_its_dead_letter)
 {
+    const ackline_header headers[] = {HEADER("amqp.exchange", "shop"),
+                                      HEADER("amqp.expiration", "1"), HEADER("amqp.type", "order")};
+    static const char *const expected[][2] = {
+        {"ackline-exchange", "shop"}, {"ackline-expiration", "1"}, {"amqp.type", "order"},
+        {"ackline-topic", "orders"},  {"ackline-reason", NULL},    {"ackline-partition", "9"},
+        {"ackline-timestamp", "5"}};
+
     SERVE(.producer = narrow_producer(), .dead_letter_producer = bus_producer(),
           .dead_letter_topic = "letters");
-    ASSERT_OK(store(ORDER(.flags = BOTH_FLAGS, .partition = 9, .timestamp_unix_ns = 5)));
+    ASSERT_OK(
+        store(ORDER(.flags = BOTH_FLAGS, .partition = 9, .timestamp_unix_ns = 5 * MILLISECOND_NS,
+                    .headers = headers, .header_count = COUNT_OF(headers))));
     const ackline_message *got = receive("letters");
-    cr_assert(got->flags == ACKLINE_MESSAGE_TOMBSTONE && got->timestamp_unix_ns == 5);
+    cr_assert(got->flags == ACKLINE_MESSAGE_TOMBSTONE && !got->timestamp_unix_ns);
+    cr_assert_eq(got->header_count, COUNT_OF(expected));
+    for (size_t i = 0; i < COUNT_OF(expected); i++)
+        cr_assert(bytes_are(got->headers[i].name, expected[i][0]) &&
+                      (!expected[i][1] || bytes_are(got->headers[i].value, expected[i][1])),
+                  "%s", expected[i][0]);
     ackline_bus_destroy(bus);
 }
 

@@ -2,6 +2,7 @@
 #include <stdio.h>
 
 #include "engine/outbox/codec.h"
+#include "engine/outbox/dead_letter.h"
 #include "engine/outbox/relay/attempt.h"
 
 /* A half-open topic offers this many rows as its probe, so that one bad row cannot keep it shut. */
@@ -82,16 +83,13 @@ static ackline_status send_task(akl_relay *relay, akl_task *task)
     task->completion.user = relay;
     task->completion.on_confirm = relay->destination->on_confirm;
     task->completion.confirm_user = relay->destination->user;
-    if (task->is_fallback) {
-        akl_destination_address_dead_letter(relay->destination, &message);
-        if (message.header_count + AKL_DEAD_LETTER_HEADERS <= ACKLINE_MAX_HEADERS) {
-            task->headers[message.header_count++] =
-                (ackline_header){ackline_text("ackline-topic"), task->message.topic};
-            task->headers[message.header_count++] =
-                (ackline_header){ackline_text("ackline-reason"), ackline_text(task->reason)};
-        }
-    }
-    return akl_send_with_completion(producer_of(relay, task), &message, &task->completion);
+    akl_dead_letter letter;
+    return akl_send_with_completion(
+        producer_of(relay, task),
+        task->is_fallback
+            ? akl_dead_letter_make(&letter, relay->destination, &message, task->reason)
+            : &message,
+        &task->completion);
 }
 
 static void take_refusal(akl_relay *relay, akl_task *task, ackline_status status)

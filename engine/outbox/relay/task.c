@@ -25,7 +25,6 @@ akl_task *akl_task_create(ackline_engine *engine, const ackline_row *row, bool w
     size_t header_room = 0, bytes = row->key.size;
     if (with_message) {
         akl_headers_decode(row->headers, NULL, &header_room);
-        header_room += AKL_DEAD_LETTER_HEADERS;
         bytes +=
             row->id.size + row->topic.size + row->body.size + row->type.size + row->headers.size;
     }

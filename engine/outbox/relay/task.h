@@ -13,9 +13,6 @@ enum {
     AKL_CLAIMED_ALONE = 2,
 };
 
-/* A dead letter gains its first topic and the reason. */
-#define AKL_DEAD_LETTER_HEADERS 2
-
 /* What a task needs next. */
 typedef enum akl_step {
     AKL_STEP_CALL,    /* a handler, once the row is claimed */
@@ -50,7 +47,7 @@ typedef struct akl_task {
 
     ackline_row_update update; /* starts as the row's own values */
     ackline_message message;   /* its parent is the stored context */
-    ackline_header *headers;   /* the message's, with room for a dead letter's */
+    ackline_header *headers;   /* the message's */
     ackline_bytes type;
     ackline_span_context poll_context;
 

@@ -2,6 +2,7 @@
 
 #include "engine/base/headers.h"
 #include "engine/outbox/codec.h"
+#include "engine/outbox/dead_letter.h"
 
 /* Saturates, and is false for bytes that have a size and no data. */
 static bool add_size(uint64_t *total, ackline_bytes bytes)
@@ -118,12 +119,15 @@ ackline_status akl_request_read(const ackline_outbox *outbox, const ackline_mess
     return ACKLINE_OK;
 }
 
-static bool fallback_could_take(const ackline_destination *destination, ackline_message message)
+static bool fallback_could_take(const ackline_destination *destination,
+                                const ackline_message *message)
 {
+    akl_dead_letter letter;
+
     if (!destination->dead_letter_producer)
         return destination->fallback != NULL;
-    akl_destination_address_dead_letter(destination, &message);
-    return akl_check_message(destination->dead_letter_producer, &message) == ACKLINE_OK;
+    return akl_check_message(destination->dead_letter_producer,
+                             akl_dead_letter_make(&letter, destination, message, "")) == ACKLINE_OK;
 }
 
 /* Stored, such a record would fail, and block its key. */
@@ -131,7 +135,7 @@ static ackline_status check_deliverable(const ackline_destination *destination,
                                         const akl_request *call)
 {
     if (!destination->producer ||
-        (!call->options.destination && fallback_could_take(destination, call->message)))
+        (!call->options.destination && fallback_could_take(destination, &call->message)))
         return ACKLINE_OK;
     return akl_check_message(destination->producer, &call->message);
 }
