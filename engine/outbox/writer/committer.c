@@ -44,18 +44,6 @@ void akl_writer_destroy(ackline_outbox *outbox)
     ackline_engine_release(outbox->engine, committer);
 }
 
-static void join(akl_submissions *list, akl_submissions more)
-{
-    *(list->first ? &list->last->next : &list->first) = more.first;
-    list->last = more.last;
-}
-
-void akl_submissions_push(akl_submissions *list, akl_submission *submission)
-{
-    submission->next = NULL;
-    join(list, (akl_submissions){submission, submission});
-}
-
 ackline_status akl_committer_submit(ackline_outbox *outbox, akl_submissions group, size_t bytes)
 {
     akl_committer *committer = outbox->committer;
@@ -69,14 +57,14 @@ ackline_status akl_committer_submit(ackline_outbox *outbox, akl_submissions grou
     if (committer->closed) {
         status = ackline_set_error(ACKLINE_CLOSED, "the outbox is closed");
     } else if (group.first->is_awaited) {
-        join(&committer->queued, group);
+        akl_submissions_join(&committer->queued, group);
     } else if (committer->queued_bytes &&
                committer->queued_bytes + bytes > outbox->options.max_queued_bytes) {
         status = ackline_set_error(ACKLINE_FULL, "max_queued_bytes are waiting to be stored");
     } else {
         committer->queued_bytes += bytes;
         committer->submitted += count;
-        join(&committer->queued, group);
+        akl_submissions_join(&committer->queued, group);
     }
     pthread_mutex_unlock(&committer->lock);
     if (was_empty)
@@ -109,91 +97,6 @@ void akl_writer_close(ackline_outbox *outbox)
     committer->closed = true;
     pthread_mutex_unlock(&committer->lock);
     akl_unpark(&committer->parker);
-}
-
-static void run_on_stored(ackline_outbox *outbox, const akl_submission *submission)
-{
-    ackline_receipt receipt;
-    akl_frame frame;
-
-    akl_submission_receipt(submission, &receipt);
-    akl_frame_enter(&frame, outbox->environment, &submission->span.context);
-    outbox->options.on_stored(&receipt, outbox->options.user);
-    akl_frame_leave(&frame);
-}
-
-/* Frees the submissions, and returns how many there were. */
-static size_t report(ackline_outbox *outbox, akl_submission *first)
-{
-    akl_committer *committer = outbox->committer;
-    size_t count = 0, bytes = 0;
-
-    /* Room comes first, so that a callback can use it. */
-    for (const akl_submission *submission = first; submission; submission = submission->next)
-        bytes += submission->size;
-    pthread_mutex_lock(&committer->lock);
-    committer->queued_bytes -= bytes;
-    pthread_mutex_unlock(&committer->lock);
-
-    for (akl_submission *next; first; first = next, count++) {
-        next = first->next;
-        if (outbox->options.on_stored)
-            run_on_stored(outbox, first);
-        ackline_engine_release(outbox->engine, first);
-    }
-    pthread_mutex_lock(&committer->lock);
-    committer->reported += count;
-    pthread_mutex_unlock(&committer->lock);
-    return count;
-}
-
-static void leave_for_poll(akl_committer *committer, akl_submissions list)
-{
-    pthread_mutex_lock(&committer->lock);
-    join(&committer->receipts, list);
-    eventfd_write(committer->receipts_fd, 1);
-    pthread_mutex_unlock(&committer->lock);
-}
-
-/* Under the lock. What is left signals afresh, for a loop that is edge-triggered. */
-static void detach_receipts(akl_committer *committer, size_t limit)
-{
-    akl_submission *last = limit ? committer->receipts.first : committer->receipts.last;
-    eventfd_t signals;
-
-    for (size_t count = 1; count < limit && last->next; count++)
-        last = last->next;
-    committer->receipts.first = last->next;
-    last->next = NULL;
-    eventfd_read(committer->receipts_fd, &signals);
-    if (committer->receipts.first)
-        eventfd_write(committer->receipts_fd, 1);
-}
-
-static size_t serve_receipts(ackline_outbox *outbox, size_t limit)
-{
-    akl_committer *committer = outbox->committer;
-
-    pthread_mutex_lock(&committer->lock);
-    akl_submission *first = committer->polling ? NULL : committer->receipts.first;
-    if (first) {
-        committer->polling = true;
-        detach_receipts(committer, limit);
-    }
-    pthread_mutex_unlock(&committer->lock);
-    if (!first)
-        return 0;
-
-    const ackline_outbox *outer = akl_current_outbox;
-    akl_current_outbox = outbox;
-    const size_t served = report(outbox, first);
-    akl_current_outbox = outer;
-
-    pthread_mutex_lock(&committer->lock);
-    committer->polling = false;
-    pthread_mutex_unlock(&committer->lock);
-    akl_event_notify(&committer->committed);
-    return served;
 }
 
 /* The end of the batch is marked by a NULL `next`. */
@@ -338,10 +241,8 @@ static void commit_batch(ackline_outbox *outbox, akl_submission *first)
         else
             akl_submissions_push(&unreported, first);
     }
-    if (unreported.first && outbox->committer->receipts_fd >= 0)
-        leave_for_poll(outbox->committer, unreported);
-    else if (unreported.first)
-        report(outbox, unreported.first);
+    if (unreported.first)
+        akl_receipts_deliver(outbox, unreported);
     akl_event_notify(&outbox->committer->committed);
 }
 
@@ -372,57 +273,4 @@ bool akl_writer_runs_elsewhere(const ackline_outbox *outbox)
 ackline_status akl_writer_start(ackline_outbox *outbox)
 {
     return akl_outbox_start_thread(outbox, "commit", run_committer, outbox);
-}
-
-ackline_status akl_writer_flush(ackline_outbox *outbox, uint64_t deadline_ns)
-{
-    akl_committer *committer = outbox->committer;
-
-    pthread_mutex_lock(&committer->lock);
-    const uint64_t submitted = committer->submitted;
-    pthread_mutex_unlock(&committer->lock);
-    for (;;) {
-        const uint32_t key = akl_event_key(&committer->committed);
-        serve_receipts(outbox, 0);
-        pthread_mutex_lock(&committer->lock);
-        const bool is_done = committer->reported >= submitted;
-        pthread_mutex_unlock(&committer->lock);
-        if (is_done)
-            return ACKLINE_OK;
-        if (akl_deadline_passed(deadline_ns))
-            return ACKLINE_TIMEOUT;
-        akl_event_wait(&committer->committed, key, deadline_ns);
-    }
-}
-
-ackline_status ackline_outbox_flush(ackline_outbox *outbox, uint64_t timeout_ns)
-{
-    ackline_status status = akl_outbox_check_may_wait(outbox, "flush");
-    if (status == ACKLINE_OK)
-        status = akl_writer_flush(outbox, akl_deadline_after(timeout_ns));
-    if (status != ACKLINE_OK)
-        return status;
-
-    akl_committer *committer = outbox->committer;
-    pthread_mutex_lock(&committer->lock);
-    if (committer->reported == committer->submitted)
-        committer->is_stopped = false;
-    pthread_mutex_unlock(&committer->lock);
-    return ACKLINE_OK;
-}
-
-int ackline_outbox_fd(ackline_outbox *outbox)
-{
-    return akl_outbox_check(outbox) == ACKLINE_OK ? outbox->committer->receipts_fd : -1;
-}
-
-ackline_status ackline_outbox_poll(ackline_outbox *outbox, size_t limit, size_t *served)
-{
-    ackline_status status = akl_outbox_check_may_wait(outbox, "poll");
-    if (status == ACKLINE_OK && outbox->committer->receipts_fd < 0)
-        status = ackline_set_error(ACKLINE_INVALID, "the outbox lacks ACKLINE_OUTBOX_POLL");
-    const size_t count = status == ACKLINE_OK ? serve_receipts(outbox, limit) : 0;
-    if (served)
-        *served = count;
-    return status;
 }

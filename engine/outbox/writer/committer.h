@@ -29,12 +29,13 @@ struct akl_committer {
     int receipts_fd; /* -1 without ACKLINE_OUTBOX_POLL */
 };
 
-void akl_submissions_push(akl_submissions *list, akl_submission *submission);
-
 /* After OK, the group is the committer's. `bytes` is the sum of its sizes. */
 ackline_status akl_committer_submit(ackline_outbox *outbox, akl_submissions group, size_t bytes);
 
 /* After OK, the submission has its result, and is still the caller's. */
 ackline_status akl_committer_commit(ackline_outbox *outbox, akl_submission *submission);
+
+/* receipts.c: reports and frees them, or leaves them for a poll. */
+void akl_receipts_deliver(ackline_outbox *outbox, akl_submissions settled);
 
 #endif

@@ -21,6 +21,18 @@ struct akl_submission {
     ackline_row rows[]; /* then the bytes that they share */
 };
 
+static inline void akl_submissions_join(akl_submissions *list, akl_submissions more)
+{
+    *(list->first ? &list->last->next : &list->first) = more.first;
+    list->last = more.last;
+}
+
+static inline void akl_submissions_push(akl_submissions *list, akl_submission *submission)
+{
+    submission->next = NULL;
+    akl_submissions_join(list, (akl_submissions){submission, submission});
+}
+
 /* Takes the result of the store's `append`, and ends the span. `error` is read only on failure.
  * For ACKLINE_CONFLICT, `conflicts` must already count the rows that differ. */
 void akl_submission_settle(ackline_outbox *outbox, akl_submission *submission,

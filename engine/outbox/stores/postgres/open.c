@@ -93,11 +93,7 @@ ackline_status ackline_postgres_store_open(ackline_engine *engine, const char *u
     status = akl_postgres_set_url(store, url, options.schema);
     if (status == ACKLINE_OK)
         status = open_database(store, options.flags);
-    if (status == ACKLINE_OK)
-        *out = &store->base.interface;
-    else
-        ackline_store_destroy(&store->base.interface);
-    return status;
+    return akl_sql_store_end_open(&store->base, status, out);
 }
 
 ackline_status ackline_postgres_schedule(ackline_outbox *outbox, PGconn *connection,
@@ -105,8 +101,6 @@ ackline_status ackline_postgres_schedule(ackline_outbox *outbox, PGconn *connect
                                          const ackline_schedule_options *options,
                                          ackline_receipt *receipt)
 {
-    if (!connection)
-        return ackline_set_error(ACKLINE_INVALID, "the connection is NULL");
     return ackline_outbox_schedule_in(outbox, akl_postgres_driver.system, connection, message,
                                       options, receipt);
 }

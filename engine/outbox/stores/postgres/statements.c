@@ -12,20 +12,14 @@
  */
 #include "engine/outbox/stores/postgres/connection.h"
 
+#include "engine/outbox/stores/sql/fragments.h"
+
 /* clang-format off */
 
 #define EXACTLY(value) " = ANY (ARRAY[" value "])"
 #define IN_STATES(states) "(" states " >> state) & 1 = 1"
 #define STILL_READY IN_STATES("1")
 #define STILL_BEHIND IN_STATES("16")
-
-/* Each partial index's condition, which a statement must repeat to use it. */
-#define READY "state = 0 AND partition IS NOT NULL"
-#define UNADOPTED "partition IS NULL"
-#define TIMED "state BETWEEN 1 AND 2"
-#define TRIPPED "state = 3"
-#define BLOCKER "state BETWEEN 1 AND 5 AND key <> ''"
-#define COMPLETED "state = 6"
 
 const char akl_postgres_schema[] =
     "CREATE TABLE ackline_schema ("
@@ -86,7 +80,8 @@ const char akl_postgres_schema[] =
 #define EARLIEST_FIRST " ORDER BY destination, due_at, sequence"
 
 /* Not EXISTS, which the planner may answer by hashing the whole index. */
-#define ANY(condition) "((SELECT true" FROM(condition) " LIMIT 1) IS NOT NULL)"
+#define ANY_ROW(from) "((SELECT true" from " LIMIT 1) IS NOT NULL)"
+#define ANY(condition) ANY_ROW(FROM(condition))
 
 #define FIRST_OF_KEY(destination, key, state) \
     "(SELECT sequence" FROM(BLOCKER) " AND destination" EXACTLY(destination) \
@@ -112,11 +107,6 @@ const char akl_postgres_schema[] =
 /* A table's oid keeps the locks of outboxes in different schemas apart. */
 #define LOCK(mode, table, key) \
     "SELECT pg_advisory_xact_lock" mode "('" table "'::regclass::oid::integer, " key ")"
-
-/* The distinct destinations in an index, found by one probe for each. */
-#define DESTINATIONS(name, condition) \
-    name "(found) AS (SELECT '' COLLATE \"C\" UNION ALL SELECT (SELECT destination" FROM(condition) \
-    " AND destination > found ORDER BY destination LIMIT 1) FROM " name " WHERE found IS NOT NULL)"
 
 /* libpq holds a whole result in memory, so the server stops at the byte limit. */
 #define LIST_SIZE \
@@ -245,23 +235,9 @@ const char *const akl_postgres_texts[AKL_SQL_STATEMENTS] = {
         " AND sequence < (SELECT max(sequence + 0)" FROM(BLOCKER) " AND destination = $1"
         "    AND " STILL_BEHIND ")" OLDEST_FIRST ")"),
 
-    [AKL_SQL_READ_TRIPPED_TOPICS] =
-        "WITH RECURSIVE topics(found, number) AS (SELECT $2, 0 UNION ALL"
-        "    SELECT (SELECT topic" FROM(TRIPPED) " AND destination = $1 AND topic > found"
-        "        ORDER BY topic LIMIT 1), number + 1"
-        "    FROM topics WHERE found IS NOT NULL AND number < $3)"
-        " SELECT found FROM topics WHERE found IS NOT NULL AND number > 0 ORDER BY number",
-
+    [AKL_SQL_READ_TRIPPED_TOPICS] = AKL_SQL_TRIPPED_TOPICS(FROM(TRIPPED)),
     [AKL_SQL_READ_UNSERVED] =
-        "WITH RECURSIVE " DESTINATIONS("ready", READY) ", "
-            DESTINATIONS("unadopted", UNADOPTED) ", " DESTINATIONS("timed", TIMED)
-        " SELECT found FROM (SELECT found FROM ready"
-        "    UNION SELECT found FROM unadopted"
-        "        WHERE " ANY(UNADOPTED " AND destination = found AND state = 0")
-        "    UNION SELECT found FROM timed"
-        "        WHERE " ANY(TIMED " AND destination = found AND due_at <= $1") ") AS waiting"
-        " WHERE found <> '' AND NOT EXISTS ("
-        "    SELECT FROM ackline_instances WHERE destination = found AND expires_at > $2)",
+        AKL_SQL_UNSERVED(ANY_ROW, "'' COLLATE \"C\"", FROM(READY), FROM(UNADOPTED), FROM(TIMED)),
 
     [AKL_SQL_ANY_DELIVERABLE] =
         "SELECT " ANY(READY " AND destination = $1")

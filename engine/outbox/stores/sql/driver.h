@@ -29,27 +29,6 @@ typedef struct akl_sql_value {
     ackline_bytes bytes;
 } akl_sql_value;
 
-/* A statement's "row" result. */
-#define AKL_SQL_ROW_COLUMNS(body)                                                                  \
-    "sequence, state, destination, id, topic, key, type, " body ", headers, context, reason, "     \
-    "created_at, due_at, partition, attempts, crashes, claim"
-
-/* For AKL_SQL_ADOPT, and for AKL_SQL_CLEAR, which that must not undo. */
-#define AKL_SQL_WAIT_UNTIL_DUE "state = CASE WHEN state = 0 AND due_at > $1 THEN 1 ELSE state END"
-#define AKL_SQL_DUE_IF_UNADOPTED(zero)                                                             \
-    "due_at = CASE WHEN partition IS NULL THEN " zero " ELSE due_at END"
-
-/* The keys whose oldest row is BEHIND, from each one's `sequence`, `key` and `state`. */
-#define AKL_SQL_STRANDED(rows)                                                                     \
-    "SELECT min(sequence) FROM (" rows ") AS keyed GROUP BY key "                                  \
-    "HAVING min(sequence) = min(sequence) FILTER (WHERE state = 4) LIMIT $3"
-
-#define AKL_SQL_BACKLOG(rows_with_size)                                                            \
-    "SELECT destination, count(*) FILTER (WHERE state < 5), count(*) FILTER (WHERE state = 2), "   \
-    "count(*) FILTER (WHERE state = 5), count(*) FILTER (WHERE state = 6), "                       \
-    "sum(size) FILTER (WHERE state < 5), min(created_at) FILTER (WHERE state < 5) "                \
-    "FROM (" rows_with_size ") AS sized GROUP BY destination ORDER BY destination"
-
 /*
  * Parameters are $1, $2 and so on, in the order given here; a text need not use them all. Those in
  * [brackets] come once for each item of a batch. "fence" stands for two: a destination, and a blob
@@ -171,6 +150,10 @@ struct akl_sql_store {
 
 /** A zeroed store of `size` bytes, for ackline_store_destroy; or NULL, with the error text set. */
 void *akl_sql_store_create(ackline_engine *engine, const akl_sql_driver *driver, size_t size);
+
+/** Ends an open: sets `*out` if `status` is OK, and otherwise destroys the store. */
+ackline_status akl_sql_store_end_open(akl_sql_store *store, ackline_status status,
+                                      ackline_store **out);
 
 /** NULL if the database needs no such statement. */
 const char *akl_sql_text(const akl_sql_driver *driver, akl_sql_statement statement);

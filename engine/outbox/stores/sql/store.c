@@ -157,3 +157,13 @@ void *akl_sql_store_create(ackline_engine *engine, const akl_sql_driver *driver,
     akl_sql_install_admin(interface);
     return store;
 }
+
+ackline_status akl_sql_store_end_open(akl_sql_store *store, ackline_status status,
+                                      ackline_store **out)
+{
+    if (status == ACKLINE_OK)
+        *out = &store->interface;
+    else
+        destroy(store);
+    return status;
+}

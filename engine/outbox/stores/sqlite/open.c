@@ -182,11 +182,7 @@ ackline_status ackline_sqlite_store_open(ackline_engine *engine, const char *pat
     if (store->timeout_ns > LONGEST_TIMEOUT_NS)
         store->timeout_ns = LONGEST_TIMEOUT_NS;
     status = open_file(store, path, options.flags);
-    if (status == ACKLINE_OK)
-        *out = &store->base.interface;
-    else
-        ackline_store_destroy(&store->base.interface);
-    return status;
+    return akl_sql_store_end_open(&store->base, status, out);
 }
 
 ackline_status ackline_sqlite_schedule(ackline_outbox *outbox, sqlite3 *connection,
@@ -194,8 +190,6 @@ ackline_status ackline_sqlite_schedule(ackline_outbox *outbox, sqlite3 *connecti
                                        const ackline_schedule_options *options,
                                        ackline_receipt *receipt)
 {
-    if (!connection)
-        return ackline_set_error(ACKLINE_INVALID, "the connection is NULL");
     return ackline_outbox_schedule_in(outbox, akl_sqlite_driver.system, connection, message,
                                       options, receipt);
 }

@@ -4,17 +4,11 @@
  */
 #include "engine/outbox/stores/sqlite/connection.h"
 
+#include "engine/outbox/stores/sql/fragments.h"
+
 /* clang-format off */
 
 #define NOW "CAST(round((julianday('now') - 2440587.5) * 86400000) AS INTEGER) * 1000"
-
-/* Each partial index's condition, which a statement must repeat to use it. */
-#define READY "state = 0 AND partition IS NOT NULL"
-#define UNADOPTED "partition IS NULL"
-#define TIMED "state BETWEEN 1 AND 2"
-#define TRIPPED "state = 3"
-#define BLOCKER "state BETWEEN 1 AND 5 AND key <> ''"
-#define COMPLETED "state = 6"
 
 #define FROM_READY " FROM ackline_outbox INDEXED BY ackline_ready WHERE " READY
 #define FROM_UNADOPTED " FROM ackline_outbox INDEXED BY ackline_unadopted WHERE " UNADOPTED
@@ -83,7 +77,8 @@ const char akl_sqlite_schema[] =
 #define IN_STATES(states) "(" states " >> state) & 1"
 /* Without the hint, SQLite 3.40 takes BLOCKER's range of states, and reads every row of the key. */
 #define IN_STATE(state) "unlikely(state = " state ")"
-#define ANY_BLOCKER "EXISTS (SELECT 1" FROM_BLOCKERS " AND destination = $1)"
+#define ANY_ROW(from) "EXISTS (SELECT 1" from ")"
+#define ANY_BLOCKER ANY_ROW(FROM_BLOCKERS " AND destination = $1")
 
 /* The body's column takes any type, and only text and blobs have bytes. */
 #define BODY "CAST(body AS BLOB)"
@@ -102,11 +97,6 @@ const char akl_sqlite_schema[] =
     EARLIER_IN("1") ", " EARLIER_IN("2") ", " EARLIER_IN("3") ", " EARLIER_IN("5") ") END"
 
 #define MAKE_READY "UPDATE ackline_outbox SET state = 0 WHERE sequence IN (SELECT sequence"
-
-/* The distinct destinations in an index, found by one probe for each. */
-#define DESTINATIONS(name, from) \
-    name "(found) AS (SELECT '' UNION ALL SELECT (SELECT destination" from \
-    " AND destination > found ORDER BY destination LIMIT 1) FROM " name " WHERE found IS NOT NULL)"
 
 #define LIST(index, condition) \
     "SELECT " AKL_SQL_ROW_COLUMNS("CASE WHEN $5 THEN " BODY " END") " FROM ackline_outbox " index \
@@ -190,23 +180,8 @@ const char *const akl_sqlite_texts[AKL_SQL_STATEMENTS] = {
         " UNION ALL SELECT sequence, key, state" FROM_READY " AND destination = $1 AND sequence <"
         "    (SELECT max(sequence)" FROM_BLOCKERS " AND destination = $1 AND state = 4)"),
 
-    [AKL_SQL_READ_TRIPPED_TOPICS] =
-        "WITH RECURSIVE topics(found, number) AS (SELECT $2, 0 UNION ALL"
-        "    SELECT (SELECT topic" FROM_TRIPPED " AND destination = $1 AND topic > found"
-        "        ORDER BY topic LIMIT 1), number + 1"
-        "    FROM topics WHERE found IS NOT NULL AND number < $3)"
-        " SELECT found FROM topics WHERE found IS NOT NULL AND number > 0 ORDER BY number",
-
-    [AKL_SQL_READ_UNSERVED] =
-        "WITH RECURSIVE " DESTINATIONS("ready", FROM_READY) ", "
-            DESTINATIONS("unadopted", FROM_UNADOPTED) ", " DESTINATIONS("timed", FROM_TIMED)
-        " SELECT found FROM (SELECT found FROM ready"
-        "    UNION SELECT found FROM unadopted"
-        "        WHERE EXISTS (SELECT 1" FROM_UNADOPTED " AND destination = found AND state = 0)"
-        "    UNION SELECT found FROM timed"
-        "        WHERE EXISTS (SELECT 1" FROM_TIMED " AND destination = found AND due_at <= $1))"
-        " WHERE found <> '' AND NOT EXISTS ("
-        "    SELECT 1 FROM ackline_instances WHERE destination = found AND expires_at > $2)",
+    [AKL_SQL_READ_TRIPPED_TOPICS] = AKL_SQL_TRIPPED_TOPICS(FROM_TRIPPED),
+    [AKL_SQL_READ_UNSERVED] = AKL_SQL_UNSERVED(ANY_ROW, "''", FROM_READY, FROM_UNADOPTED, FROM_TIMED),
 
     [AKL_SQL_ANY_DELIVERABLE] =
         "SELECT CASE WHEN EXISTS (SELECT 1" FROM_READY " AND destination = $1)"
