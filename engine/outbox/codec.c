@@ -1,5 +1,7 @@
 #include "engine/outbox/codec.h"
 
+#include "engine/outbox/row.h"
+
 const char *akl_names_fault(ackline_bytes id, ackline_bytes topic, ackline_bytes key,
                             ackline_bytes type)
 {
@@ -53,31 +55,13 @@ void akl_headers_encode(const ackline_header *headers, size_t count, char *out)
         out = write_netstring(write_netstring(out, headers[i].name), headers[i].value);
 }
 
-static bool read_netstring(ackline_bytes text, size_t *position, ackline_bytes *out)
-{
-    const char *characters = text.data;
-    size_t at = *position, size = 0;
-
-    for (; at < text.size && characters[at] >= '0' && characters[at] <= '9'; at++) {
-        size = size * 10 + (size_t)(characters[at] - '0');
-        if (size > text.size)
-            return false;
-    }
-    if (at == *position || text.size - at < size + 2 || characters[at] != ':' ||
-        characters[at + 1 + size] != ',')
-        return false;
-    *out = (ackline_bytes){characters + at + 1, size};
-    *position = at + size + 2;
-    return true;
-}
-
 bool akl_headers_decode(ackline_bytes text, ackline_header *headers, size_t *count)
 {
     *count = 0;
     for (size_t position = 0; position < text.size; ++*count) {
         ackline_header header;
-        if (*count == ACKLINE_MAX_HEADERS || !read_netstring(text, &position, &header.name) ||
-            !read_netstring(text, &position, &header.value))
+        if (*count == ACKLINE_MAX_HEADERS || !akl_read_netstring(text, &position, &header.name) ||
+            !akl_read_netstring(text, &position, &header.value))
             return false;
         if (headers)
             headers[*count] = header;

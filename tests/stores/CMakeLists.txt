@@ -22,6 +22,20 @@ if(TARGET ackline::sqlite)
     SOURCES sqlite.c sqlite_plans.c sqlite_files.c url.c
     LIBRARIES ackline-store-conformance ackline-store-sql-suite ackline-store-fixture-sqlite
               ackline::url)
+
+  # Only a real file system shows files competing for its last block.
+  set(may_mount unshare --mount --map-root-user)
+  execute_process(COMMAND ${may_mount} mount -t tmpfs small ${CMAKE_CURRENT_BINARY_DIR}
+                  RESULT_VARIABLE cannot_mount ERROR_QUIET)
+  if(cannot_mount)
+    message(STATUS "store-full-disk is left out: this user cannot mount a tmpfs")
+  elseif(TARGET ackline-command)
+    find_package(Python3 3.9 REQUIRED COMPONENTS Interpreter)
+    ackline_add_script_test(store-full-disk NO_SANITIZERS COMMAND ${may_mount}
+      env PYTHONPATH=${CMAKE_CURRENT_SOURCE_DIR}:${PROJECT_SOURCE_DIR}/tests/command
+          ACKLINE_COMMAND=$<TARGET_FILE:ackline-command>
+      ${Python3_EXECUTABLE} -B -m unittest test_full_disk)
+  endif()
 endif()
 
 if(TARGET ackline::postgres)

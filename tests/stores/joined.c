@@ -119,7 +119,7 @@ static void keep_receipt(const ackline_receipt *receipt, void *user)
     last_receipt = *receipt;
 }
 
-Test(joined, a_destroy_after_a_timeout_interrupts_a_commit_that_the_database_keeps_waiting)
+Test(joined, try_destroy_interrupts_a_commit_that_the_database_keeps_waiting)
 {
     const ackline_outbox_options options = ACKLINE_OUTBOX_OPTIONS(.on_stored = keep_receipt);
     const ackline_message message =
@@ -132,8 +132,7 @@ Test(joined, a_destroy_after_a_timeout_interrupts_a_commit_that_the_database_kee
     fixture_sql("BEGIN");
     ASSERT_OK(schedule("a"));
     ASSERT_OK(ackline_outbox_submit(outbox, &message, NULL));
-    ASSERT_STATUS(ackline_outbox_close(outbox, 0), ACKLINE_TIMEOUT);
-    ackline_outbox_destroy(outbox);
+    AWAIT(ackline_outbox_try_destroy(outbox, 0) == ACKLINE_OK);
     outbox = NULL;
     cr_assert_eq(last_receipt.status, ACKLINE_STORE);
     ASSERT_CONTAINS(last_receipt.error, "interrupted");

@@ -1,6 +1,7 @@
 /* Both SQL stores: the table contract, the caller's transaction, versions and commit hints. */
 #include "stage.h"
 
+#include <ackline/transport.h>
 #include <stdio.h>
 #include <sys/eventfd.h>
 #include <sys/wait.h>
@@ -365,4 +366,58 @@ Test(sql, attributes_lead_the_headers_both_ways)
     row = find("inserted");
     cr_assert(row.message_flags == ACKLINE_MESSAGE_TOMBSTONE && row.timestamp_unix_ns == 5 &&
               !row.headers.size);
+}
+
+#define WITH_HEADERS INSERT "(destination, topic, body, key, headers) VALUES "
+
+Test(sql, the_id_header_of_a_plain_insert_fills_its_id)
+{
+    fixture_sql(WITH_HEADERS "('main', 't', '', NULL, 'tombstone;1:a,1:b,9:MessageId,3:abc,'),"
+                             "('other', 't', '', NULL, '9:MessageId,3:abc,');" INSERT
+                             "(destination, topic, body, id, headers)"
+                             " VALUES ('main', 't', '', 'own', '9:MessageId,1:x,')");
+    ASSERT_TEXT(fetched(), "abc own");
+    cr_assert_eq(find("abc").partition, 0x99);
+}
+
+static ackline_offer note_id(ackline_producer *self, const ackline_message *message,
+                             ackline_delivery delivery, void *state)
+{
+    const ackline_settlement ack = ACKLINE_SETTLEMENT(.outcome = ACKLINE_ACKED);
+
+    (void)state;
+    if (message->id.size == 36)
+        words_add("uuid");
+    else
+        words_add("%.*s", (int)message->id.size, (const char *)message->id.data);
+    ackline_transport_settle(self, delivery, &ack);
+    return ACKLINE_OFFER_TAKEN;
+}
+
+Test(sql_relay, plain_inserts_go_out_with_their_id_headers_even_if_those_repeat,
+     .init = stage_engine, .fini = stage_close)
+{
+    const ackline_transport transport =
+        ACKLINE_TRANSPORT(.system = "test", .send = note_id, .id_header = "ce_id");
+    ackline_destination destination = ACKLINE_DESTINATION(.id = DESTINATION);
+    ackline_outbox *outbox;
+    char too_long[512];
+
+    store = fixture_open(engine);
+    add("stored", "k");
+    fixture_sql(WITH_HEADERS "('main', 't', '', 'k', '9:MessageId,6:stored,'),"
+                             "('main', 't', '', 'k', '9:MessageId,5:twice,'),"
+                             "('main', 't', '', 'k', '9:MessageId,5:twice,11:traceparent,3:bad,'),"
+                             "('main', 't', '', 'k', '5:ce_id,5:event,')");
+    snprintf(too_long, sizeof too_long,
+             WITH_HEADERS "('main', 't', '', 'k', '9:MessageId,256:%256s,')", "");
+    fixture_sql(too_long);
+    words_clear();
+
+    ASSERT_OK(ackline_producer_create(engine, NULL, &transport, NULL, &destination.producer));
+    ASSERT_OK(ackline_outbox_create(engine, store, NULL, &outbox));
+    ASSERT_OK(ackline_outbox_add(outbox, &destination));
+    ASSERT_OK(ackline_outbox_drain(outbox, GUARD_NS));
+    ackline_outbox_destroy(outbox);
+    ASSERT_TEXT(words(), "stored stored twice twice event uuid");
 }

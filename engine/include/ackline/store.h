@@ -115,9 +115,9 @@ struct ackline_store {
                              void *transaction, void *state);
 
     /* In three steps, each bounded by `limit`:
-     * 1. Give rows that another program inserted for this destination their id (ackline_uuid7)
-     *    and partition, in sequence order, and make them WAITING if due > now. Step 3 stops short
-     *    of the first row that lacks them.
+     * 1. Give rows that another program inserted for this destination their id (from the
+     *    header MessageId, or ackline_uuid7) and partition, in sequence order, and make them
+     *    WAITING if due > now. Step 3 stops short of the first row that lacks them.
      * 2. Inside the fence, make WAITING and HELD rows READY if due <= now, the earliest first, and
      *    at most (limit + 1) / 2 of them, so that they cannot crowd out new rows.
      * 3. Take the `limit` READY rows of the lowest sequence inside the fence that are not in

@@ -73,6 +73,22 @@ static akl_task *add_task(sweep *current, const ackline_row *row, bool with_mess
     return task;
 }
 
+/* Another program may have put the id and the context there. A bad context starts a new trace. */
+static void lift_headers(const akl_relay *relay, const ackline_row *row, akl_task *task)
+{
+    const ackline_producer *producer = relay->destination->producer;
+    const ackline_bytes usual_name = ackline_text(AKL_DEFAULT_ID_HEADER);
+    ackline_message *message = &task->message;
+
+    ackline_bytes id =
+        akl_header_value(message, producer ? akl_producer_id_header(producer) : usual_name);
+    if (!id.size)
+        id = akl_header_value(message, usual_name);
+    if (id.size && id.size <= ACKLINE_MAX_ID_BYTES && akl_row_has_stand_in(row))
+        message->id = id;
+    akl_lift_headers(message, task->headers, usual_name);
+}
+
 /* This runs inside the store, so it calls no observer. An error is left in the task's reason. */
 static void visit_row(const ackline_row *given, void *user)
 {
@@ -106,8 +122,7 @@ static void visit_row(const ackline_row *given, void *user)
     }
     if (!problem && !akl_context_decode(row->context, &task->message.parent))
         problem = "the stored context is not text";
-    /* Another program may have put the context among the headers. A bad one starts a new trace. */
-    akl_lift_headers(&task->message, task->headers, ackline_text(AKL_DEFAULT_ID_HEADER));
+    lift_headers(relay, row, task);
     if (problem)
         akl_task_note_reason(task, *problem ? problem : "the row cannot be read");
     akl_tasks_push(&current->admitted, task);

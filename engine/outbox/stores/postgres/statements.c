@@ -173,8 +173,12 @@ const char *const akl_postgres_texts[AKL_SQL_STATEMENTS] = {
         "    OFFSET 0) AS earliest (due)",
 
     [AKL_SQL_READ_UNADOPTED] =
-        "SELECT sequence, key, id" FROM(UNADOPTED) " AND destination" EXACTLY("$1") OLDEST_FIRST
-        " LIMIT $2 FOR UPDATE",
+        "SELECT sequence, key, id, CASE WHEN id IS NULL THEN headers END, length(body)"
+        FROM(UNADOPTED) " AND destination" EXACTLY("$1") OLDEST_FIRST " LIMIT $2 FOR UPDATE",
+
+    [AKL_SQL_TAKE_ID] =
+        "UPDATE ackline_outbox SET id = new_id FROM" ITEMS("$2, $3", "new_id, ")
+        " AND NOT " ANY("id = new_id AND destination COLLATE \"POSIX\" = $1") " RETURNING number",
 
     [AKL_SQL_ADOPT] =
         "UPDATE ackline_outbox SET partition = new_partition, id = coalesce(id, new_id), "

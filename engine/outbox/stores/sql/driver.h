@@ -11,7 +11,8 @@
 #include "engine/base/deadline.h"
 
 #define AKL_SQL_SCHEMA_VERSION 1
-#define AKL_SQL_MAX_VALUES 18 /* parameters of a statement, or columns of its result */
+#define AKL_SQL_ROW_OVERHEAD_BYTES 512 /* a row's other columns, and its index entries */
+#define AKL_SQL_MAX_VALUES 18          /* parameters of a statement, or columns of its result */
 
 typedef enum akl_sql_type {
     AKL_SQL_INTEGER,
@@ -61,7 +62,8 @@ typedef enum akl_sql_statement {
 
     /* fence -> first sequence to adopt, any timed row, earliest due time, any blocker */
     AKL_SQL_READ_SUMMARY,
-    AKL_SQL_READ_UNADOPTED, /* destination, limit -> sequence, key, id */
+    AKL_SQL_READ_UNADOPTED, /* destination, limit -> sequence, key, id, headers, body size */
+    AKL_SQL_TAKE_ID,        /* destination, [sequence, id]; unless another row has that id */
     AKL_SQL_ADOPT,          /* now, [sequence, partition, id if it has none] */
     AKL_SQL_WAKE_DUE,       /* fence, now, limit */
     /* fence, blocking states or zero, skip, limit, byte limit, after sequence, keys to pass over
@@ -131,6 +133,8 @@ typedef struct akl_sql_driver {
     ackline_status (*end)(void *connection, bool commit);
     /* Run a batch, all or none, in the transaction of a connection that belongs to the caller. */
     ackline_status (*run_joined)(akl_sql_store *store, void *transaction, akl_sql_call *call);
+    /* How many bytes of rows this transaction has room to adopt. NULL: any number. */
+    uint64_t (*adoption_bytes)(void *connection);
     /* As the store's await_commit. `*watcher` starts as NULL, and is kept for each caller. */
     bool (*await_commit)(akl_sql_store *store, void **watcher, int cancel_fd);
     void (*free_watcher)(void *watcher);

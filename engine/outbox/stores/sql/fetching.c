@@ -33,7 +33,7 @@ typedef struct sweep {
     blocked_row *blocked; /* NULL if the destination has no blocker */
     size_t blocked_count;
     uint64_t visited, visited_bytes, last_sequence;
-    bool may_look_ahead;
+    bool may_look_ahead, may_adopt;
     bool is_full; /* a limit ended the last read */
     /* Blocked keys, each in angle brackets. A false match passes over a key's remaining rows, which
      * keeps its order, since the list only grows. */
@@ -56,61 +56,12 @@ static void read_summary(sweep *self, akl_transaction *transaction)
     }
 }
 
-typedef struct adoptee {
-    uint64_t sequence;
-    uint32_t partition;
-    char new_id[37];
-} adoptee;
-
-typedef struct adoption {
-    adoptee *rows;
-    size_t count;
-} adoption;
-
-static bool place_adoptee(const akl_sql_value *columns, void *user)
-{
-    adoption *self = user;
-    adoptee *row = &self->rows[self->count++];
-    ackline_bytes key = columns[1].bytes, id = columns[2].bytes;
-    if (!id.size) {
-        ackline_uuid7(row->new_id);
-        id = ackline_text(row->new_id);
-    }
-    row->sequence = (uint64_t)columns[0].number;
-    row->partition = ackline_store_partition(key, id);
-    return true;
-}
-
-static size_t describe_adoptee(size_t item, akl_sql_value *values, void *user)
-{
-    const adoptee *row = &((const adoption *)user)->rows[item];
-    values[0] = akl_integer(row->sequence);
-    values[1] = akl_integer(row->partition);
-    values[2] = akl_string(ackline_text(row->new_id));
-    return 3;
-}
-
-static void adopt(const sweep *self, akl_transaction *transaction)
-{
-    uint32_t limit = self->fetch->limit;
-    adoption adopted = {.rows = akl_transaction_allocate(transaction, limit * sizeof(adoptee))};
-    akl_transaction_run(transaction, (akl_sql_call){AKL_SQL_READ_UNADOPTED,
-                                                    AKL_VALUES(akl_name(self->fence.destination),
-                                                               akl_integer(limit)),
-                                                    .visit = place_adoptee, .user = &adopted});
-    akl_transaction_run(transaction, (akl_sql_call){AKL_SQL_ADOPT,
-                                                    AKL_VALUES(akl_time(self->fetch->now_unix_ns)),
-                                                    .describe = describe_adoptee,
-                                                    .item_count = adopted.count, .user = &adopted});
-    ackline_engine_release(self->store->engine, adopted.rows);
-}
-
 static ackline_status adopt_and_wake(sweep *self)
 {
     akl_transaction transaction = akl_transaction_begin(self->store, AKL_SQL_WRITE);
     self->fence = akl_sql_fence_hold(&transaction, self->claimed);
     if (self->found.first_unadopted)
-        adopt(self, &transaction);
+        self->may_adopt = akl_sql_adopt(&transaction, self->fence.destination, self->fetch);
     uint32_t limit = self->fetch->limit - self->fetch->limit / 2;
     akl_transaction_run(&transaction, (akl_sql_call){AKL_SQL_WAKE_DUE,
                                                      AKL_VALUES(AKL_FENCE_VALUES(self->fence),
@@ -187,7 +138,7 @@ static void read_ready(sweep *self, akl_transaction *transaction)
 {
     ackline_fetch *fetch = self->fetch;
     fetch->next_due_unix_ns = self->found.next_due_unix_ns;
-    fetch->more = self->found.first_unadopted || self->found.any_due;
+    fetch->more = (self->found.first_unadopted && self->may_adopt) || self->found.any_due;
     if (self->found.any_blocker)
         self->blocked = akl_transaction_allocate(transaction, fetch->limit * sizeof(blocked_row));
     for (unsigned reads = 0; reads <= MAX_LOOK_AHEAD_READS; reads++) {
@@ -230,6 +181,7 @@ static ackline_status fetch_rows(const ackline_fence *fence, ackline_fetch *fetc
     sweep self = {.store = state,
                   .claimed = fence,
                   .fetch = fetch,
+                  .may_adopt = true,
                   .may_look_ahead = fetch->struct_size > offsetof(ackline_fetch, may_look_ahead) &&
                                     fetch->may_look_ahead};
     akl_transaction reading = akl_transaction_begin(self.store, AKL_SQL_READ);
@@ -247,6 +199,9 @@ static ackline_status fetch_rows(const ackline_fence *fence, ackline_fetch *fetc
     if (status == ACKLINE_OK && self.blocked_count)
         status = park(&self);
     ackline_engine_release(self.store->engine, self.blocked);
+    if (status == ACKLINE_OK && !self.may_adopt && !self.visited && !fetch->skip_count)
+        return ackline_set_error(
+            ACKLINE_STORE, "no disk space to take in inserted rows until earlier ones have gone");
     return status;
 }
 

@@ -48,6 +48,10 @@ void akl_sql_buffer_drain(akl_sql_buffer *buffer,
 /** Run the call as the transaction's last statement, end that, and only then visit the rows. */
 ackline_status akl_sql_end_and_visit(akl_transaction *transaction, akl_sql_call call, size_t width);
 
+/** Step 1 of a fetch. False if the disk has no room for it. */
+bool akl_sql_adopt(akl_transaction *transaction, const char *destination,
+                   const ackline_fetch *fetch);
+
 /* Each sets its file's methods. */
 void akl_sql_install_leases(ackline_store *interface);
 void akl_sql_install_appending(ackline_store *interface);

@@ -6,6 +6,7 @@
 
 #define LOCK_RETRY_NS 500000
 #define CHECKPOINT_PAGES 4000
+#define COMMIT_PAGES 16 /* that a commit may still write once the cache has been flushed */
 
 ackline_status akl_sqlite_failure(const akl_sqlite_store *store, sqlite3 *db)
 {
@@ -65,6 +66,17 @@ static void among(sqlite3_context *context, int count, sqlite3_value **arguments
         context, length && bsearch(&sequence, list, length, sizeof sequence, compare_sequences));
 }
 
+/* ackline_fits(body size): spends the write's room. The first row always fits. */
+static void fits(sqlite3_context *context, int count, sqlite3_value **arguments)
+{
+    akl_sqlite_connection *writer = sqlite3_user_data(context);
+    const uint64_t bytes = (uint64_t)sqlite3_value_int64(arguments[0]) + AKL_SQL_ROW_OVERHEAD_BYTES;
+
+    (void)count;
+    sqlite3_result_int(context, writer->room_bytes > 0);
+    writer->room_bytes -= akl_least(writer->room_bytes, bytes);
+}
+
 akl_sqlite_connection *akl_sqlite_connect(akl_sqlite_store *store)
 {
     if (akl_sqlite_check_files(store) != ACKLINE_OK)
@@ -78,7 +90,9 @@ akl_sqlite_connection *akl_sqlite_connect(akl_sqlite_store *store)
                         SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX | SQLITE_OPEN_PRIVATECACHE,
                         NULL) != SQLITE_OK ||
         sqlite3_create_function(connection->db, "ackline_among", 2, SQLITE_UTF8, NULL, among, NULL,
-                                NULL) != SQLITE_OK) {
+                                NULL) != SQLITE_OK ||
+        sqlite3_create_function(connection->db, "ackline_fits", 1, SQLITE_UTF8, connection, fits,
+                                NULL, NULL) != SQLITE_OK) {
         akl_sqlite_failure(store, connection->db);
         akl_sqlite_disconnect(connection);
         return NULL;
@@ -140,6 +154,21 @@ static void give_back(akl_sqlite_connection *connection)
     pthread_mutex_unlock(&store->base.lock);
 }
 
+static void roll_back(akl_sqlite_connection *connection)
+{
+    if (!sqlite3_get_autocommit(connection->db))
+        sqlite3_exec(connection->db, "ROLLBACK", NULL, NULL, NULL);
+}
+
+/* The first commit after a checkpoint cuts the log to its limit. This one changes no value. */
+static void shorten_log(akl_sqlite_connection *writer)
+{
+    sqlite3_exec(writer->db,
+                 "PRAGMA journal_size_limit = 0; UPDATE ackline_schema SET rowid = rowid", NULL,
+                 NULL, NULL);
+    sqlite3_exec(writer->db, AKL_SQLITE_USUAL_LOG_LIMIT, NULL, NULL, NULL);
+}
+
 /*
  * Before SQLite 3.51.3, a checkpoint that races another connection's write can corrupt the file,
  * and even a FULL checkpoint goes ahead when it cannot get the write lock. So the writer holds that
@@ -150,12 +179,19 @@ static void checkpoint(akl_sqlite_connection *writer)
     akl_sqlite_connection *reader = take_reader(writer->store);
     if (!reader)
         return;
+    bool is_reserve_short = false;
     if (sqlite3_exec(writer->db, "BEGIN IMMEDIATE", NULL, NULL, NULL) == SQLITE_OK) {
+        const bool is_lent = akl_sqlite_lend_reserve(writer->store).size;
         sqlite3_exec(reader->db, "PRAGMA wal_checkpoint(PASSIVE)", NULL, NULL, NULL);
-        sqlite3_exec(writer->db, "ROLLBACK", NULL, NULL, NULL);
+        is_reserve_short = is_lent && !akl_sqlite_take_reserve(writer, 0);
+        roll_back(writer);
         writer->wal_pages = 0;
     }
     give_back(reader);
+    if (is_reserve_short) {
+        shorten_log(writer);
+        akl_sqlite_take_reserve(writer, 0);
+    }
 }
 
 static ackline_status begin_write(akl_sqlite_connection *writer)
@@ -166,8 +202,46 @@ static ackline_status begin_write(akl_sqlite_connection *writer)
         checkpoint(writer);
     writer->change = AKL_SQLITE_CHANGES_ROWS;
     ackline_status status = akl_sqlite_execute(store, writer->db, "BEGIN IMMEDIATE");
-    return status == ACKLINE_OK ? akl_sqlite_measure(store, writer->db, &writer->size_at_begin)
-                                : status;
+    if (status != ACKLINE_OK)
+        return status;
+    status = akl_sqlite_measure(store, writer->db, &writer->size_at_begin);
+    if (status == ACKLINE_OK)
+        writer->loan = akl_sqlite_lend_reserve(store);
+    writer->room_bytes = writer->loan.size ? 1 + writer->loan.bytes / 4 : UINT64_MAX;
+    return status;
+}
+
+/* A loan of the reserve ends here, under the write lock. New rows get none of it. */
+static ackline_status find_room_to_commit(akl_sqlite_connection *writer)
+{
+    const akl_sqlite_store *store = writer->store;
+    const bool uses_loan = writer->loan.size && writer->change != AKL_SQLITE_ADDS_ROWS;
+
+    if (writer->loan.size && !uses_loan)
+        akl_sqlite_take_reserve(writer, 0);
+    const ackline_status status = akl_sqlite_reserve_space(store, writer->db, writer->size_at_begin,
+                                                           writer->change, !uses_loan);
+    if (status != ACKLINE_OK || !uses_loan)
+        return status;
+    const int code = sqlite3_db_cacheflush(writer->db);
+    if (code != SQLITE_OK)
+        return ackline_set_error(ACKLINE_STORE, "SQLite: %s: %s", sqlite3_errstr(code),
+                                 store->path);
+    akl_sqlite_take_reserve(writer, COMMIT_PAGES * (uint64_t)store->page_bytes);
+    return ACKLINE_OK;
+}
+
+/* What a write took from the reserve is now in the log, and a checkpoint gives it back. */
+static void refill_reserve(akl_sqlite_connection *writer)
+{
+    const bool was_lent = writer->loan.size;
+
+    writer->loan = (akl_sqlite_loan){0};
+    if (writer->store->has_whole_reserve && !was_lent)
+        return;
+    if (!akl_sqlite_take_reserve(writer, 0) && was_lent &&
+        akl_sqlite_check_files(writer->store) == ACKLINE_OK)
+        checkpoint(writer);
 }
 
 static ackline_status commit_write(akl_sqlite_connection *writer)
@@ -175,18 +249,11 @@ static ackline_status commit_write(akl_sqlite_connection *writer)
     akl_sqlite_store *store = writer->store;
     /* Before new spare pages can hide a file that has shrunk. */
     akl_sqlite_detect_overwrite(store);
-    ackline_status status =
-        akl_sqlite_reserve_space(store, writer->db, writer->size_at_begin, writer->change);
+    ackline_status status = find_room_to_commit(writer);
     if (status == ACKLINE_OK)
         status = akl_sqlite_execute(store, writer->db, "COMMIT");
     akl_sqlite_detect_overwrite(store);
     return status == ACKLINE_OK ? akl_sqlite_check_files(store) : status;
-}
-
-static void roll_back(akl_sqlite_connection *connection)
-{
-    if (!sqlite3_get_autocommit(connection->db))
-        sqlite3_exec(connection->db, "ROLLBACK", NULL, NULL, NULL);
 }
 
 static ackline_status begin(akl_sql_store *base, akl_sql_access access, void **out)
@@ -227,6 +294,8 @@ static ackline_status end(void *ended, bool commit)
     /* If the disk is full, a checkpoint lets the next write use the log's space again. */
     if (writing && (!commit || status != ACKLINE_OK))
         connection->wal_pages = CHECKPOINT_PAGES;
+    if (writing && (connection->loan.size || (commit && status == ACKLINE_OK)))
+        refill_reserve(connection);
     give_back(connection);
     return status;
 }
@@ -252,6 +321,7 @@ const akl_sql_driver akl_sqlite_driver = {.system = "sqlite",
                                           .run = akl_sqlite_run,
                                           .end = end,
                                           .run_joined = akl_sqlite_run_joined,
+                                          .adoption_bytes = akl_sqlite_adoption_bytes,
                                           .await_commit = akl_sqlite_await_commit,
                                           .free_watcher = akl_sqlite_free_watcher,
                                           .close = close_store};

@@ -8,6 +8,8 @@
 #include <stdatomic.h>
 #include <sys/stat.h>
 
+#define AKL_SQLITE_USUAL_LOG_LIMIT "PRAGMA journal_size_limit = 67108864"
+
 typedef struct akl_sqlite_store akl_sqlite_store;
 
 enum {
@@ -46,6 +48,11 @@ typedef enum akl_sqlite_change {
     AKL_SQLITE_RENEWS_LEASE,
 } akl_sqlite_change;
 
+/* Of the reserve: its size, and how much of that it held. All zero if it was not lent. */
+typedef struct akl_sqlite_loan {
+    uint64_t size, bytes;
+} akl_sqlite_loan;
+
 typedef struct akl_sqlite_connection {
     struct akl_sqlite_connection *next_idle;
     akl_sqlite_store *store;
@@ -54,6 +61,8 @@ typedef struct akl_sqlite_connection {
     int wal_pages;        /* after its last commit */
     akl_sqlite_size size_at_begin;
     akl_sqlite_change change;
+    akl_sqlite_loan loan; /* to this write */
+    uint64_t room_bytes;  /* for the rows that this write makes ready */
     sqlite3_stmt *prepared[AKL_SQL_STATEMENTS];
 } akl_sqlite_connection;
 
@@ -66,7 +75,9 @@ struct akl_sqlite_store {
     bool is_open;                /* all of `files` are known */
     akl_sqlite_store *next_open; /* under the lock of files.c */
     atomic_bool is_overwritten;
-    akl_sqlite_snapshot snapshot; /* belongs to whoever has the writer */
+    /* These two belong to whoever has the writer. */
+    akl_sqlite_snapshot snapshot;
+    bool has_whole_reserve;
     akl_sqlite_connection *writer;
     /* Under the base's lock. Writers take turns in order, so a heartbeat cannot be starved. */
     akl_sqlite_connection *idle;
@@ -116,10 +127,22 @@ ackline_status akl_sqlite_measure(const akl_sqlite_store *store, sqlite3 *db,
 
 /** Before a commit, under the write lock. After a failure the changes must be rolled back. */
 ackline_status akl_sqlite_reserve_space(const akl_sqlite_store *store, sqlite3 *db,
-                                        akl_sqlite_size before, akl_sqlite_change change);
+                                        akl_sqlite_size before, akl_sqlite_change change,
+                                        bool may_allocate_ahead);
 
 /** Whether the log might be unable to grow to its usual size. */
 bool akl_sqlite_is_short_of_space(const akl_sqlite_store *store);
+
+/** UINT64_MAX if it is not known. */
+uint64_t akl_sqlite_free_disk_bytes(const akl_sqlite_store *store);
+
+/** Only if the disk is short of space. */
+akl_sqlite_loan akl_sqlite_lend_reserve(const akl_sqlite_store *store);
+
+/** Make or refill the reserve, leaving `leave_bytes` of the disk free. False if it fell short. */
+bool akl_sqlite_take_reserve(akl_sqlite_connection *writer, uint64_t leave_bytes);
+
+uint64_t akl_sqlite_adoption_bytes(void *connection);
 
 ackline_status akl_sqlite_run(void *running, akl_sql_call *call);
 ackline_status akl_sqlite_run_joined(akl_sql_store *base, void *transaction, akl_sql_call *call);

@@ -63,7 +63,7 @@ static ackline_status inspect(akl_sqlite_connection *connection, uint32_t flags,
 }
 
 static ackline_status inspect_untouched(akl_sqlite_connection *connection, uint32_t flags,
-                                        bool *found)
+                                        bool had_log, bool *found)
 {
     /* SQLite takes a file of one byte for an empty database, and would overwrite it. */
     const char *path = sqlite3_db_filename(connection->db, "main");
@@ -71,7 +71,6 @@ static ackline_status inspect_untouched(akl_sqlite_connection *connection, uint3
     if (stat(path, &file) == 0 && file.st_size == 1)
         return ackline_set_error(ACKLINE_STORE, "SQLite: file is not a database: %s", path);
 
-    bool had_log = access(sqlite3_filename_wal(path), F_OK) == 0;
     ackline_status status = inspect(connection, flags, found);
     /* Closing would otherwise fold another program's log into its database. */
     if (status != ACKLINE_OK && had_log)
@@ -104,7 +103,7 @@ static ackline_status configure(akl_sqlite_connection *writer)
     ackline_status status =
         akl_sqlite_execute(writer->store, writer->db,
                            "PRAGMA synchronous = FULL; PRAGMA cache_size = -16384;"
-                           "PRAGMA temp_store = MEMORY; PRAGMA journal_size_limit = 67108864;"
+                           "PRAGMA temp_store = MEMORY;" AKL_SQLITE_USUAL_LOG_LIMIT ";"
                            "PRAGMA secure_delete = FAST; PRAGMA page_count");
     if (status != ACKLINE_OK)
         return status;
@@ -147,13 +146,20 @@ static ackline_status open_file(akl_sqlite_store *store, const char *path, uint3
 
     /* Later connections must find it even if the process changes its directory. */
     status = set_path(store, "", sqlite3_db_filename(store->writer->db, "main"));
+    if (status != ACKLINE_OK)
+        return status;
+    /* With no log, nobody is writing, and opening needs room for the log's index. */
+    const bool has_log =
+        access(sqlite3_filename_wal(sqlite3_db_filename(store->writer->db, "main")), F_OK) == 0;
+    const bool is_lent = !has_log && akl_sqlite_lend_reserve(store).size;
     bool found = false;
-    if (status == ACKLINE_OK)
-        status = inspect_untouched(store->writer, flags, &found);
+    status = inspect_untouched(store->writer, flags, has_log, &found);
     if (status == ACKLINE_OK)
         status = configure(store->writer);
     if (status == ACKLINE_OK)
         status = akl_sqlite_remember_files(store);
+    if (status == ACKLINE_OK && (is_lent || (found && !(flags & ACKLINE_SQLITE_MUST_EXIST))))
+        akl_sqlite_take_reserve(store->writer, 0);
     return status == ACKLINE_OK && !found ? create_tables(store, flags) : status;
 }
 

@@ -193,8 +193,9 @@ static ackline_status run_and_reserve(const akl_sqlite_store *store, sqlite3 *db
         status = akl_sqlite_measure(store, db, &before);
     if (status == ACKLINE_OK)
         status = run_once(store, db, akl_sql_text(&akl_sqlite_driver, call->statement), call);
-    return status == ACKLINE_OK ? akl_sqlite_reserve_space(store, db, before, AKL_SQLITE_ADDS_ROWS)
-                                : status;
+    return status == ACKLINE_OK
+               ? akl_sqlite_reserve_space(store, db, before, AKL_SQLITE_ADDS_ROWS, true)
+               : status;
 }
 
 ackline_status akl_sqlite_run_joined(akl_sql_store *base, void *transaction, akl_sql_call *call)

@@ -16,7 +16,6 @@
 #include <fcntl.h>
 #include <string.h>
 #include <sys/resource.h>
-#include <sys/statvfs.h>
 #include <unistd.h>
 
 #define KIB INT64_C(1024)
@@ -93,7 +92,8 @@ static int64_t extend_database(sqlite3 *db, int64_t committed_bytes, int64_t byt
 }
 
 ackline_status akl_sqlite_reserve_space(const akl_sqlite_store *store, sqlite3 *db,
-                                        akl_sqlite_size before, akl_sqlite_change change)
+                                        akl_sqlite_size before, akl_sqlite_change change,
+                                        bool may_allocate_ahead)
 {
     akl_sqlite_size after;
     if (akl_sqlite_measure(store, db, &after) != ACKLINE_OK)
@@ -106,13 +106,15 @@ ackline_status akl_sqlite_reserve_space(const akl_sqlite_store *store, sqlite3 *
     else if (change == AKL_SQLITE_CHANGES_ROWS && after.used_bytes > before.used_bytes)
         needed = larger(needed, after.used_bytes + LEASE_SPARE_BYTES);
 
-    int error = extend_log(db, whole_steps(smaller(after.used_bytes + spare, MAX_LOG_BYTES)));
+    const int64_t log_bytes = whole_steps(smaller(after.used_bytes + spare, MAX_LOG_BYTES));
+    int error = may_allocate_ahead ? extend_log(db, log_bytes) : 0;
     if (error && change == AKL_SQLITE_ADDS_ROWS) {
         char text[128];
         return ackline_set_error(ACKLINE_STORE, "SQLite: no disk space for the log (%s): %s",
                                  strerror_r(error, text, sizeof text), store->path);
     }
-    if (extend_database(db, before.total_bytes, error ? needed : wanted) < needed)
+    if (extend_database(db, before.total_bytes, may_allocate_ahead && !error ? wanted : needed) <
+        needed)
         return ackline_set_error(ACKLINE_STORE, "SQLite: no disk space for the database: %s",
                                  store->path);
     return ACKLINE_OK;
@@ -121,10 +123,7 @@ ackline_status akl_sqlite_reserve_space(const akl_sqlite_store *store, sqlite3 *
 bool akl_sqlite_is_short_of_space(const akl_sqlite_store *store)
 {
     const uint64_t ample_bytes = 2 * MAX_LOG_BYTES;
-    struct statvfs disk;
     struct rlimit limit;
-    /* Some file systems do not count their blocks. */
-    return (statvfs(store->path, &disk) == 0 && disk.f_blocks &&
-            (uint64_t)disk.f_bavail * disk.f_frsize < ample_bytes) ||
+    return akl_sqlite_free_disk_bytes(store) < ample_bytes ||
            (getrlimit(RLIMIT_FSIZE, &limit) == 0 && limit.rlim_cur < ample_bytes);
 }

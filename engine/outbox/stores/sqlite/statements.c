@@ -82,6 +82,7 @@ const char akl_sqlite_schema[] =
 
 /* The body's column takes any type, and only text and blobs have bytes. */
 #define BODY "CAST(body AS BLOB)"
+#define BODY_SIZE "CASE typeof(body) WHEN 'blob' THEN length(body) ELSE length(" BODY ") END"
 
 #define FROM_ID " FROM ackline_outbox INDEXED BY ackline_ids WHERE id = $2 AND destination = $1"
 #define SAME(column, value) "CAST(coalesce(" column ", '') AS BLOB) = CAST(" value " AS BLOB)"
@@ -96,7 +97,10 @@ const char akl_sqlite_schema[] =
     "CASE WHEN $3 AND EXISTS (SELECT 1" SAME_KEY ") THEN coalesce(" EARLIER_IN("4") ", " \
     EARLIER_IN("1") ", " EARLIER_IN("2") ", " EARLIER_IN("3") ", " EARLIER_IN("5") ") END"
 
-#define MAKE_READY "UPDATE ackline_outbox SET state = 0 WHERE sequence IN (SELECT sequence"
+/* A change of state rewrites the whole row, so a nearly full disk takes only some at a time. */
+#define MAKE_READY \
+    "UPDATE ackline_outbox SET state = 0 WHERE ackline_fits(" BODY_SIZE ")" \
+    " AND sequence IN (SELECT sequence"
 
 #define LIST(index, condition) \
     "SELECT " AKL_SQL_ROW_COLUMNS("CASE WHEN $5 THEN " BODY " END") " FROM ackline_outbox " index \
@@ -128,8 +132,11 @@ const char *const akl_sqlite_texts[AKL_SQL_STATEMENTS] = {
         " FROM (SELECT (SELECT due_at" FROM_TIMED " AND " INSIDE " ORDER BY due_at LIMIT 1) AS due)",
 
     [AKL_SQL_READ_UNADOPTED] =
-        "SELECT sequence, key, id" FROM_UNADOPTED " AND destination = $1"
+        "SELECT sequence, key, id, headers, " BODY_SIZE FROM_UNADOPTED " AND destination = $1"
         " ORDER BY sequence LIMIT $2",
+
+    [AKL_SQL_TAKE_ID] =
+        "UPDATE OR IGNORE ackline_outbox SET id = $3 WHERE sequence = $2 AND destination = $1",
 
     [AKL_SQL_ADOPT] =
         "UPDATE ackline_outbox SET partition = $3, id = coalesce(id, $4), " AKL_SQL_WAIT_UNTIL_DUE ","
@@ -211,8 +218,7 @@ const char *const akl_sqlite_texts[AKL_SQL_STATEMENTS] = {
 
     /* The LIMIT keeps the subquery apart, and so the bodies out of the sort. */
     [AKL_SQL_READ_BACKLOG] = AKL_SQL_BACKLOG(
-        "SELECT destination, state, created_at,"
-        "    CASE typeof(body) WHEN 'blob' THEN length(body) ELSE length(" BODY ") END AS size"
+        "SELECT destination, state, created_at, " BODY_SIZE " AS size"
         " FROM ackline_outbox LIMIT -1"),
 };
 

@@ -1,0 +1,145 @@
+/*
+ * The *reserve*: a file beside the database that holds disk space for the relay.
+ *
+ * space.c covers the rows that Ackline writes. A plain INSERT takes the last block, and leaves a
+ * log that can neither grow nor be checkpointed. So on a full disk the reserve is *lent*, by
+ * freeing its blocks, for each checkpoint and write. It is taken back before the write lock is
+ * released, or a program that goes on inserting would fill that space too.
+ *
+ * The file's size is what it should hold, and its blocks are what it does hold. It has no data.
+ */
+#include "engine/outbox/stores/sqlite/connection.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <stdio.h>
+#include <sys/resource.h>
+#include <sys/statvfs.h>
+#include <unistd.h>
+
+/* To checkpoint the longest log that space.c allocates, and then to write. */
+#define RESERVE_BYTES (UINT64_C(20) << 20)
+#define STAT_BLOCK_BYTES 512
+/* Once rows have gone, new ones reuse their pages and need only a log. They get this share. */
+#define LOG_SHARE 6
+
+uint64_t akl_sqlite_free_disk_bytes(const akl_sqlite_store *store)
+{
+    struct statvfs disk;
+    /* Some file systems do not count their blocks. */
+    if (statvfs(store->path, &disk) != 0 || !disk.f_blocks)
+        return UINT64_MAX;
+    return (uint64_t)(geteuid() == 0 ? disk.f_bfree : disk.f_bavail) * disk.f_frsize;
+}
+
+/* -1 on failure. Like the log, a new one gets the database's owner and mode. */
+static int open_reserve(const akl_sqlite_store *store, bool may_create, struct stat *file)
+{
+    const int flags = O_RDWR | O_CLOEXEC | O_NOFOLLOW;
+    char path[PATH_MAX];
+    struct rlimit limit;
+
+    /* Passing that limit raises a signal. */
+    if (getrlimit(RLIMIT_FSIZE, &limit) != 0 || limit.rlim_cur < 2 * RESERVE_BYTES)
+        return -1;
+    snprintf(path, sizeof path, "%s-reserve", store->path);
+    int fd = open(path, flags);
+    if (fd < 0 && errno == ENOENT && may_create && stat(store->path, file) == 0) {
+        fd = open(path, flags | O_CREAT | O_EXCL, 0600);
+        if (fd >= 0) {
+            (void)!fchown(fd, geteuid() == 0 ? file->st_uid : (uid_t)-1, file->st_gid);
+            fchmod(fd, file->st_mode & 0666);
+        }
+    }
+    if (fd >= 0 && (fstat(fd, file) != 0 || !S_ISREG(file->st_mode))) {
+        close(fd);
+        return -1;
+    }
+    return fd;
+}
+
+static uint64_t held_bytes(const struct stat *file)
+{
+    return (uint64_t)file->st_blocks * STAT_BLOCK_BYTES;
+}
+
+static bool keep_only(int fd, uint64_t bytes, uint64_t size)
+{
+    return ftruncate(fd, (off_t)bytes) == 0 && ftruncate(fd, (off_t)size) == 0;
+}
+
+akl_sqlite_loan akl_sqlite_lend_reserve(const akl_sqlite_store *store)
+{
+    struct stat file;
+    const int fd = akl_sqlite_is_short_of_space(store) ? open_reserve(store, false, &file) : -1;
+    if (fd < 0)
+        return (akl_sqlite_loan){0};
+    const bool is_lent = keep_only(fd, 0, (uint64_t)file.st_size);
+    close(fd);
+    return is_lent ? (akl_sqlite_loan){(uint64_t)file.st_size, held_bytes(&file)}
+                   : (akl_sqlite_loan){0};
+}
+
+/* Returns how much it got. By trial, as a file system counts blocks as free that it will not give.
+ */
+static uint64_t allocate_up_to(int fd, uint64_t bytes, uint64_t block_bytes)
+{
+    uint64_t got = 0;
+
+    for (uint64_t step = bytes; got < bytes && step >= block_bytes;) {
+        step = akl_least(step, bytes - got);
+        if (fallocate(fd, 0, (off_t)got, (off_t)step) == 0)
+            got += step;
+        else if (errno != EINTR)
+            step /= 2;
+    }
+    return got;
+}
+
+static uint64_t free_page_bytes(const akl_sqlite_connection *writer)
+{
+    akl_sqlite_size size;
+    if (akl_sqlite_measure(writer->store, writer->db, &size) != ACKLINE_OK)
+        return 0;
+    return (uint64_t)(size.total_bytes - size.used_bytes);
+}
+
+bool akl_sqlite_take_reserve(akl_sqlite_connection *writer, uint64_t leave_bytes)
+{
+    akl_sqlite_store *store = writer->store;
+    const uint64_t free_bytes = akl_sqlite_free_disk_bytes(store);
+    struct stat file;
+    const int fd = free_bytes == UINT64_MAX ? -1 : open_reserve(store, true, &file);
+    if (fd < 0)
+        return true;
+
+    /* On a small disk it is most of the space, and so enough to checkpoint the rest. */
+    const uint64_t space = free_bytes + held_bytes(&file);
+    const uint64_t size =
+        akl_least(RESERVE_BYTES, akl_greatest((uint64_t)file.st_size, space / 3 * 2));
+    /* Not the first few: a relay's rewrites free those, and would take more from the reserve. */
+    uint64_t free_pages = free_page_bytes(writer);
+    free_pages -= akl_least(free_pages, size / LOG_SHARE);
+    const uint64_t wanted =
+        size + akl_greatest(leave_bytes, akl_least(free_pages, size / LOG_SHARE));
+    const uint64_t got = allocate_up_to(fd, akl_least(wanted, space), (uint64_t)file.st_blksize);
+    leave_bytes =
+        akl_greatest(leave_bytes, akl_least(free_pages, akl_least(got, size) / LOG_SHARE));
+    const uint64_t held = got - akl_least(got, leave_bytes);
+    const bool is_whole = keep_only(fd, akl_least(held, size), size) && held >= size;
+    close(fd);
+    store->has_whole_reserve = is_whole && size == RESERVE_BYTES;
+    return is_whole;
+}
+
+/* Adopting makes rows longer and delivers none, so it must leave room to record results. */
+uint64_t akl_sqlite_adoption_bytes(void *connection)
+{
+    const akl_sqlite_connection *writer = connection;
+    const akl_sqlite_loan loan = writer->loan;
+    if (!loan.size)
+        return UINT64_MAX;
+    const uint64_t for_pages = loan.bytes + free_page_bytes(writer);
+    return akl_least(loan.bytes, for_pages - akl_least(for_pages, loan.size / 8)) / 4;
+}
