@@ -361,6 +361,15 @@ Test(sql, attributes_lead_the_headers_both_ways)
                                 "WHERE headers = 'tombstone;partition=3;timestamp_ns=17;1:a,1:b,'"),
                  1);
 
+    row = row_with("routed", NULL);
+    row.headers = ackline_text("13:amqp.exchange,1:x,");
+    add_row(row);
+    cr_assert_eq(
+        fixture_number(
+            "SELECT count(*) FROM ackline_outbox WHERE headers = 'amqp;13:amqp.exchange,1:x,'"),
+        1);
+    cr_assert(bytes_are(find("routed").headers, "13:amqp.exchange,1:x,"));
+
     fixture_sql(INSERT "(destination, id, topic, body, headers) "
                        "VALUES ('main', 'inserted', 'orders', '', 'tombstone;timestamp_ns=5;')");
     row = find("inserted");

@@ -1,14 +1,17 @@
 /*
  * Databases that earlier versions wrote, which every later one must open. The files in fixtures/
- * are never rewritten. To add a version's, run the first test on each store with
- * ACKLINE_SAVE_FIXTURE=tests/stores/fixtures/version-N.
+ * are never rewritten. To add a release's, run the first test on each store with
+ * ACKLINE_SAVE_FIXTURE=tests/stores/fixtures/release-N.
  */
 #include "stage.h"
 
 #include <stdlib.h>
 
+#include "engine/outbox/row.h"
+
 #define BINARY "\x00\xff\x80 bytes"
 #define HEADERS "4:name,5:value,"
+#define AMQP_HEADERS "9:amqp.type,5:order,"
 #define CONTEXT "00-4bf92f3577b34da6a3ce929d0e0e4736-00f067aa0ba902b7-01"
 
 TestSuite(versions, .init = stage_engine, .fini = stage_close);
@@ -73,14 +76,53 @@ static void find_everything(void)
                 "full behind waiting held plain new");
 }
 
+/* What release 0.2 added, in a destination of its own. */
+static void write_whole_messages(void)
+{
+    ackline_row row = row_with("whole", "k");
+    row.destination = "whole";
+    row.body.size = 0;
+    row.headers = ackline_text(AMQP_HEADERS);
+    row.message_flags = ACKLINE_MESSAGE_TOMBSTONE | ACKLINE_MESSAGE_PARTITION;
+    row.message_partition = 3;
+    row.timestamp_unix_ns = LATER;
+    add_row(row);
+    fixture_sql("INSERT INTO ackline_outbox (destination, topic, body, headers)"
+                " VALUES ('whole', 'topic', '', '9:MessageId,5:whole,')");
+    const ackline_fence unleased = {.struct_size = sizeof unleased, .destination = "whole"};
+    fetch_with(&unleased, &(ackline_fetch){0});
+}
+
+static bool check_whole_message(const ackline_row *row, void *count)
+{
+    if (++*(int *)count == 1)
+        cr_assert(row->message_flags == (ACKLINE_MESSAGE_TOMBSTONE | ACKLINE_MESSAGE_PARTITION) &&
+                  row->message_partition == 3 && row->timestamp_unix_ns == LATER &&
+                  bytes_are(row->headers, AMQP_HEADERS) && !akl_row_has_stand_in(row));
+    else
+        cr_assert(akl_row_has_stand_in(row));
+    return true;
+}
+
+static void find_and_remove_whole_messages(void)
+{
+    const ackline_row_filter filter = ACKLINE_ROW_FILTER(.destination = "whole");
+    int count = 0;
+    ASSERT_OK(CALL(list, &filter, check_whole_message, &count));
+    cr_assert_eq(count, 2);
+    fixture_sql("DELETE FROM ackline_outbox WHERE destination = 'whole'");
+}
+
 Test(versions, this_version_finds_what_it_wrote)
 {
     fixture_isolate();
     store = fixture_open(engine);
     write_everything();
+    write_whole_messages();
     const char *stem = getenv("ACKLINE_SAVE_FIXTURE");
     if (stem)
         fixture_save(stem);
+    find_and_remove_whole_messages();
     find_everything();
 }
 
@@ -88,5 +130,13 @@ Test(versions, everything_that_version_1_wrote_is_found)
 {
     fixture_load(SAVED "/version-1");
     store = fixture_open(engine);
+    find_everything();
+}
+
+Test(versions, everything_that_release_0_2_wrote_is_found)
+{
+    fixture_load(SAVED "/release-0.2");
+    store = fixture_open(engine);
+    find_and_remove_whole_messages();
     find_everything();
 }

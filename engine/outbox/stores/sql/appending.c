@@ -156,10 +156,12 @@ static unsigned insert_all(appending *self)
 /* The rows as they are to be stored, in one block; or NULL, with the error text set. */
 static ackline_row *encode_rows(akl_sql_store *store, const ackline_row *const *given, size_t count)
 {
+    char attributes[AKL_SQL_ATTRIBUTES_SIZE];
     size_t size = count * sizeof(ackline_row);
     for (size_t i = 0; i < count; i++) {
         const ackline_row row = akl_row_read(given[i], store->interface.flags);
-        size += akl_sql_has_attributes(&row) ? AKL_SQL_ATTRIBUTES_SIZE + row.headers.size : 0;
+        const size_t length = akl_sql_write_attributes(&row, attributes);
+        size += length ? length + row.headers.size : 0;
     }
     ackline_row *rows = akl_sql_allocate(store, size);
     if (!rows)
@@ -168,9 +170,9 @@ static ackline_row *encode_rows(akl_sql_store *store, const ackline_row *const *
     char *cursor = (char *)(rows + count);
     for (size_t i = 0; i < count; i++) {
         rows[i] = akl_row_read(given[i], store->interface.flags);
-        if (akl_sql_has_attributes(&rows[i])) {
-            char *text = cursor;
-            cursor += akl_sql_write_attributes(&rows[i], text);
+        const size_t length = akl_sql_write_attributes(&rows[i], attributes);
+        if (length) {
+            const char *text = akl_bytes_append(&cursor, (ackline_bytes){attributes, length}).data;
             akl_bytes_append(&cursor, rows[i].headers);
             rows[i].headers = (ackline_bytes){text, (size_t)(cursor - text)};
         }
