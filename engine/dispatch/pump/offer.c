@@ -28,11 +28,6 @@ AKL_INLINE bool has_slot(ackline_producer *producer)
            seek_slot(producer);
 }
 
-bool akl_pump_has_slot(ackline_producer *producer)
-{
-    return has_slot(producer);
-}
-
 bool akl_pump_find_any_slot(ackline_producer *producer, uint32_t *slot)
 {
     if (has_slot(producer)) {

@@ -68,10 +68,7 @@ akl_pump_halt akl_pump_offer_delayed(ackline_producer *producer);
 /* Confirms the messages whose time is up, and sets the timers for the rest. */
 void akl_pump_expire(ackline_producer *producer, akl_pump_halt halt);
 
-/* Moves the cursor to a free slot, if there is one. The caller then occupies it. */
-bool akl_pump_has_slot(ackline_producer *producer);
-
-/* The same for a message that will not be sent, which may take a spare slot. */
+/* Finds a free slot, or else a spare one, for a message that will not be sent. */
 bool akl_pump_find_any_slot(ackline_producer *producer, uint32_t *slot);
 
 /*
