@@ -4,7 +4,7 @@ import os
 import sqlite3
 import subprocess
 
-from harness import OutboxTest
+from harness import MEMORY, OutboxTest
 
 ROWS_A_COMMIT = 10
 
@@ -47,6 +47,15 @@ class FullDisk(OutboxTest):
     def test_a_disk_smaller_than_one_log_is_drained(self):
         self.mount("4m")
         self.expect_drain(self.fill(1000))
+
+    def test_relays_that_share_a_full_disk_do_not_fail_each_others_writes(self):
+        self.mount("8m")
+        self.fill(1000)
+        relays = [self.start("relay", "--outbox", self.url, *MEMORY, "--drain", "-X", "window=64",
+                             "-X", "poll_interval_ms=5") for _ in range(2)]
+        for relay in relays:
+            self.assertNotIn("could not", self.finish(relay).stderr)
+        self.assertEqual(self.ask("SELECT count(*) FROM ackline_outbox"), 0)
 
     def test_more_tripped_rows_than_the_reserve_could_rewrite_at_once_are_drained(self):
         self.mount("56m")

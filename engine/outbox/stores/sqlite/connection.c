@@ -85,6 +85,7 @@ akl_sqlite_connection *akl_sqlite_connect(akl_sqlite_store *store)
     if (!connection)
         return NULL;
     connection->store = store;
+    connection->reserve_fd = -1;
     connection->deadline_ns = akl_monotonic_ns() + store->timeout_ns;
     if (sqlite3_open_v2(store->path, &connection->db,
                         SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX | SQLITE_OPEN_PRIVATECACHE,
@@ -108,6 +109,7 @@ void akl_sqlite_disconnect(akl_sqlite_connection *connection)
         sqlite3_finalize(connection->prepared[i]);
     if (connection->db && !akl_sqlite_may_checkpoint_on_close(connection->store))
         sqlite3_db_config(connection->db, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, NULL);
+    akl_sqlite_unlock_reserve(connection);
     sqlite3_close(connection->db);
     ackline_engine_release(connection->store->base.engine, connection);
 }
@@ -181,16 +183,16 @@ static void checkpoint(akl_sqlite_connection *writer)
         return;
     bool is_reserve_short = false;
     if (sqlite3_exec(writer->db, "BEGIN IMMEDIATE", NULL, NULL, NULL) == SQLITE_OK) {
-        const bool is_lent = akl_sqlite_lend_reserve(writer->store).size;
+        const bool is_lent = akl_sqlite_lend_reserve(writer).size;
         sqlite3_exec(reader->db, "PRAGMA wal_checkpoint(PASSIVE)", NULL, NULL, NULL);
-        is_reserve_short = is_lent && !akl_sqlite_take_reserve(writer, 0);
+        is_reserve_short = is_lent && !akl_sqlite_take_reserve(writer);
         roll_back(writer);
         writer->wal_pages = 0;
     }
     give_back(reader);
     if (is_reserve_short) {
         shorten_log(writer);
-        akl_sqlite_take_reserve(writer, 0);
+        akl_sqlite_take_reserve(writer);
     }
 }
 
@@ -206,8 +208,8 @@ static ackline_status begin_write(akl_sqlite_connection *writer)
         return status;
     status = akl_sqlite_measure(store, writer->db, &writer->size_at_begin);
     if (status == ACKLINE_OK)
-        writer->loan = akl_sqlite_lend_reserve(store);
-    writer->room_bytes = writer->loan.size ? 1 + writer->loan.bytes / 4 : UINT64_MAX;
+        writer->loan = akl_sqlite_lend_reserve(writer);
+    writer->room_bytes = writer->loan.bytes ? 1 + writer->loan.bytes / 4 : UINT64_MAX;
     return status;
 }
 
@@ -218,7 +220,7 @@ static ackline_status find_room_to_commit(akl_sqlite_connection *writer)
     const bool uses_loan = writer->loan.size && writer->change != AKL_SQLITE_ADDS_ROWS;
 
     if (writer->loan.size && !uses_loan)
-        akl_sqlite_take_reserve(writer, 0);
+        akl_sqlite_take_reserve(writer);
     const ackline_status status = akl_sqlite_reserve_space(store, writer->db, writer->size_at_begin,
                                                            writer->change, !uses_loan);
     if (status != ACKLINE_OK || !uses_loan)
@@ -227,7 +229,7 @@ static ackline_status find_room_to_commit(akl_sqlite_connection *writer)
     if (code != SQLITE_OK)
         return ackline_set_error(ACKLINE_STORE, "SQLite: %s: %s", sqlite3_errstr(code),
                                  store->path);
-    akl_sqlite_take_reserve(writer, COMMIT_PAGES * (uint64_t)store->page_bytes);
+    akl_sqlite_reduce_loan(writer, COMMIT_PAGES * (uint64_t)store->page_bytes);
     return ACKLINE_OK;
 }
 
@@ -239,7 +241,7 @@ static void refill_reserve(akl_sqlite_connection *writer)
     writer->loan = (akl_sqlite_loan){0};
     if (writer->store->has_whole_reserve && !was_lent)
         return;
-    if (!akl_sqlite_take_reserve(writer, 0) && was_lent &&
+    if (!akl_sqlite_take_reserve(writer) && was_lent &&
         akl_sqlite_check_files(writer->store) == ACKLINE_OK)
         checkpoint(writer);
 }

@@ -61,6 +61,7 @@ typedef struct akl_sqlite_connection {
     int wal_pages;        /* after its last commit */
     akl_sqlite_size size_at_begin;
     akl_sqlite_change change;
+    int reserve_fd;       /* while it has the reserve locked; otherwise -1 */
     akl_sqlite_loan loan; /* to this write */
     uint64_t room_bytes;  /* for the rows that this write makes ready */
     sqlite3_stmt *prepared[AKL_SQL_STATEMENTS];
@@ -137,10 +138,14 @@ bool akl_sqlite_is_short_of_space(const akl_sqlite_store *store);
 uint64_t akl_sqlite_free_disk_bytes(const akl_sqlite_store *store);
 
 /** Only if the disk is short of space. */
-akl_sqlite_loan akl_sqlite_lend_reserve(const akl_sqlite_store *store);
+akl_sqlite_loan akl_sqlite_lend_reserve(akl_sqlite_connection *writer);
 
-/** Make or refill the reserve, leaving `leave_bytes` of the disk free. False if it fell short. */
-bool akl_sqlite_take_reserve(akl_sqlite_connection *writer, uint64_t leave_bytes);
+/** Take back all but `bytes` of a loan. */
+void akl_sqlite_reduce_loan(akl_sqlite_connection *writer, uint64_t bytes);
+
+/** Make or refill the reserve, and end any loan. False if it fell short. */
+bool akl_sqlite_take_reserve(akl_sqlite_connection *writer);
+void akl_sqlite_unlock_reserve(akl_sqlite_connection *writer);
 
 uint64_t akl_sqlite_adoption_bytes(void *connection);
 

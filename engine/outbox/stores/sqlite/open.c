@@ -151,7 +151,7 @@ static ackline_status open_file(akl_sqlite_store *store, const char *path, uint3
     /* With no log, nobody is writing, and opening needs room for the log's index. */
     const bool has_log =
         access(sqlite3_filename_wal(sqlite3_db_filename(store->writer->db, "main")), F_OK) == 0;
-    const bool is_lent = !has_log && akl_sqlite_lend_reserve(store).size;
+    const bool is_lent = !has_log && akl_sqlite_lend_reserve(store->writer).size;
     bool found = false;
     status = inspect_untouched(store->writer, flags, has_log, &found);
     if (status == ACKLINE_OK)
@@ -159,7 +159,7 @@ static ackline_status open_file(akl_sqlite_store *store, const char *path, uint3
     if (status == ACKLINE_OK)
         status = akl_sqlite_remember_files(store);
     if (status == ACKLINE_OK && (is_lent || (found && !(flags & ACKLINE_SQLITE_MUST_EXIST))))
-        akl_sqlite_take_reserve(store->writer, 0);
+        akl_sqlite_take_reserve(store->writer);
     return status == ACKLINE_OK && !found ? create_tables(store, flags) : status;
 }
 

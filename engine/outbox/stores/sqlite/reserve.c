@@ -6,7 +6,8 @@
  * freeing its blocks, for each checkpoint and write. It is taken back before the write lock is
  * released, or a program that goes on inserting would fill that space too.
  *
- * The file's size is what it should hold, and its blocks are what it does hold. It has no data.
+ * The file's size is what it should hold, and its blocks are what it does hold. It has no data. A
+ * lock on it, held for the length of a loan, keeps other stores from refilling it meanwhile.
  */
 #include "engine/outbox/stores/sqlite/connection.h"
 
@@ -14,6 +15,7 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <stdio.h>
+#include <sys/file.h>
 #include <sys/resource.h>
 #include <sys/statvfs.h>
 #include <unistd.h>
@@ -52,11 +54,33 @@ static int open_reserve(const akl_sqlite_store *store, bool may_create, struct s
             fchmod(fd, file->st_mode & 0666);
         }
     }
-    if (fd >= 0 && (fstat(fd, file) != 0 || !S_ISREG(file->st_mode))) {
-        close(fd);
-        return -1;
-    }
     return fd;
+}
+
+void akl_sqlite_unlock_reserve(akl_sqlite_connection *writer)
+{
+    if (writer->reserve_fd < 0)
+        return;
+    flock(writer->reserve_fd, LOCK_UN); /* a forked child may share the descriptor */
+    close(writer->reserve_fd);
+    writer->reserve_fd = -1;
+}
+
+/* Only a loan waits for the lock: whoever has it will refill the reserve. */
+static bool lock_reserve(akl_sqlite_connection *writer, bool is_for_loan, struct stat *file)
+{
+    if (writer->reserve_fd < 0)
+        writer->reserve_fd = open_reserve(writer->store, !is_for_loan, file);
+    if (writer->reserve_fd < 0)
+        return false;
+    int result;
+    do
+        result = flock(writer->reserve_fd, LOCK_EX | LOCK_NB);
+    while (result != 0 && errno == EWOULDBLOCK && is_for_loan && akl_sqlite_await_lock(writer));
+    if (result == 0 && fstat(writer->reserve_fd, file) == 0 && S_ISREG(file->st_mode))
+        return true;
+    akl_sqlite_unlock_reserve(writer);
+    return false;
 }
 
 static uint64_t held_bytes(const struct stat *file)
@@ -69,29 +93,28 @@ static bool keep_only(int fd, uint64_t bytes, uint64_t size)
     return ftruncate(fd, (off_t)bytes) == 0 && ftruncate(fd, (off_t)size) == 0;
 }
 
-akl_sqlite_loan akl_sqlite_lend_reserve(const akl_sqlite_store *store)
+akl_sqlite_loan akl_sqlite_lend_reserve(akl_sqlite_connection *writer)
 {
     struct stat file;
-    const int fd = akl_sqlite_is_short_of_space(store) ? open_reserve(store, false, &file) : -1;
-    if (fd < 0)
+    if (!akl_sqlite_is_short_of_space(writer->store) || !lock_reserve(writer, true, &file))
         return (akl_sqlite_loan){0};
-    const bool is_lent = keep_only(fd, 0, (uint64_t)file.st_size);
-    close(fd);
-    return is_lent ? (akl_sqlite_loan){(uint64_t)file.st_size, held_bytes(&file)}
-                   : (akl_sqlite_loan){0};
+    if (file.st_size && keep_only(writer->reserve_fd, 0, (uint64_t)file.st_size))
+        return (akl_sqlite_loan){(uint64_t)file.st_size, held_bytes(&file)};
+    akl_sqlite_unlock_reserve(writer);
+    return (akl_sqlite_loan){0};
 }
 
-/* Returns how much it got. By trial, as a file system counts blocks as free that it will not give.
- */
+/* Returns what it got. By trial, as a file system counts as free some blocks that it withholds. */
 static uint64_t allocate_up_to(int fd, uint64_t bytes, uint64_t block_bytes)
 {
     uint64_t got = 0;
 
     for (uint64_t step = bytes; got < bytes && step >= block_bytes;) {
         step = akl_least(step, bytes - got);
-        if (fallocate(fd, 0, (off_t)got, (off_t)step) == 0)
+        const int error = posix_fallocate(fd, (off_t)got, (off_t)step);
+        if (!error)
             got += step;
-        else if (errno != EINTR)
+        else if (error != EINTR)
             step /= 2;
     }
     return got;
@@ -105,17 +128,16 @@ static uint64_t free_page_bytes(const akl_sqlite_connection *writer)
     return (uint64_t)(size.total_bytes - size.used_bytes);
 }
 
-bool akl_sqlite_take_reserve(akl_sqlite_connection *writer, uint64_t leave_bytes)
+static bool refill(akl_sqlite_connection *writer, uint64_t leave_bytes)
 {
     akl_sqlite_store *store = writer->store;
-    const uint64_t free_bytes = akl_sqlite_free_disk_bytes(store);
     struct stat file;
-    const int fd = free_bytes == UINT64_MAX ? -1 : open_reserve(store, true, &file);
-    if (fd < 0)
+    if (akl_sqlite_free_disk_bytes(store) == UINT64_MAX || !lock_reserve(writer, false, &file))
         return true;
+    const int fd = writer->reserve_fd;
 
     /* On a small disk it is most of the space, and so enough to checkpoint the rest. */
-    const uint64_t space = free_bytes + held_bytes(&file);
+    const uint64_t space = akl_add_saturating(akl_sqlite_free_disk_bytes(store), held_bytes(&file));
     const uint64_t size =
         akl_least(RESERVE_BYTES, akl_greatest((uint64_t)file.st_size, space / 3 * 2));
     /* Not the first few: a relay's rewrites free those, and would take more from the reserve. */
@@ -128,8 +150,19 @@ bool akl_sqlite_take_reserve(akl_sqlite_connection *writer, uint64_t leave_bytes
         akl_greatest(leave_bytes, akl_least(free_pages, akl_least(got, size) / LOG_SHARE));
     const uint64_t held = got - akl_least(got, leave_bytes);
     const bool is_whole = keep_only(fd, akl_least(held, size), size) && held >= size;
-    close(fd);
     store->has_whole_reserve = is_whole && size == RESERVE_BYTES;
+    return is_whole;
+}
+
+void akl_sqlite_reduce_loan(akl_sqlite_connection *writer, uint64_t bytes)
+{
+    refill(writer, bytes);
+}
+
+bool akl_sqlite_take_reserve(akl_sqlite_connection *writer)
+{
+    const bool is_whole = refill(writer, 0);
+    akl_sqlite_unlock_reserve(writer);
     return is_whole;
 }
 
@@ -138,7 +171,7 @@ uint64_t akl_sqlite_adoption_bytes(void *connection)
 {
     const akl_sqlite_connection *writer = connection;
     const akl_sqlite_loan loan = writer->loan;
-    if (!loan.size)
+    if (!loan.bytes)
         return UINT64_MAX;
     const uint64_t for_pages = loan.bytes + free_page_bytes(writer);
     return akl_least(loan.bytes, for_pages - akl_least(for_pages, loan.size / 8)) / 4;
