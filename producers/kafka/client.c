@@ -200,17 +200,19 @@ bool akl_kafka_client_serve(akl_kafka_client *client)
 
 /* Returns the cause. */
 static ackline_cause fail(akl_kafka_client *client, ackline_delivery delivery,
-                          rd_kafka_resp_err_t error)
+                          rd_kafka_resp_err_t error, ackline_outcome outcome)
 {
     char reason[AKL_KAFKA_REASON_BYTES];
     ackline_settlement failure = akl_kafka_failure(error, 1, &client->last_error, reason);
+    failure.outcome = outcome;
     ackline_transport_settle(client->producer, delivery, &failure);
     return failure.cause;
 }
 
-void akl_kafka_client_time_out(akl_kafka_client *client, ackline_delivery delivery)
+void akl_kafka_client_time_out(akl_kafka_client *client, ackline_delivery delivery,
+                               ackline_outcome outcome)
 {
-    fail(client, delivery, RD_KAFKA_RESP_ERR__MSG_TIMED_OUT);
+    fail(client, delivery, RD_KAFKA_RESP_ERR__MSG_TIMED_OUT, outcome);
 }
 
 static ackline_offer produce(akl_kafka_client *client, akl_kafka_topic *topic,
@@ -227,7 +229,7 @@ static ackline_offer produce(akl_kafka_client *client, akl_kafka_topic *topic,
         retire_after_fatal_error(client);
     if (error == RD_KAFKA_RESP_ERR__FATAL || error == RD_KAFKA_RESP_ERR__QUEUE_FULL)
         return ACKLINE_OFFER_BUSY;
-    if (fail(client, delivery, error) == ACKLINE_CAUSE_UNROUTABLE)
+    if (fail(client, delivery, error, ACKLINE_FAILED) == ACKLINE_CAUSE_UNROUTABLE)
         akl_kafka_admin_create(client, topic);
     return ACKLINE_OFFER_TAKEN;
 }
@@ -294,7 +296,7 @@ ackline_offer akl_kafka_client_send(akl_kafka_client *client, const ackline_mess
         topic =
             akl_kafka_topics_add(&client->topics, client->engine, client->handle, message->topic);
         if (!topic) {
-            fail(client, delivery, RD_KAFKA_RESP_ERR__CRIT_SYS_RESOURCE);
+            fail(client, delivery, RD_KAFKA_RESP_ERR__CRIT_SYS_RESOURCE, ACKLINE_FAILED);
             return ACKLINE_OFFER_TAKEN;
         }
         topic->met_ns = now_ns;

@@ -57,8 +57,9 @@ ackline_offer akl_kafka_client_send(akl_kafka_client *client, const ackline_mess
 /** Settle whatever has been reported, and say whether there was any event. */
 bool akl_kafka_client_serve(akl_kafka_client *client);
 
-/** Fail a message that reached its deadline outside librdkafka. */
-void akl_kafka_client_time_out(akl_kafka_client *client, ackline_delivery delivery);
+/** Settle a message that reached its deadline: as unknown, if librdkafka may yet deliver it. */
+void akl_kafka_client_time_out(akl_kafka_client *client, ackline_delivery delivery,
+                               ackline_outcome outcome);
 
 /** Refuse larger records for this topic at the call. */
 void akl_kafka_client_limit_records(akl_kafka_client *client, ackline_bytes topic, size_t bytes);

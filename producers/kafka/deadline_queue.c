@@ -25,13 +25,11 @@ void akl_kafka_deadline_queue_add(akl_kafka_deadline_queue *queue, ackline_engin
         queue->deliveries[queue->end++] = delivery;
 }
 
-uint64_t akl_kafka_deadline_queue_oldest_ns(akl_kafka_deadline_queue *queue,
-                                            ackline_producer *producer)
+ackline_delivery akl_kafka_deadline_queue_oldest(akl_kafka_deadline_queue *queue,
+                                                 ackline_producer *producer)
 {
-    for (; queue->first < queue->end; queue->first++) {
-        const uint64_t age_ns = ackline_transport_age_ns(producer, queue->deliveries[queue->first]);
-        if (age_ns) /* zero once it is settled */
-            return age_ns;
-    }
+    for (; queue->first < queue->end; queue->first++)
+        if (ackline_transport_age_ns(producer, queue->deliveries[queue->first]))
+            return queue->deliveries[queue->first];
     return 0;
 }

@@ -1,4 +1,4 @@
-/* The messages inside librdkafka under a timeout that the user set, oldest first. */
+/* Messages that have left the ring and whose age is watched, oldest first. */
 #ifndef AKL_KAFKA_DEADLINE_QUEUE_H
 #define AKL_KAFKA_DEADLINE_QUEUE_H
 
@@ -13,8 +13,8 @@ typedef struct akl_kafka_deadline_queue {
 void akl_kafka_deadline_queue_add(akl_kafka_deadline_queue *queue, ackline_engine *engine,
                                   ackline_delivery delivery);
 
-/** The age of the oldest that is still unsettled, or zero. */
-uint64_t akl_kafka_deadline_queue_oldest_ns(akl_kafka_deadline_queue *queue,
-                                            ackline_producer *producer);
+/** The oldest that is still unsettled, or zero. */
+ackline_delivery akl_kafka_deadline_queue_oldest(akl_kafka_deadline_queue *queue,
+                                                 ackline_producer *producer);
 
 #endif

@@ -23,8 +23,8 @@
 #define LONGEST_OVERRUN_NS AKL_NS_PER_SECOND
 /* A message in the last part of its time is not sent: its outcome would likely be unknown. */
 #define LAST_PART 20
-/* Under the default timeout, a message that has waited long for a broker still gives it this. */
-#define LEAST_CHANCE_NS (2 * AKL_NS_PER_SECOND)
+/* How far past the default timeout a message may go, for having waited before it was sent. */
+#define LONGEST_GRACE_NS (2 * AKL_NS_PER_SECOND)
 #define OUTAGE_NS AKL_NS_PER_SECOND
 #define LEAST_QUIET_NS (100 * AKL_NS_PER_MS)
 #define LONGEST_QUIET_NS (2 * AKL_NS_PER_SECOND)
@@ -38,10 +38,10 @@ typedef struct kafka_transport {
     char apart[128];                   /* keeps the pump's writes off those cache lines */
     akl_kafka_client client;
     akl_kafka_health health;
+    /* Under a timeout that the user set, every message. By default, those that were sent late. */
     akl_kafka_deadline_queue deadlines;
-    ackline_delivery first_given; /* since librdkafka last held none */
-    bool is_run_fresh;            /* a message since the last poll was far from its deadline */
-    uint64_t blocked_for_ns;      /* the time left to the message that was just refused, or zero */
+    bool is_run_fresh;       /* a message since the last poll was far from its deadline */
+    uint64_t blocked_for_ns; /* the time left to the message that was just refused, or zero */
     uint64_t backoff_ns, reopen_ns;
     akl_kafka_topic *topics[];
 } kafka_transport;
@@ -103,8 +103,6 @@ static ackline_offer hand_over(kafka_transport *kafka, const ackline_message *me
                                ackline_delivery delivery)
 {
     akl_kafka_client *client = &kafka->client;
-    if (!client->progress.unreported)
-        kafka->first_given = delivery;
     if (!client->handle || !akl_kafka_brokers_any_up(&client->brokers) ||
         akl_kafka_client_send(client, message, delivery) == ACKLINE_OFFER_BUSY)
         return keep_waiting(kafka, delivery);
@@ -121,14 +119,18 @@ static ackline_offer send_or_time_out(kafka_transport *kafka, const ackline_mess
     const uint64_t timeout_ns = kafka->settings.delivery_timeout_ns;
     const uint64_t waited_ns = used_ns(kafka, delivery);
     if (waited_ns >= timeout_ns) {
-        akl_kafka_client_time_out(&kafka->client, delivery);
+        akl_kafka_client_time_out(&kafka->client, delivery, ACKLINE_FAILED);
         return ACKLINE_OFFER_TAKEN;
     }
     if (is_bounded(&kafka->settings) && timeout_ns - waited_ns < timeout_ns / LAST_PART)
         return keep_waiting(kafka, delivery);
     /* Those behind a young message are younger still, so they need no look at the clock. */
-    kafka->is_run_fresh = waited_ns < timeout_ns / 2;
-    return hand_over(kafka, message, delivery);
+    const bool is_patient = kafka->settings.is_patient;
+    kafka->is_run_fresh = waited_ns < (is_patient ? LONGEST_GRACE_NS : timeout_ns / 2);
+    const ackline_offer offer = hand_over(kafka, message, delivery);
+    if (offer == ACKLINE_OFFER_TAKEN && is_patient && !kafka->is_run_fresh)
+        akl_kafka_deadline_queue_add(&kafka->deadlines, kafka->client.engine, delivery);
+    return offer;
 }
 
 /* The backlog stands in for librdkafka's queue, and has its limits. */
@@ -187,15 +189,29 @@ static bool send_backlog(kafka_transport *kafka)
     return backlog->count < count;
 }
 
-/* How much of their timeout the messages inside librdkafka have used, while none is reported. */
-static uint64_t stalled_for_ns(kafka_transport *kafka, uint64_t now_ns)
+/*
+ * A purge comes a whole timeout after sending, or a slow broker that is back would never get to
+ * answer. So a message that was sent late is given up alone, and left inside librdkafka.
+ */
+static void give_up_late_messages(kafka_transport *kafka, ackline_watch *watch)
 {
-    const uint64_t inside_ns = akl_kafka_progress_stalled_ns(&kafka->client.progress, now_ns);
-    if (!kafka->settings.is_patient || !kafka->client.progress.unreported)
-        return inside_ns;
-    const uint64_t most_ns = inside_ns + kafka->settings.delivery_timeout_ns - LEAST_CHANCE_NS;
-    const uint64_t whole_ns = used_ns(kafka, kafka->first_given);
-    return whole_ns < inside_ns ? inside_ns : whole_ns < most_ns ? whole_ns : most_ns;
+    const uint64_t most_ns = kafka->settings.delivery_timeout_ns + LONGEST_GRACE_NS;
+    for (ackline_delivery oldest;
+         (oldest = akl_kafka_deadline_queue_oldest(&kafka->deadlines, kafka->client.producer));) {
+        const uint64_t waited_ns = used_ns(kafka, oldest);
+        if (waited_ns < most_ns) {
+            wake_within(watch, most_ns - waited_ns);
+            return;
+        }
+        akl_kafka_client_time_out(&kafka->client, oldest, ACKLINE_UNKNOWN);
+    }
+}
+
+static uint64_t oldest_age_ns(kafka_transport *kafka)
+{
+    ackline_producer *producer = kafka->client.producer;
+    const ackline_delivery oldest = akl_kafka_deadline_queue_oldest(&kafka->deadlines, producer);
+    return oldest ? ackline_transport_age_ns(producer, oldest) : 0;
 }
 
 /* A purge takes every message, so the partitions that work are first left to finish. */
@@ -203,8 +219,8 @@ static void purge_if_overdue(kafka_transport *kafka, uint64_t now_ns, ackline_wa
 {
     akl_kafka_client *client = &kafka->client;
     const uint64_t timeout_ns = kafka->settings.delivery_timeout_ns;
-    const uint64_t stalled_ns = stalled_for_ns(kafka, now_ns);
-    const uint64_t age_ns = akl_kafka_deadline_queue_oldest_ns(&kafka->deadlines, client->producer);
+    const uint64_t stalled_ns = akl_kafka_progress_stalled_ns(&client->progress, now_ns);
+    const uint64_t age_ns = is_bounded(&kafka->settings) ? oldest_age_ns(kafka) : 0;
     const uint64_t waited_ns = age_ns > stalled_ns ? age_ns : stalled_ns;
     if (!client->progress.unreported || timeout_ns == ACKLINE_FOREVER)
         return;
@@ -282,6 +298,8 @@ static void kafka_poll(ackline_producer *producer, ackline_watch *watch, void *s
     if (client->offer_again_ns)
         wake_within(watch, client->offer_again_ns > now_ns ? client->offer_again_ns - now_ns : 0);
     client->offer_again_ns = 0;
+    if (kafka->settings.is_patient)
+        give_up_late_messages(kafka, watch);
     purge_if_overdue(kafka, now_ns, watch);
     wake_within(watch, akl_kafka_health_update(&kafka->health, client, now_ns));
     if (client->handle && client->is_retiring)

@@ -6,7 +6,7 @@
 
 #include <ackline/extension.h>
 
-/* Settled in a loop of their own, their cache misses overlap. */
+/* A settlement that is read just after it was written stalls the processor, so acks go in runs. */
 #define ACKS_AT_ONCE 32
 
 /* The engine may have settled it already, at its confirm_timeout_ns. */

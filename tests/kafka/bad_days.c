@@ -206,10 +206,16 @@ Test(bad_days, a_broker_that_connects_and_is_silent_gives_a_message_no_second_ti
     advance(8 * SECOND_NS);
     hold_next_answer(NEVER_MS);
     REQUIRE(!rd_kafka_mock_broker_set_up(cluster, EVERY_BROKER));
-    AWAIT(answers_to_hold() == 0 && health().state == ACKLINE_HEALTH_READY);
-    advance(3 * SECOND_NS);
+    AWAIT(answers_to_hold() == 0);
+    ASSERT_OK(send_numbered(producer, "orders", 1, 0));
+    advance(5 * SECOND_NS);
     await_confirmations(1);
     cr_expect_eq(confirmation_of(0)->outcome, ACKLINE_UNKNOWN);
+
+    /* The younger one still has its time, and goes over the next connection. */
+    REQUIRE(!rd_kafka_mock_broker_set_down(cluster, 1) && !rd_kafka_mock_broker_set_up(cluster, 1));
+    await_confirmations(2);
+    cr_expect_eq(confirmation_of(1)->outcome, ACKLINE_ACKED, "%s", confirmation_of(1)->reason);
 }
 
 Test(bad_days, a_broker_that_keeps_answering_causes_no_timeout_however_long_the_backlog)

@@ -178,8 +178,8 @@ class Quotas(Case):
     @unittest.skipIf(os.environ.get("WITH_SQLITE") == "0", "needs the SQLite store")
     def test_the_time_that_the_broker_throttled_is_a_metric(self):
         outbox = f"--outbox=sqlite:{self.folder}/out.db"
-        subprocess.run([ACKLINE, "send", outbox, "--no-relay", "--topic=orders"], input=b"a\nb\nc\n",
-                       check=True, capture_output=True)
+        subprocess.run([ACKLINE, "send", outbox, "--no-relay", "--topic=orders"],
+                       input=b"a\nb\nc\n", check=True, capture_output=True)
         relay = self.start(Broker(), "batch.num.messages=1",
                            verb=("relay", outbox, "--metrics=127.0.0.1:0"))
         url = next(line.split()[-1] for line in relay.stderr if "metrics at" in line)
