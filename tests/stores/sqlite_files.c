@@ -2,13 +2,17 @@
 #include "stage.h"
 
 #include <ackline/sqlite.h>
+#include <libgen.h>
 #include <limits.h>
 #include <signal.h>
 #include <sqlite3.h>
 #include <stdio.h>
 #include <sys/resource.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
+
+#define RESERVE "-ackline-reserve"
 
 TestSuite(sqlite_files, .init = stage_open, .fini = stage_close);
 
@@ -278,4 +282,51 @@ Test(sqlite_files, a_relay_that_starts_later_drains_a_full_disk)
 Test(sqlite_files, a_relay_drains_a_disk_that_callers_transactions_have_filled)
 {
     expect_drain(fill_disk(true));
+}
+
+static off_t size_of(const char *path)
+{
+    struct stat file;
+    cr_assert_eq(stat(path, &file), 0, "no %s", path);
+    return file.st_size;
+}
+
+Test(sqlite_files, a_neighbour_with_a_likely_name_is_not_taken_for_the_reserve)
+{
+    ackline_store *neighbour, *other;
+    ASSERT_OK(ackline_sqlite_store_open(engine, file_named(".orders-reserve"), NULL, &neighbour));
+    ackline_store_destroy(neighbour);
+    const off_t size = size_of(file_named(".orders-reserve"));
+
+    ASSERT_OK(ackline_sqlite_store_open(engine, file_named(".orders"), NULL, &other));
+    ackline_store_destroy(other);
+    cr_assert_eq(size_of(file_named(".orders-reserve")), size);
+}
+
+/* As after `outbox init` by root, and a chown of the database alone. */
+Test(sqlite_files, a_reserve_that_the_databases_owner_cannot_open_is_replaced)
+{
+    const uid_t me = geteuid(), owner = me ? me : 65534;
+    char path[PATH_MAX];
+    snprintf(path, sizeof path, "%s", file_named(".given"));
+    ackline_store *given;
+    ASSERT_OK(ackline_sqlite_store_open(engine, path, NULL, &given));
+    ackline_store_destroy(given);
+    cr_assert_eq(chmod(file_named(".given" RESERVE), 0), 0);
+    if (chown(path, owner, (gid_t)-1) != 0)
+        cr_skip_test("there is no second user");
+    cr_assert_eq(chown(dirname(path), owner, (gid_t)-1), 0);
+
+    cr_assert_eq(seteuid(owner), 0);
+    const ackline_status status =
+        ackline_sqlite_store_open(engine, file_named(".given"), NULL, &given);
+    ackline_store_destroy(given);
+    cr_assert_eq(seteuid(me), 0);
+    ASSERT_OK(status);
+
+    struct stat file;
+    cr_assert_eq(stat(file_named(".given" RESERVE), &file), 0);
+    cr_assert_eq(file.st_uid, owner);
+    cr_assert_eq(file.st_mode & 0777, 0600);
+    cr_assert_gt(file.st_size, 0);
 }

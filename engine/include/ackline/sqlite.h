@@ -21,9 +21,9 @@ typedef struct ackline_sqlite_options {
 
 /**
  * Open the store in the file at `path`, and put the file in WAL mode. A missing file is created
- * with mode 0600, and "-reserve" beside it holds space for a full disk. `options` may be NULL. The
- * engine must outlive the store. If the database or its log is removed or replaced, every call
- * fails until the store is opened again.
+ * with mode 0600, and "-ackline-reserve" beside it holds space for a full disk. `options` may be
+ * NULL. The engine must outlive the store. If the database or its log is removed or replaced, every
+ * call fails until the store is opened again.
  *
  * @retval ACKLINE_STORE The file cannot be opened, is not an outbox, or needs a newer Ackline; or
  *                       this process was forked while a store had it open. Unless it is an outbox

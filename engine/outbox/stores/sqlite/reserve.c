@@ -45,14 +45,19 @@ static int open_reserve(const akl_sqlite_store *store, bool may_create, struct s
     /* Passing that limit raises a signal. */
     if (getrlimit(RLIMIT_FSIZE, &limit) != 0 || limit.rlim_cur < 2 * RESERVE_BYTES)
         return -1;
-    snprintf(path, sizeof path, "%s-reserve", store->path);
+    /* The file gets truncated, so its name must be one that no user would choose. */
+    snprintf(path, sizeof path, "%s-ackline-reserve", store->path);
     int fd = open(path, flags);
-    if (fd < 0 && errno == ENOENT && may_create && stat(store->path, file) == 0) {
-        fd = open(path, flags | O_CREAT | O_EXCL, 0600);
-        if (fd >= 0) {
-            (void)!fchown(fd, geteuid() == 0 ? file->st_uid : (uid_t)-1, file->st_gid);
-            fchmod(fd, file->st_mode & 0666);
-        }
+    const bool is_forbidden = fd < 0 && errno == EACCES, is_missing = fd < 0 && errno == ENOENT;
+    if (!may_create || !(is_forbidden || is_missing) || stat(store->path, file) != 0 ||
+        faccessat(AT_FDCWD, store->path, W_OK, AT_EACCESS) != 0)
+        return fd;
+    if (is_forbidden)
+        unlink(path); /* the database has changed hands without it */
+    fd = open(path, flags | O_CREAT | O_EXCL, 0600);
+    if (fd >= 0) {
+        (void)!fchown(fd, geteuid() == 0 ? file->st_uid : (uid_t)-1, file->st_gid);
+        fchmod(fd, file->st_mode & 0666);
     }
     return fd;
 }
