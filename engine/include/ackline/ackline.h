@@ -7,6 +7,8 @@
  *   macro, such as ACKLINE_MESSAGE(...) or ACKLINE_PRODUCER_STATS(). A size of zero is invalid; any
  * other zero field means "the default", and a NULL options pointer means all defaults. Non-zero
  * fields that this version does not know are refused. The other structs never change.
+ * - After copying such a struct that the library filled in, set the copy's `struct_size` to your
+ *   own sizeof: a newer library's is larger than what you copied.
  * - Later versions may add values to any enum, and flags to any struct that the library fills in.
  * - Durations are nanoseconds. ACKLINE_FOREVER waits without limit.
  * - Options, and the strings they point to, are copied by the call that takes them.
