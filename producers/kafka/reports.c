@@ -49,16 +49,21 @@ static void serve_acks(akl_kafka_client *client, rd_kafka_event_t *event,
         client->last_error.cause = ACKLINE_CAUSE_NONE;
 }
 
+static bool is_past_gap(const akl_kafka_topic *topic, const rd_kafka_message_t *report)
+{
+    const akl_kafka_partition *partition =
+        akl_kafka_topic_acked_partition(topic, report->partition);
+    return partition && partition->gap &&
+           !ackline_transport_precedes(akl_kafka_record_delivery(report), partition->gap);
+}
+
 static bool may_be_stored(const akl_kafka_client *client, const akl_kafka_topic *topic,
                           const rd_kafka_message_t *report, akl_kafka_retried retried)
 {
     if (rd_kafka_message_status(report) != RD_KAFKA_MSG_STATUS_NOT_PERSISTED ||
         akl_kafka_may_follow_append(report->err))
         return true;
-    const ackline_delivery delivery = akl_kafka_record_delivery(report);
-    const akl_kafka_partition *partition =
-        akl_kafka_topic_acked_partition(topic, report->partition);
-    if (partition && partition->gap && !ackline_transport_precedes(delivery, partition->gap))
+    if (is_past_gap(topic, report))
         return false;
     const ackline_delivery newest =
         client->settings->is_idempotent && akl_kafka_is_bad_batch(report->err)
@@ -66,7 +71,7 @@ static bool may_be_stored(const akl_kafka_client *client, const akl_kafka_topic 
             : retried.now;
     /* A message that never had a partition, as on a missing topic, was in no request. */
     return report->partition != RD_KAFKA_PARTITION_UA && newest &&
-           !ackline_transport_precedes(newest, delivery);
+           !ackline_transport_precedes(newest, akl_kafka_record_delivery(report));
 }
 
 /* For a broker that does not tell its limit, or whose limit has been lowered. */
@@ -128,16 +133,22 @@ static void serve_failures(akl_kafka_client *client, rd_kafka_event_t *event,
         partition->gap = akl_kafka_record_delivery(report);
 
     size_t bytes = 0;
+    const rd_kafka_message_t *last_in_doubt = NULL;
     for (; report; report = rd_kafka_event_message_next(event)) {
         if (akl_kafka_is_too_large(error))
             bytes += akl_kafka_record_reported_bytes(report);
-        if (may_be_stored(client, topic, report, retried))
+        if (may_be_stored(client, topic, report, retried)) {
             fail(client, topic, report, count, ACKLINE_UNKNOWN);
-        else if (is_resent && akl_kafka_resend_keep(client, report))
+            if (!is_past_gap(topic, report))
+                last_in_doubt = report;
+        } else if (is_resent && akl_kafka_resend_keep(client, report)) {
             akl_kafka_progress_report(&client->progress, akl_kafka_record_delivery(report));
-        else
+        } else {
             fail(client, topic, report, count, ACKLINE_FAILED);
+        }
     }
+    if (client->has_paused && last_in_doubt)
+        akl_kafka_resend_fail_overtaken(client, last_in_doubt);
     if (akl_kafka_is_too_large(error))
         learn_from_refusal(client, topic, bytes, count);
 }

@@ -26,9 +26,9 @@ bool akl_kafka_resend_keep(akl_kafka_client *client, const rd_kafka_message_t *r
            akl_kafka_backlog_add(&client->backlog, &message, akl_kafka_record_delivery(report));
 }
 
-void akl_kafka_resend_fail_overtaken(akl_kafka_client *client, const rd_kafka_message_t *acked)
+void akl_kafka_resend_fail_overtaken(akl_kafka_client *client, const rd_kafka_message_t *stored)
 {
-    const ackline_bytes topic = ackline_text(rd_kafka_topic_name(acked->rkt));
+    const ackline_bytes topic = ackline_text(rd_kafka_topic_name(stored->rkt));
     char reason[AKL_KAFKA_REASON_BYTES];
     const ackline_settlement failure =
         akl_kafka_failure(RD_KAFKA_RESP_ERR_MSG_SIZE_TOO_LARGE, 2, &client->last_error, reason);
@@ -36,8 +36,8 @@ void akl_kafka_resend_fail_overtaken(akl_kafka_client *client, const rd_kafka_me
     akl_kafka_copy *previous = NULL;
     for (akl_kafka_copy *copy = client->backlog.first, *next; copy; copy = next) {
         next = copy->next;
-        if (copy->message.key.size && copy->message.partition == acked->partition &&
-            ackline_transport_precedes(copy->delivery, akl_kafka_record_delivery(acked)) &&
+        if (copy->message.key.size && copy->message.partition == stored->partition &&
+            ackline_transport_precedes(copy->delivery, akl_kafka_record_delivery(stored)) &&
             akl_bytes_equal(copy->message.topic, topic)) {
             ackline_transport_settle(client->producer, copy->delivery, &failure);
             akl_kafka_backlog_remove(&client->backlog, previous);

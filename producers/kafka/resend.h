@@ -24,7 +24,7 @@ void akl_kafka_resend_pause(rd_kafka_t *handle, const rd_kafka_message_t *report
 /** Copy a record that was certainly not stored to the backlog. If false, it has to fail. */
 bool akl_kafka_resend_keep(akl_kafka_client *client, const rd_kafka_message_t *report);
 
-/** Fail the copies that this acked record has overtaken. */
-void akl_kafka_resend_fail_overtaken(akl_kafka_client *client, const rd_kafka_message_t *acked);
+/** Fail the copies that this record, which is or may be stored, has overtaken. */
+void akl_kafka_resend_fail_overtaken(akl_kafka_client *client, const rd_kafka_message_t *stored);
 
 #endif

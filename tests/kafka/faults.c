@@ -110,13 +110,15 @@ Test(faults, messages_refused_in_the_smallest_batch_fail_and_may_each_be_sent_ag
                       RD_KAFKA_RESP_ERR_MSG_SIZE_TOO_LARGE, true);
 }
 
-Test(faults, a_refused_message_that_a_later_one_of_its_key_overtook_is_not_sent_again)
+/* "ab" is refused, and "cd" has the same key. */
+static void expect_refused_batch_to_fail_before(rd_kafka_resp_err_t next_answer)
 {
-    ackline_producer *producer = OPEN_PRODUCER(
-        PROPERTIES({"linger.ms", "50000"}, {"batch.num.messages", "2"}, {"acks", "1"}));
+    ackline_producer *producer = OPEN_PRODUCER(PROPERTIES(
+        {"linger.ms", "50000"}, {"batch.num.messages", "2"}, {"acks", "1"}, {"retries", "0"}));
     /* Late, so that the second batch is on the wire by then. */
-    REQUIRE(!rd_kafka_mock_broker_push_request_error_rtts(
-        cluster, 1, PRODUCE_REQUEST, 1, RD_KAFKA_RESP_ERR_MSG_SIZE_TOO_LARGE, 1000));
+    REQUIRE(!rd_kafka_mock_broker_push_request_error_rtts(cluster, 1, PRODUCE_REQUEST, 2,
+                                                          RD_KAFKA_RESP_ERR_MSG_SIZE_TOO_LARGE,
+                                                          1000, next_answer, 0));
     for (uint32_t i = 0; i < 4; i++) {
         const ackline_message message =
             ACKLINE_MESSAGE(.topic = ackline_text("orders"), .key = ackline_text("k"), .token = i,
@@ -127,7 +129,18 @@ Test(faults, a_refused_message_that_a_later_one_of_its_key_overtook_is_not_sent_
     for (uint32_t i = 0; i < 2; i++)
         expect_result(confirmation_of(i), ACKLINE_FAILED, ACKLINE_CAUSE_TOO_LARGE,
                       RD_KAFKA_RESP_ERR_MSG_SIZE_TOO_LARGE, true);
+}
+
+Test(faults, a_refused_message_that_a_later_one_of_its_key_overtook_is_not_sent_again)
+{
+    expect_refused_batch_to_fail_before(RD_KAFKA_RESP_ERR_NO_ERROR);
     cr_expect_str_eq(KCAT_TEXT("orders", "%s"), "cd");
+}
+
+Test(faults, nor_is_one_that_a_later_one_may_have_overtaken)
+{
+    expect_refused_batch_to_fail_before(RD_KAFKA_RESP_ERR_REQUEST_TIMED_OUT);
+    cr_expect_eq(outcome_count(ACKLINE_UNKNOWN), 2);
 }
 
 Test(faults, a_refusal_has_the_brokers_code_and_a_denied_topic_recovers)
