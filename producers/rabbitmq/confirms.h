@@ -16,6 +16,7 @@ typedef struct akl_amqp_pending {
     uint64_t published_ns;
     uint64_t since_ns; /* what its deadline counts from */
     uint64_t confirm_timeout_ns;
+    uint64_t hurry_ns; /* from then on it waits for no trial of a key */
     size_t frames_size;
     uint32_t body_size;
     bool is_answered;

@@ -75,7 +75,8 @@ static plan make_plan(akl_amqp_link *link, const akl_amqp_pending *entry, bool i
     if (!is_next || !can_publish(link))
         wait_ns = wait_ns ? wait_ns : ACKLINE_FOREVER;
     else if (!wait_ns)
-        wait_ns = akl_amqp_refusals_hold_ns(&session->refusals, confirms, next.trial, now_ns);
+        wait_ns =
+            akl_amqp_refusals_hold_ns(&session->refusals, confirms, entry, next.trial, now_ns);
     next.wait_ns = due_ns == ACKLINE_FOREVER ? wait_ns : akl_least(wait_ns, due_ns - now_ns);
     return next;
 }
@@ -161,6 +162,19 @@ static bool fails_unsent(const akl_amqp_session *session, const akl_amqp_pending
     return true;
 }
 
+/* Keys are seldom refused, so their trials must not make a message miss a deadline. */
+static uint64_t time_for_key_trials_ns(const akl_amqp_settings *settings,
+                                       const ackline_message *message)
+{
+    const uint64_t timeouts_ns[] = {settings->delivery_timeout_ns, message->timeout_ns,
+                                    message->confirm_timeout_ns};
+    uint64_t least_ns = ACKLINE_FOREVER;
+    for (size_t i = 0; i < sizeof timeouts_ns / sizeof *timeouts_ns; i++)
+        if (timeouts_ns[i])
+            least_ns = akl_least(least_ns, timeouts_ns[i]);
+    return least_ns / 4;
+}
+
 static ackline_offer rabbitmq_send(ackline_producer *producer, const ackline_message *message,
                                    ackline_delivery delivery, void *state)
 {
@@ -175,6 +189,8 @@ static ackline_offer rabbitmq_send(ackline_producer *producer, const ackline_mes
         .published_ns = now_ns,
         .confirm_timeout_ns = message->confirm_timeout_ns,
         .body_size = (uint32_t)message->body.size};
+    entry.hurry_ns =
+        akl_add_saturating(entry.since_ns, time_for_key_trials_ns(&self->settings, message));
 
     const plan next = make_plan(&self->link, &entry, !session->resends.first, now_ns);
     self->has_waiter = next.wait_ns;
@@ -220,6 +236,7 @@ static void rabbitmq_poll(ackline_producer *producer, ackline_watch *watch, void
     (void)producer;
     rabbitmq_transport *self = state;
     akl_amqp_session *session = &self->link.session;
+    session->confirms.routes.polled_ns = ackline_engine_now_ns(self->settings.engine);
     akl_amqp_link_poll(&self->link, watch);
     akl_amqp_wake_within(watch, akl_amqp_confirms_expire(&session->confirms, &session->error));
 

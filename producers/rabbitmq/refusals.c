@@ -129,26 +129,28 @@ const akl_amqp_error *akl_amqp_refusals_recall(const akl_amqp_refusals *refusals
 }
 
 static uint64_t within_allowance(akl_amqp_refusals *refusals, akl_amqp_trial trial,
-                                 uint64_t wait_ns)
+                                 uint64_t wait_ns, uint64_t spare_ns)
 {
     if (trial != AKL_AMQP_KEY_TRIAL)
         return wait_ns;
-    wait_ns = akl_least(wait_ns, refusals->allowance.left_ns);
+    wait_ns = akl_least(wait_ns, akl_least(spare_ns, refusals->allowance.left_ns));
     refusals->allowance.is_holding = wait_ns;
     return wait_ns;
 }
 
-static uint64_t wait_after_trial_ns(akl_amqp_refusals *refusals, const akl_amqp_confirms *confirms)
+static uint64_t wait_after_trial_ns(akl_amqp_refusals *refusals, const akl_amqp_confirms *confirms,
+                                    uint64_t spare_ns)
 {
     if (!refusals->trial_tag || !akl_amqp_confirms_awaits(confirms, refusals->trial_tag))
         return 0;
     const uint64_t until_ns = refusals->trial_until_ns;
     return within_allowance(refusals, refusals->trial,
-                            until_ns - akl_least(akl_monotonic_ns(), until_ns));
+                            until_ns - akl_least(akl_monotonic_ns(), until_ns), spare_ns);
 }
 
 uint64_t akl_amqp_refusals_hold_ns(akl_amqp_refusals *refusals, akl_amqp_confirms *confirms,
-                                   akl_amqp_trial trial, uint64_t engine_now_ns)
+                                   const akl_amqp_pending *entry, akl_amqp_trial trial,
+                                   uint64_t engine_now_ns)
 {
     if (refusals->allowance.is_holding)
         refusals->allowance.left_ns -=
@@ -156,7 +158,8 @@ uint64_t akl_amqp_refusals_hold_ns(akl_amqp_refusals *refusals, akl_amqp_confirm
     refusals->allowance.is_holding = false;
     refusals->allowance.held_ns = engine_now_ns;
 
-    const uint64_t wait_ns = wait_after_trial_ns(refusals, confirms);
+    const uint64_t spare_ns = entry->hurry_ns - akl_least(engine_now_ns, entry->hurry_ns);
+    const uint64_t wait_ns = wait_after_trial_ns(refusals, confirms, spare_ns);
     if (wait_ns)
         return wait_ns;
     refusals->trial_tag = 0;
@@ -165,7 +168,7 @@ uint64_t akl_amqp_refusals_hold_ns(akl_amqp_refusals *refusals, akl_amqp_confirm
     const bool is_behind = akl_amqp_confirms_awaits(confirms, confirms->last_tag);
     return within_allowance(
         refusals, trial,
-        akl_amqp_confirms_quiet_in(confirms, is_behind ? SLOW_GAP_NS : STALLED_GAP_NS));
+        akl_amqp_confirms_quiet_in(confirms, is_behind ? SLOW_GAP_NS : STALLED_GAP_NS), spare_ns);
 }
 
 /* It counts as passed from now on, since a refusal will put that right. */

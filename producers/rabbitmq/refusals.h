@@ -61,7 +61,8 @@ const akl_amqp_error *akl_amqp_refusals_recall(const akl_amqp_refusals *refusals
 
 /** How long the next message must wait, at most, so that each trial is alone on the channel. */
 uint64_t akl_amqp_refusals_hold_ns(akl_amqp_refusals *refusals, akl_amqp_confirms *confirms,
-                                   akl_amqp_trial trial, uint64_t engine_now_ns);
+                                   const akl_amqp_pending *entry, akl_amqp_trial trial,
+                                   uint64_t engine_now_ns);
 
 void akl_amqp_refusals_begin_trial(akl_amqp_refusals *refusals, const akl_amqp_pending *entry,
                                    akl_amqp_trial trial);

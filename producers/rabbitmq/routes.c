@@ -117,7 +117,10 @@ static uint64_t stalled_in_ns(const akl_amqp_routes *routes, const route_state *
         return ACKLINE_FOREVER;
     const uint64_t until_ns =
         route->overtaken_ns + (are_all_overtaken(routes) ? STALLED_NS : DOUBTFUL_STALLED_NS);
-    return until_ns - akl_least(now_ns, until_ns);
+    if (now_ns < until_ns)
+        return until_ns - now_ns;
+    /* A pump that was held up, as by on_credentials, has to read before it judges. */
+    return routes->polled_ns < until_ns ? 1 : 0;
 }
 
 const akl_amqp_error *akl_amqp_routes_check(akl_amqp_routes *routes, uint64_t key, uint64_t now_ns,

@@ -21,6 +21,7 @@ typedef struct akl_amqp_routes {
     uint64_t last_key, last_tag;
     uint64_t other_tag; /* the latest with a key other than `last_key` */
     uint64_t highest_answered;
+    uint64_t polled_ns; /* answers that came before this have been read */
     akl_amqp_route_state all[AKL_AMQP_ROUTES];
 } akl_amqp_routes;
 

@@ -151,6 +151,26 @@ Test(deadlines, a_pause_of_the_whole_broker_stalls_no_route)
     expect_acked(0, 27);
 }
 
+Test(deadlines, a_pause_of_the_pump_stalls_no_route_whose_answers_wait_to_be_read)
+{
+    static gate held;
+    fill_a_quiet_route();
+    script_ack(2, false);
+    await_confirmations(1);
+    clock_gate = &held;
+    pass_time(0);
+    gate_await_reached(&held, 1);
+    script_ack(25, true);
+    pass_time(3 * SECOND_NS);
+    gate_open(&held);
+    await_confirmations(25);
+    cr_assert_eq(outcome_count(ACKLINE_FAILED), 0);
+    script_expect_publishes(2);
+    script_ack(27, true);
+    flush();
+    expect_acked(0, 27);
+}
+
 Test(deadlines, a_silent_connection_is_given_up_once_a_second_message_goes_unanswered)
 {
     connect_as_given(RABBITMQ(), 1, 1);

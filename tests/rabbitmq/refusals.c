@@ -87,6 +87,41 @@ Test(refusals, keys_that_never_repeat_are_pipelined_after_the_allowance)
     expect_acked(0, 1000);
 }
 
+static void expect_new_keys_to_go_in_time(ackline_rabbitmq_options options, ackline_message message)
+{
+    options.exchange = "x";
+    dial_as_given(options);
+    answer_the_call();
+    for (message.token = 0; message.token < 200; message.token++) {
+        message.topic = ackline_text(formatted("k%u", (unsigned)message.token));
+        ASSERT_OK(ackline_send(producer, &message));
+    }
+    script_expect_publishes(1);
+    pass_time(SECOND_NS / 2);
+    script_expect_publishes(199);
+    script_ack(0, true);
+    flush();
+    expect_acked(0, 200);
+}
+
+Test(refusals, trials_of_keys_do_not_use_up_a_delivery_timeout)
+{
+    expect_new_keys_to_go_in_time(RABBITMQ(.delivery_timeout_ns = SECOND_NS),
+                                  (ackline_message)ACKLINE_MESSAGE());
+}
+
+Test(refusals, trials_of_keys_do_not_use_up_a_messages_timeout)
+{
+    expect_new_keys_to_go_in_time(RABBITMQ(),
+                                  (ackline_message)ACKLINE_MESSAGE(.timeout_ns = SECOND_NS));
+}
+
+Test(refusals, trials_of_keys_do_not_use_up_a_confirm_timeout)
+{
+    expect_new_keys_to_go_in_time(
+        RABBITMQ(), (ackline_message)ACKLINE_MESSAGE(.confirm_timeout_ns = SECOND_NS));
+}
+
 /* The right may have been taken away between the two, so the first may be in its queue. */
 Test(refusals, what_follows_the_newest_with_the_named_key_goes_again_before_the_ring)
 {

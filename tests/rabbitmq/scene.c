@@ -3,6 +3,7 @@
 #include <ackline/transport.h>
 
 ackline_producer *producer;
+gate *_Atomic clock_gate;
 static latch changes[ACKLINE_HEALTH_DOWN + 1];
 
 static void count_change(ackline_producer *changed, const ackline_health *health, void *user)
@@ -11,11 +12,18 @@ static void count_change(ackline_producer *changed, const ackline_health *health
     latch_arrive(&changes[health->state]);
 }
 
+static uint64_t read_clock(void *user)
+{
+    if (clock_gate)
+        gate_pass(clock_gate);
+    return test_clock_now(user);
+}
+
 void scene_begin(void)
 {
     const ackline_engine_options options =
         ACKLINE_ENGINE_OPTIONS(.on_confirm = record_confirmation, .on_log = record_log,
-                               .on_health = count_change, .now_ns = test_clock_now);
+                               .on_health = count_change, .now_ns = read_clock);
     ASSERT_OK(ackline_engine_create(&options, &engine));
 }
 

@@ -5,6 +5,7 @@
 #include "scripted.h"
 
 extern ackline_producer *producer;
+extern gate *_Atomic clock_gate; /* once set, whoever reads the clock passes it first */
 
 void scene_begin(void);
 void scene_end(void);

@@ -1,5 +1,7 @@
 #include "scripted.h"
 
+#include <netinet/in.h>
+#include <netinet/tcp.h>
 #include <poll.h>
 #include <sys/socket.h>
 
@@ -29,6 +31,8 @@ int script_accept(void)
     REQUIRE(poll(&waiting, 1, GUARD_NS / MILLISECOND_NS) == 1);
     const int fd = accept4(listener, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
     REQUIRE(fd >= 0);
+    /* So that an answer has arrived once it is said. */
+    REQUIRE(setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int)) == 0);
     peer = amqp_new_connection();
     amqp_tcp_socket_set_sockfd(amqp_tcp_socket_new(peer), fd);
     REQUIRE(next_frame().frame_type == 'A'); /* the protocol header */
