@@ -1,5 +1,5 @@
-/* The outbox against bare loops on the same database. The files go under TMPDIR: use a real disk.
- */
+/* The outbox against bare loops on the same database. The files go under TMPDIR: use a
+ * real disk. */
 #include "bench/outbox/outbox.h"
 
 int main(int argc, char **argv)

@@ -33,8 +33,8 @@ size_t akl_poll_serve(ackline_engine *engine, size_t limit);
 /* For a destroy call: false in a forked child and, with an error logged, inside a callback. */
 bool akl_may_destroy(ackline_engine *engine, const char *call);
 
-/* Logs, and returns as an error, that a client of this kind still uses what `call` would destroy.
- */
+/* Logs, and returns as an error, that a client of this kind still uses what `call`
+ * would destroy. */
 ackline_status akl_refuse_destroy(ackline_engine *engine, const char *call, const char *kind);
 
 typedef struct akl_client {
@@ -70,8 +70,8 @@ typedef struct akl_completion {
     /* Runs on the pump or, for an inline producer, inside the send. It must not block. */
     void (*on_settled)(struct akl_completion *completion);
     void *user;
-    /* In place of the producer's. `confirm_user` goes only to this one; NULL takes the producer's.
-     */
+    /* In place of the producer's. `confirm_user` goes only to this one; NULL takes
+     * the producer's. */
     void (*on_confirm)(const ackline_confirmation *confirmation, void *user);
     void *confirm_user;
 

@@ -69,8 +69,8 @@ ackline_status akl_check_may_wait(const ackline_engine *engine, const char *call
 ackline_status akl_check_destroy(ackline_engine *engine, const ackline_producer *producer,
                                  const char *call);
 
-/* Steps through the clients from NULL to NULL. The one returned stays attached until the next step.
- */
+/* Steps through the clients from NULL to NULL. The one returned stays attached until the
+ * next step. */
 akl_client *akl_pin_next_client(ackline_engine *engine, akl_client *pinned);
 
 /* Poll mode: make the descriptor readable and wake those who wait. After a fence. */

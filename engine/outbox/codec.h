@@ -15,8 +15,8 @@ const char *akl_names_fault(ackline_bytes id, ackline_bytes topic, ackline_bytes
 size_t akl_headers_encoded_size(const ackline_header *headers, size_t count);
 void akl_headers_encode(const ackline_header *headers, size_t count, char *out);
 
-/* False if malformed or too many. `headers` may be NULL; if not, it ends up pointing into `text`.
- */
+/* False if malformed or too many. `headers` may be NULL; if not, it ends up pointing
+ * into `text`. */
 bool akl_headers_decode(ackline_bytes text, ackline_header *headers, size_t *count);
 
 /* False unless it is text. Text that is no traceparent gives no context. */

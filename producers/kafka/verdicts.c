@@ -10,8 +10,8 @@
 #define BYSTANDER_TEXT "Failed to append record because it was part of a batch"
 
 /* Weak, since the librdkafka that is loaded may be older or newer than its header. */
-/* NOLINTNEXTLINE(readability-redundant-declaration) */
-__attribute__((weak)) const char *rd_kafka_message_produce_errstr(const rd_kafka_message_t *report);
+/* NOLINTNEXTLINE(readability-redundant-declaration,readability-named-parameter) */
+__attribute__((weak)) const char *rd_kafka_message_produce_errstr(const rd_kafka_message_t *);
 
 void akl_kafka_verdicts_note(akl_kafka_verdicts *verdicts, const rd_kafka_message_t *report)
 {

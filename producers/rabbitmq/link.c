@@ -325,8 +325,8 @@ void akl_amqp_link_poll(akl_amqp_link *link, ackline_watch *watch)
     wake_by(watch, link->may_have_input || link->write_error.cause ? 0 : link->due_ns);
 }
 
-/* Spares the broker's log a warning. It is the only wait, and is skipped if the broker is behind.
- */
+/* Spares the broker's log a warning. It is the only wait, and is skipped if the broker
+ * is behind. */
 static void close_gracefully(akl_amqp_link *link)
 {
     akl_amqp_session *session = &link->session;

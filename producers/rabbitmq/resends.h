@@ -1,5 +1,5 @@
-/* Messages that the broker certainly discarded behind one that it refused. They go before the ring.
- */
+/* Messages that the broker certainly discarded behind one that it refused. They go before
+ * the ring. */
 #ifndef AKL_RABBITMQ_RESENDS_H
 #define AKL_RABBITMQ_RESENDS_H
 

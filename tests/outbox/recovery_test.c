@@ -1,5 +1,5 @@
-/* The outbox goes on after a clock is set back or a suspect hangs, and removes only what it should.
- */
+/* The outbox goes on after a clock is set back or a suspect hangs, and removes only what
+ * it should. */
 #include "faulty_store.h"
 
 OUTBOX_SUITE(recovery);

@@ -1,5 +1,5 @@
-/* A broker that the test's thread plays frame by frame, for answers that a real one gives rarely.
- */
+/* A broker that the test's thread plays frame by frame, for answers that a real one
+ * gives rarely. */
 #ifndef ACKLINE_TESTS_RABBITMQ_SCRIPTED_H
 #define ACKLINE_TESTS_RABBITMQ_SCRIPTED_H
 

@@ -50,8 +50,8 @@ void stage_end(void);
 
 uint64_t stage_moment(void);
 
-/* The transport's `poll`. With it, the broker is sometimes busy, and settles late and out of order.
- */
+/* The transport's `poll`. With it, the broker is sometimes busy, and settles late and out
+ * of order. */
 void stage_poll_broker(ackline_producer *producer, ackline_watch *watch, void *is_busy);
 
 /* A send is made between these two. */

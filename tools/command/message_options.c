@@ -46,8 +46,8 @@ ackline_status akl_take_header(char *text, void *options)
 {
     akl_message_options *self = options;
     const size_t name_size = strcspn(text, "=");
-    /* kcat takes a bare name, but "name: value", as amqp-publish writes it, must not pass for one.
-     */
+    /* kcat takes a bare name, but "name: value", as amqp-publish writes it, must not pass
+     * for one. */
     if (name_size == 0 || memmem(text, name_size, ": ", 2) ||
         (!text[name_size] && strchr(text, ':')))
         return ackline_set_error(ACKLINE_INVALID, "a header is written name=value");

@@ -50,8 +50,8 @@ ackline_status akl_plan_set_route(akl_relay_plan *plan, const char *name, const 
  */
 ackline_status akl_plan_add_target(akl_relay_plan *plan, const char *id, const akl_target *target);
 
-/** Add what an INI file says. Returns an exit status, having said the line and cause of an error.
- */
+/** Add what an INI file says. Returns an exit status, having said the line and cause of
+ * an error. */
 int akl_plan_read_file(akl_relay_plan *plan, const char *path);
 
 void akl_plan_release(akl_relay_plan *plan);

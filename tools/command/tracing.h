@@ -1,5 +1,5 @@
-/* Where a command's spans go: to the collector that OTEL_* names, and with --trace to the screen.
- */
+/* Where a command's spans go: to the collector that OTEL_* names, and with --trace to
+ * the screen. */
 #ifndef AKL_COMMAND_TRACING_H
 #define AKL_COMMAND_TRACING_H
 

@@ -4,9 +4,9 @@
  * Rules that hold in every header:
  *
  * - A struct that starts with `struct_size` grows only at its end. Set the size with the struct's
- *   macro, such as ACKLINE_MESSAGE(...) or ACKLINE_PRODUCER_STATS(). A size of zero is invalid; any
- * other zero field means "the default", and a NULL options pointer means all defaults. Non-zero
- * fields that this version does not know are refused. The other structs never change.
+ *   macro, such as ACKLINE_MESSAGE(...) or ACKLINE_PRODUCER_STATS(). A size of zero is invalid;
+ *   any other zero field means "the default", and a NULL options pointer means all defaults.
+ *   Non-zero fields that this version does not know are refused. The other structs never change.
  * - After copying such a struct that the library filled in, set the copy's `struct_size` to your
  *   own sizeof: a newer library's is larger than what you copied.
  * - Later versions may add values to any enum, and flags to any struct that the library fills in.

@@ -195,8 +195,8 @@ struct ackline_store {
      * it in a loop, on a thread of its own. After an error, pause and answer true. */
     bool (*await_commit)(int cancel_fd, void *state);
 
-    /* Free everything, this struct too. In a forked child it must leave the parent's files alone.
-     */
+    /* Free everything, this struct too. In a forked child it must leave the parent's
+     * files alone. */
     void (*destroy)(void *state);
 
     /* From any thread, without waiting. While it is set, calls that wait for the database, those

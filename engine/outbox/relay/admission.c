@@ -106,8 +106,8 @@ static void visit_row(const ackline_row *given, void *user)
     /* Behind a later row, this one would block it in turn. It waits as it is. */
     if (holder && holder->update.sequence >= row->sequence)
         return;
-    /* A holder from an earlier lease will have its write refused, and so would not free this row.
-     */
+    /* A holder from an earlier lease will have its write refused, and so would not free
+     * this row. */
     if (holder && holder->epoch != current->epochs[row->partition])
         return;
     const char *problem = holder ? NULL : load_error(row);

@@ -88,8 +88,8 @@ static bool take_suspect_turn(akl_relay *relay, const akl_task *suspect)
            atomic_compare_exchange_strong(shared, &ends_ns, relay->suspect_turn_ends_ns);
 }
 
-/* A crash is only counted against a row that ran alone: after the relay's other tasks have ended.
- */
+/* A crash is only counted against a row that ran alone: after the relay's other tasks
+ * have ended. */
 static void try_next_suspect(akl_relay *relay)
 {
     uint32_t waiting = 0;

@@ -1,5 +1,5 @@
-/* A task is one row in flight. A task set is all of one relay's tasks; only its sweeper touches it.
- */
+/* A task is one row in flight. A task set is all of one relay's tasks; only its sweeper
+ * touches it. */
 #ifndef ACKLINE_ENGINE_OUTBOX_RELAY_TASK_H
 #define ACKLINE_ENGINE_OUTBOX_RELAY_TASK_H
 

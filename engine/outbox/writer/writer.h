@@ -1,5 +1,5 @@
-/* What the rest of the outbox may ask of its writer, which stores the messages that are scheduled.
- */
+/* What the rest of the outbox may ask of its writer, which stores the messages that
+ * are scheduled. */
 #ifndef ACKLINE_ENGINE_OUTBOX_WRITER_WRITER_H
 #define ACKLINE_ENGINE_OUTBOX_WRITER_WRITER_H
 

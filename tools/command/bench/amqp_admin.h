@@ -1,5 +1,5 @@
-/* A blocking connection to a target's RabbitMQ, for declarations, which the producer never makes.
- */
+/* A blocking connection to a target's RabbitMQ, for declarations, which the producer
+ * never makes. */
 #ifndef AKL_COMMAND_BENCH_AMQP_ADMIN_H
 #define AKL_COMMAND_BENCH_AMQP_ADMIN_H
 

@@ -268,8 +268,8 @@ static ackline_status begin(akl_sql_store *base, akl_sql_access access, void **o
 static ackline_status end(void *ended, bool commit)
 {
     akl_postgres_connection *connection = ended;
-    /* Disconnecting rolls back without a wait, and gets us off a server that has become a standby.
-     */
+    /* Disconnecting rolls back without a wait, and gets us off a server that has become
+     * a standby. */
     ackline_status status = commit ? akl_postgres_execute(connection, "COMMIT", NULL) : ACKLINE_OK;
     if (!commit || status != ACKLINE_OK) {
         disconnect(connection);

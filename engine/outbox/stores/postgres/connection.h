@@ -36,8 +36,8 @@ extern const char akl_postgres_schema[];
 /** Check and copy the URL, and set the schema that it or `schema`, which may be NULL, names. */
 ackline_status akl_postgres_set_url(akl_postgres_store *store, const char *url, const char *schema);
 
-/** As PQconnectdb, to a server that takes writes. NULL sets the error text. `cancel_fd` may be -1.
- */
+/** As PQconnectdb, to a server that takes writes. NULL sets the error text. `cancel_fd` may
+ * be -1. */
 PGconn *akl_postgres_connect(const akl_postgres_store *store, int cancel_fd);
 
 void akl_postgres_report_interrupt(void);

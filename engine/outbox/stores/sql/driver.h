@@ -51,8 +51,8 @@ typedef enum akl_sql_statement {
     AKL_SQL_HAND_OVER,        /* destination, [partition, epoch, instance or empty] */
     AKL_SQL_READ_OWNERS,      /* clock -> destination, partition, instance, epoch, expiry */
 
-    /* [destination, id, topic, key, type, body, headers, context, partition, state, created, due]
-     */
+    /* [destination, id, topic, key, type, body, headers, context, partition, state,
+     * created, due] */
     AKL_SQL_INSERT,
     /* [destination, id, topic, key, type, body, item] -> item, whether the stored row differs,
      * its headers */

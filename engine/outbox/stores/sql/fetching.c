@@ -108,8 +108,8 @@ static bool take_row(const akl_sql_value *columns, void *user)
     return !self->is_full;
 }
 
-/* Goes on from the last read. Returns whether a limit ended it, and most of its rows were blocked.
- */
+/* Goes on from the last read. Returns whether a limit ended it, and most of its rows
+ * were blocked. */
 static bool read_rows(sweep *self, akl_transaction *transaction)
 {
     const ackline_fetch *fetch = self->fetch;
