@@ -47,6 +47,15 @@ function(ackline_add_test name)
                        "during its setup or teardown;: runtime error: ")
 endfunction()
 
+# For a program that may start librdkafka, whose first thread would crash ThreadSanitizer.
+function(ackline_add_c11_threads target)
+  if(TARGET ${target} AND TARGET ackline::kafka AND ACKLINE_SANITIZE MATCHES thread)
+    target_sources(${target} PRIVATE ${PROJECT_SOURCE_DIR}/tests/kafka/c11_threads.c
+                                     ${PROJECT_SOURCE_DIR}/tests/kafka/thread_start.c)
+  endif()
+endfunction()
+ackline_add_c11_threads(ackline-command)
+
 # Each folder is one area, and leaves itself out when what it tests is not built.
 file(GLOB areas CONFIGURE_DEPENDS */CMakeLists.txt)
 foreach(area IN LISTS areas)

@@ -9,6 +9,7 @@ foreach(language c cpp)
   set(example example-gateway-${language})
   add_executable(${example} ${PROJECT_SOURCE_DIR}/docs/examples/gateway.${language})
   target_link_libraries(${example} PRIVATE ackline::url PkgConfig::libevent)
+  ackline_add_c11_threads(${example})
   ackline_strict_warnings(${example})
   target_compile_options(${example} PRIVATE -Wno-unused-parameter)
 

@@ -20,14 +20,6 @@ if(NOT TARGET ackline-command)
   return()
 endif()
 
-# Without c11_threads.c, ThreadSanitizer crashes on the first thread that librdkafka starts.
-set(command ackline-command)
-if(ACKLINE_SANITIZE MATCHES thread)
-  set(command ackline-with-c11-threads)
-  add_executable(${command} c11_threads.c thread_start.c)
-  target_link_libraries(${command} PRIVATE ackline-command-objects)
-endif()
-
 find_package(Python3 3.11 REQUIRED COMPONENTS Interpreter)
 ackline_add_script_test(kafka-command SLOW NO_SANITIZERS
                         COMMAND ${Python3_EXECUTABLE} -B ${CMAKE_CURRENT_SOURCE_DIR}/command.py
@@ -35,4 +27,4 @@ ackline_add_script_test(kafka-command SLOW NO_SANITIZERS
 ackline_add_script_test(kafka-scripted SLOW
                         COMMAND env WITH_SQLITE=$<TARGET_EXISTS:ackline::sqlite>
                                 ${Python3_EXECUTABLE} -B ${CMAKE_CURRENT_SOURCE_DIR}/scripted.py
-                                $<TARGET_FILE:${command}>)
+                                $<TARGET_FILE:ackline-command>)

@@ -1,10 +1,7 @@
 ackline_add_test(url SOURCES producers.c LIBRARIES ackline-test-support ackline::url)
 target_compile_definitions(test-url PRIVATE $<$<TARGET_EXISTS:ackline::kafka>:WITH_KAFKA>
                                             $<$<TARGET_EXISTS:ackline::rabbitmq>:WITH_RABBITMQ>)
-if(TARGET ackline::kafka AND ACKLINE_SANITIZE MATCHES thread)
-  target_sources(test-url PRIVATE ${PROJECT_SOURCE_DIR}/tests/kafka/c11_threads.c
-                                  ${PROJECT_SOURCE_DIR}/tests/kafka/thread_start.c)
-endif()
+ackline_add_c11_threads(test-url)
 
 if(TARGET ackline::postgres)
   ackline_add_test_program(url-postgres SOURCES postgres.c
