@@ -1,5 +1,6 @@
 if(TARGET ackline::kafka)
   add_executable(mock-kafka mock_kafka.c)
   target_link_libraries(mock-kafka PRIVATE PkgConfig::ackline_kafka_needs)
+  ackline_add_c11_threads(mock-kafka)
   ackline_strict_warnings(mock-kafka)
 endif()
