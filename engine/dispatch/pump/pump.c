@@ -157,12 +157,11 @@ static void idle(ackline_producer *producer, akl_pump_halt halt, const ackline_w
     if (halt != AKL_HALT_EMPTY) {
         if (halt == AKL_HALT_BUSY || !find_or_await_slot(producer))
             park(producer, deadline_ns, &watched);
-    } else if (spin_for_work(producer, akl_least(deadline_ns, producer->pump.recheck_ns),
-                             watched)) {
-        return;
     } else if (!producer->pump.spin.budget_ns && producer->pump.is_steady) {
+        /* At once: a pump close behind a sender takes away the lines that it is about to fill. */
         nap_for_record(producer, deadline_ns, &watched);
-    } else {
+    } else if (!spin_for_work(producer, akl_least(deadline_ns, producer->pump.recheck_ns),
+                              watched)) {
         sleep_for_record(producer, deadline_ns, &watched);
     }
 }
