@@ -21,6 +21,7 @@ struct ackline_engine {
     akl_tracing tracing;
 
     /* Notified whenever something that flush, close or destroy waits for may have happened. */
+    AKL_APART _Atomic uint32_t napping_pumps;
     AKL_APART akl_event progress;
 
     /* Only ever appended to. */

@@ -121,13 +121,27 @@ static void park(ackline_producer *producer, uint64_t deadline_ns, const struct 
              watched->fd >= 0 ? watched : NULL);
 }
 
+/* The napping pumps share one rate of wake-ups, or many of them would take all the CPUs. */
+static uint64_t steady_nap_ns(const ackline_engine *engine)
+{
+    /* Relaxed: a count. */
+    const uint64_t others = atomic_load_explicit(&engine->napping_pumps, memory_order_relaxed);
+
+    return akl_least((others + 1) * STEADY_NAP_NS, LONG_NAP_NS);
+}
+
 /* In place of a spin: it too spares the senders of a steady stream the cost of waking the pump. */
 static void nap_for_record(ackline_producer *producer, uint64_t deadline_ns,
                            const struct pollfd *watched)
 {
     akl_pump *pump = &producer->pump;
+    _Atomic uint32_t *napping = &producer->engine->napping_pumps;
+    const uint64_t end_ns = akl_deadline_after(steady_nap_ns(producer->engine));
 
-    park(producer, akl_least(deadline_ns, akl_deadline_after(STEADY_NAP_NS)), watched);
+    /* Relaxed: a count. */
+    atomic_fetch_add_explicit(napping, 1, memory_order_relaxed);
+    park(producer, akl_least(deadline_ns, end_ns), watched);
+    atomic_fetch_sub_explicit(napping, 1, memory_order_relaxed);
     pump->is_steady = akl_ring_peek(&producer->ring, pump->head) != NULL;
 }
 
@@ -142,7 +156,8 @@ static void sleep_for_record(ackline_producer *producer, uint64_t deadline_ns,
             park(producer, akl_least(deadline_ns, akl_deadline_after(SHORT_NAP_NS)), watched);
         return;
     }
-    const uint64_t steady_until_ns = akl_deadline_after(STEADY_NAP_NS + SHORT_NAP_NS / 2);
+    const uint64_t steady_until_ns =
+        akl_deadline_after(steady_nap_ns(producer->engine) + SHORT_NAP_NS / 2);
     pump->batch_limit = 1;
     park(producer, deadline_ns, watched);
     akl_ring_end_sleep(&producer->ring);
