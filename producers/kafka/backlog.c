@@ -2,31 +2,18 @@
 
 #include <ackline/extension.h>
 
-#include "engine/base/bytes.h"
+#include "engine/base/message_copy.h"
 
 bool akl_kafka_backlog_add(akl_kafka_backlog *backlog, const ackline_message *message,
                            ackline_delivery delivery)
 {
-    const ackline_header *headers = message->headers;
-    size_t bytes = sizeof(akl_kafka_copy) + message->id.size + message->topic.size +
-                   message->key.size + message->body.size;
-    for (size_t i = 0; i < message->header_count; i++)
-        bytes += sizeof *headers + headers[i].name.size + headers[i].value.size;
+    const size_t bytes = sizeof(akl_kafka_copy) + akl_message_copy_size(message);
     akl_kafka_copy *copy = ackline_engine_allocate(backlog->engine, bytes);
     if (!copy)
         return false;
 
-    *copy = (akl_kafka_copy){.delivery = delivery, .bytes = bytes, .message = *message};
-    char *end = (char *)(copy->headers + message->header_count);
-    copy->message.id = akl_bytes_append(&end, message->id);
-    copy->message.topic = akl_bytes_append(&end, message->topic);
-    copy->message.key = akl_bytes_append(&end, message->key);
-    copy->message.body = akl_bytes_append(&end, message->body);
-    copy->message.headers = copy->headers;
-    for (size_t i = 0; i < message->header_count; i++) {
-        copy->headers[i].name = akl_bytes_append(&end, headers[i].name);
-        copy->headers[i].value = akl_bytes_append(&end, headers[i].value);
-    }
+    *copy = (akl_kafka_copy){.delivery = delivery, .bytes = bytes};
+    copy->message = akl_message_copy(message, copy->headers);
 
     *(backlog->last ? &backlog->last->next : &backlog->first) = copy;
     backlog->last = copy;

@@ -7,8 +7,9 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "engine/base/lines.h"
+
 #define MOST_SECRET_BYTES 32768
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 /* Of a token whose expiry is not given. librdkafka asks for the next after four fifths of it. */
 #define TOKEN_LIFETIME_MS 10000
 
@@ -34,8 +35,8 @@ static ackline_status read_secret(const char *path, char text[MOST_SECRET_BYTES 
     while (size && (text[size - 1] == '\n' || text[size - 1] == '\r'))
         size--;
     text[size] = '\0';
-    const size_t mark = strlen(BYTE_ORDER_MARK);
-    if (strncmp(text, BYTE_ORDER_MARK, mark) == 0)
+    const size_t mark = strlen(AKL_UTF8_MARK);
+    if (strncmp(text, AKL_UTF8_MARK, mark) == 0)
         memmove(text, text + mark, (size_t)size - mark + 1);
     return *text ? ACKLINE_OK : ackline_set_error(ACKLINE_INVALID, "%s is empty", path);
 }
